@@ -1,0 +1,216 @@
+package access
+
+import (
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/table"
+)
+
+// KeyIssued records a new key.
+type KeyIssued struct {
+	KeyID        string    `json:"key_id"`
+	Name         string    `json:"name"`
+	Role         Role      `json:"role" enum:"admin,approver,auditor,analyst,enroller"`
+	Capabilities []string  `json:"capabilities,omitzero" doc:"If present, all that its agents may hold."`
+	ExpiresAt    time.Time `json:"expires_at,omitzero"`
+	MasterKey    string    `json:"master_key" doc:"The fingerprint of the master key that makes its token."`
+}
+
+// KeyShortened records that a key was given an earlier end.
+type KeyShortened struct {
+	KeyID     string    `json:"key_id"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// KeyRevoked records that a key stopped working, for good.
+type KeyRevoked struct {
+	KeyID string `json:"key_id"`
+}
+
+func (f KeyIssued) Header() event.Envelope {
+	return event.Envelope{Type: "parley.key.issued.v1", Subject: f.KeyID}
+}
+
+func (f KeyShortened) Header() event.Envelope {
+	return event.Envelope{Type: "parley.key.shortened.v1", Subject: f.KeyID}
+}
+
+func (f KeyRevoked) Header() event.Envelope {
+	return event.Envelope{Type: "parley.key.revoked.v1", Subject: f.KeyID}
+}
+
+// Key is a credential for a person or a program that is not an agent.
+type Key struct {
+	ID           string      `json:"id"`
+	Name         string      `json:"name"`
+	Role         Role        `json:"role" enum:"admin,approver,auditor,analyst,enroller"`
+	Capabilities []string    `json:"capabilities,omitzero" doc:"If present, all that its agents may hold."`
+	IssuedBy     event.Actor `json:"issued_by"`
+	IssuedAt     time.Time   `json:"issued_at"`
+	ExpiresAt    time.Time   `json:"expires_at,omitzero"`
+	RevokedAt    time.Time   `json:"revoked_at,omitzero"`
+}
+
+// The states of a key.
+const (
+	Active  = "active"
+	Expired = "expired"
+	Revoked = "revoked"
+)
+
+// Status says whether the key works at that time.
+func (k Key) Status(now time.Time) string {
+	switch {
+	case !k.RevokedAt.IsZero():
+		return Revoked
+	case !k.ExpiresAt.IsZero() && !now.Before(k.ExpiresAt):
+		return Expired
+	default:
+		return Active
+	}
+}
+
+// Principal returns the caller who holds the key, if it works at that time.
+func (k Key) Principal(now time.Time) (Principal, error) {
+	switch k.Status(now) {
+	case Revoked:
+		return Principal{}, fault.TokenRevoked.New("the key %s was revoked", k.ID)
+	case Expired:
+		return Principal{}, fault.TokenExpired.New("the key %s expired at %s", k.ID, event.FormatTime(k.ExpiresAt))
+	default:
+		return Principal{Actor: event.KeyActor(k.ID), Role: k.Role, Credential: k.ID}, nil
+	}
+}
+
+// Keyring is every key ever issued.
+type Keyring struct{ keys table.Table[Key] }
+
+// Key looks a key up by id.
+func (r Keyring) Key(id string) (Key, bool) { return r.keys.Get(id) }
+
+// After yields the keys whose ids sort after id.
+func (r Keyring) After(id string) iter.Seq[Key] { return r.keys.After(id) }
+
+// Bootstrap returns the working admin key that the server made for itself.
+func (r Keyring) Bootstrap(now time.Time) (Key, bool) {
+	for key := range r.After("") {
+		if key.IssuedBy == event.System && key.Status(now) == Active {
+			return key, true
+		}
+	}
+	return Key{}, false
+}
+
+// Allowance returns the only capabilities that the owner's agents may hold, or
+// nil if there is no limit.
+func (r Keyring) Allowance(owner event.Actor) []string {
+	key, _ := r.Key(strings.TrimPrefix(string(owner), "key:"))
+	return key.Capabilities
+}
+
+// Evolve applies one event.
+func (r Keyring) Evolve(e event.Event) Keyring {
+	var key Key
+	switch fact := e.Fact.(type) {
+	case KeyIssued:
+		key = Key{
+			ID: fact.KeyID, Name: fact.Name, Role: fact.Role, Capabilities: fact.Capabilities,
+			IssuedBy: e.Actor, IssuedAt: e.Recorded, ExpiresAt: fact.ExpiresAt,
+		}
+	case KeyShortened:
+		key, _ = r.Key(fact.KeyID)
+		key.ExpiresAt = fact.ExpiresAt
+	case KeyRevoked:
+		key, _ = r.Key(fact.KeyID)
+		key.RevokedAt = e.Recorded
+	default:
+		return r
+	}
+	return Keyring{r.keys.With(key.ID, key)}
+}
+
+// KeyRequest asks for a new key.
+type KeyRequest struct {
+	Name         string   `json:"name" maxLength:"200" doc:"Who or what holds the key."`
+	Role         Role     `json:"role" enum:"admin,approver,auditor,analyst,enroller"`
+	Capabilities []string `json:"capabilities,omitzero" doc:"For an enroller: all that its agents may hold."`
+	event.Lifetime
+}
+
+// Issue decides on a new key.
+func Issue(request KeyRequest, credential Credential, now time.Time) ([]event.Fact, error) {
+	const maxKeyNameBytes = 200
+	issued := KeyIssued{KeyID: credential.ID, Name: request.Name, Role: request.Role, MasterKey: credential.MasterKey}
+	if strings.TrimSpace(request.Name) == "" {
+		return nil, fault.InvalidField.At("name", "is required")
+	}
+	if flaw := event.TextFlaw(request.Name, maxKeyNameBytes); flaw != "" {
+		return nil, fault.InvalidField.At("name", "%s", flaw)
+	}
+	if !slices.Contains(Roles(), request.Role) {
+		return nil, fault.InvalidField.At("role", "%.40q is not %s", request.Role, spell(Roles()))
+	}
+	var err error
+	if request.Capabilities != nil {
+		if request.Role != Enroller {
+			return nil, fault.InvalidField.At("capabilities", "only an enroller key can be limited to capabilities")
+		}
+		if issued.Capabilities, err = Capabilities(request.Capabilities); err != nil {
+			return nil, err
+		}
+	}
+	if issued.ExpiresAt, err = request.End(now); err != nil {
+		return nil, err
+	}
+	if !issued.ExpiresAt.IsZero() && !now.Before(issued.ExpiresAt) {
+		return nil, fault.InvalidField.At("expires_at", "lies in the past")
+	}
+	return []event.Fact{issued}, nil
+}
+
+// Expire ends a key early: at the end of the lifetime, or now if none is given.
+// It never extends one.
+func (r Keyring) Expire(id string, lifetime event.Lifetime, now time.Time) ([]event.Fact, error) {
+	key, err := r.Find(id)
+	if err != nil {
+		return nil, err
+	}
+	end, err := lifetime.End(now)
+	if err != nil {
+		return nil, err
+	}
+	if end.Before(now) {
+		end = now
+	}
+	switch {
+	case key.Status(now) != Active, end.Equal(key.ExpiresAt):
+		return nil, nil
+	case !key.ExpiresAt.IsZero() && end.After(key.ExpiresAt):
+		return nil, fault.InvalidField.At("expires_at", "the key ends at %s and cannot be extended; create a new one", event.FormatTime(key.ExpiresAt))
+	default:
+		return []event.Fact{KeyShortened{KeyID: id, ExpiresAt: end}}, nil
+	}
+}
+
+// Revoke ends a key now. The agents that it registered keep their own tokens.
+func (r Keyring) Revoke(id string) ([]event.Fact, error) {
+	key, err := r.Find(id)
+	if err != nil || !key.RevokedAt.IsZero() {
+		return nil, err
+	}
+	return []event.Fact{KeyRevoked{KeyID: id}}, nil
+}
+
+// Find is Key with a refusal for an unknown id.
+func (r Keyring) Find(id string) (Key, error) {
+	key, ok := r.Key(id)
+	if !ok {
+		return Key{}, fault.NotFound.At("id", "there is no key %.80q", id)
+	}
+	return key, nil
+}

@@ -1,0 +1,56 @@
+package access
+
+import (
+	"crypto/hkdf"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"strings"
+)
+
+// MasterKeyBytes is the size of a master key.
+const MasterKeyBytes = 32
+
+const tokenPrefix = "parley_"
+
+// MasterKey is the one secret that lives outside the log. A token is a
+// credential id and its MAC, so the log needs to hold only the id.
+type MasterKey struct {
+	tokenKey    []byte
+	fingerprint string
+}
+
+// ParseMasterKey reads a key written as 64 hex digits.
+func ParseMasterKey(text string) (MasterKey, error) {
+	secret, err := hex.DecodeString(text)
+	if err != nil || len(secret) != MasterKeyBytes {
+		return MasterKey{}, errors.New("a master key must be 64 hex digits")
+	}
+	tokenKey, badTokenKey := hkdf.Key(sha256.New, secret, nil, "parley token v1", sha256.Size)
+	fingerprint, badFingerprint := hkdf.Key(sha256.New, secret, nil, "parley fingerprint v1", 16)
+	return MasterKey{tokenKey, hex.EncodeToString(fingerprint)}, errors.Join(badTokenKey, badFingerprint)
+}
+
+// Fingerprint names the key without revealing it.
+func (k MasterKey) Fingerprint() string { return k.fingerprint }
+
+// Token returns the bearer token of a credential.
+func (k MasterKey) Token(credential string) string {
+	mac := hmac.New(sha256.New, k.tokenKey)
+	mac.Write([]byte(credential))
+	return tokenPrefix + credential + "_" + hex.EncodeToString(mac.Sum(nil)[:24])
+}
+
+// Credential returns the id in a token that this key made.
+func (k MasterKey) Credential(token string) (id string, ok bool) {
+	id, _, _ = strings.Cut(strings.TrimPrefix(token, tokenPrefix), "_")
+	return id, hmac.Equal([]byte(token), []byte(k.Token(id)))
+}
+
+// Credential is a fresh id for a decision that may issue a token.
+type Credential struct {
+	ID string
+	// MasterKey is the fingerprint of the key that makes the token.
+	MasterKey string
+}

@@ -1,0 +1,87 @@
+// Package access holds the rules of who may do what: roles, keys and tokens.
+package access
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+)
+
+// Role is a named set of permissions.
+type Role string
+
+// The roles.
+const (
+	Admin    Role = "admin"
+	Approver Role = "approver"
+	Auditor  Role = "auditor"
+	Analyst  Role = "analyst"
+	Enroller Role = "enroller"
+)
+
+// Roles lists every role.
+func Roles() []Role { return []Role{Admin, Approver, Auditor, Analyst, Enroller} }
+
+// Permission is something that only certain roles may do.
+type Permission struct {
+	action string
+	roles  []Role
+}
+
+// The permissions. Any valid token may discover agents.
+var (
+	Administer  = Permission{"manage keys and agents", []Role{Admin}}
+	Enrol       = Permission{"register agents", []Role{Admin, Enroller}}
+	SendAsKey   = Permission{"send messages with a key", []Role{Admin}}
+	ReadAll     = Permission{"read what others sent or received", []Role{Admin, Auditor}}
+	ReadMetrics = Permission{"read metrics", []Role{Admin, Auditor, Analyst}}
+)
+
+// Principal is an authenticated caller.
+type Principal struct {
+	Actor event.Actor
+	// Role is empty for an agent that was granted none.
+	Role Role
+	// Credential is the id behind the token that was presented.
+	Credential string
+}
+
+// Is reports whether the caller is that agent.
+func (p Principal) Is(agent string) bool { return p.Actor == event.AgentActor(agent) }
+
+// Can reports whether the caller has the permission.
+func (p Principal) Can(permission Permission) bool { return slices.Contains(permission.roles, p.Role) }
+
+// Need refuses a caller who lacks the permission.
+func (p Principal) Need(permission Permission) error {
+	if p.Can(permission) {
+		return nil
+	}
+	return fault.Forbidden.New("%s may not %s; that takes the role %s", p.Actor, permission.action, spell(permission.roles))
+}
+
+// NeedSelfOr lets an agent act on itself, and others only with the permission.
+func (p Principal) NeedSelfOr(agent string, permission Permission) error {
+	if p.Is(agent) || p.Can(permission) {
+		return nil
+	}
+	if _, isAgent := p.Actor.Agent(); isAgent {
+		return p.Impersonates("id", agent)
+	}
+	return p.Need(permission)
+}
+
+// Impersonates is the refusal for a field that names someone other than the caller.
+func (p Principal) Impersonates(field, other string) error {
+	return fault.WrongIdentity.At(field, "the token belongs to %s, not to %.120q", p.Actor, other)
+}
+
+func spell(roles []Role) string {
+	names := make([]string, len(roles))
+	for i, role := range roles {
+		names[i] = string(role)
+	}
+	return strings.Join(names, " or ")
+}

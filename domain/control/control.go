@@ -1,0 +1,83 @@
+// Package control joins the subjects that share the control stream, where keys
+// and registrations have one order.
+package control
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/mesh"
+)
+
+// Format is the version of what a mesh keeps in its log.
+const Format = 1
+
+// StreamID is the id of the one stream in Streams.
+const StreamID = "main"
+
+// Streams is the category of the control stream.
+var Streams = event.Category{Name: "control", Facts: []event.Fact{
+	MeshCreated{},
+	access.KeyIssued{}, access.KeyShortened{}, access.KeyRevoked{},
+	mesh.Arrived{}, mesh.Registered{}, mesh.Departed{},
+	mesh.Frozen{}, mesh.Unfrozen{}, mesh.Revoked{},
+	mesh.RoleAssigned{}, mesh.TokenIssued{}, mesh.TokenRevoked{},
+}}
+
+// MeshCreated is the first event of every mesh.
+type MeshCreated struct {
+	Format    int    `json:"format" doc:"The version of what the log holds."`
+	MasterKey string `json:"master_key" doc:"The master key's fingerprint."`
+}
+
+func (MeshCreated) Header() event.Envelope { return event.Envelope{Type: "parley.mesh.created.v1"} }
+
+// State is the fold of the control stream.
+type State struct {
+	Origin MeshCreated
+	Keys   access.Keyring
+	Agents mesh.Registry
+}
+
+// Evolve applies one event.
+func (s State) Evolve(e event.Event) State {
+	if origin, ok := e.Fact.(MeshCreated); ok {
+		s.Origin = origin
+	}
+	s.Keys = s.Keys.Evolve(e)
+	s.Agents = s.Agents.Evolve(e)
+	return s
+}
+
+// Join decides whether a node may serve this log, and founds the mesh in an empty one.
+func (s State) Join(fingerprint string) ([]event.Fact, error) {
+	switch {
+	case s.Origin == MeshCreated{}:
+		return []event.Fact{MeshCreated{Format: Format, MasterKey: fingerprint}}, nil
+	case s.Origin.Format > Format:
+		return nil, fmt.Errorf("the log has format %d, and this release of Parley knows formats up to %d; upgrade Parley",
+			s.Origin.Format, Format)
+	case s.Origin.MasterKey != fingerprint:
+		return nil, fmt.Errorf("the log was made with the master key whose fingerprint is %s, not with this one (%s); "+
+			"give the right key in PARLEY_KEY or restore master.key", s.Origin.MasterKey, fingerprint)
+	default:
+		return nil, nil
+	}
+}
+
+// Principal returns the caller behind a credential.
+func (s State) Principal(credential string, now time.Time) (access.Principal, error) {
+	if token, ok := s.Agents.Token(credential); ok {
+		return s.Agents.Principal(token)
+	}
+	if key, ok := s.Keys.Key(credential); ok {
+		return key.Principal(now)
+	}
+	return access.Principal{}, UnknownToken()
+}
+
+// UnknownToken is the refusal for a token that this mesh did not issue.
+func UnknownToken() error { return fault.Unauthenticated.New("this mesh did not issue the token") }

@@ -1,0 +1,37 @@
+// Package domain lists every kind of stream. The rules themselves are in one
+// package for each subject, and none of them does I/O or reads a clock.
+package domain
+
+import (
+	"fmt"
+
+	"github.com/parley/parley/domain/control"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/domain/preference"
+	"github.com/parley/parley/domain/reactor"
+)
+
+// Categories is every kind of stream that the log can hold.
+var Categories = []event.Category{
+	mesh.MessageStreams,
+	mesh.InboxStreams,
+	mesh.HeartbeatStreams,
+	mesh.PresenceStreams,
+	mesh.ExpiryStreams,
+	control.Streams,
+	preference.Streams,
+	reactor.CheckpointStreams,
+	reactor.FailureStreams,
+}
+
+// Decode reads a record by the rules of the stream that it is in.
+func Decode(record event.Record) (event.Event, error) {
+	name := record.Stream.Category()
+	for _, category := range Categories {
+		if category.Name == name {
+			return category.Decode(record.Bytes)
+		}
+	}
+	return event.Event{}, fmt.Errorf("%s is a kind of stream that this release of Parley does not know; upgrade Parley", record.Stream)
+}

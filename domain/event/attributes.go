@@ -1,0 +1,150 @@
+package event
+
+import (
+	"encoding/base64"
+	"math"
+	"mime"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/parley/parley/domain/fault"
+)
+
+const (
+	// reservedPrefix begins the types of Parley's own events.
+	reservedPrefix = "parley."
+	// maxShortBytes is what AMQP 0-9-1 allows for a message id, type, content
+	// type or correlation id. RabbitMQ closes the connection over a longer one.
+	maxShortBytes = 255
+	maxTextBytes  = 4096
+	// maxAttributeBytes keeps all attributes well inside one AMQP frame.
+	maxAttributeBytes = 32 << 10
+)
+
+var (
+	attributeName = regexp.MustCompile(`^[a-z0-9]{1,64}$`)
+	traceParent   = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}(-[!-~]+)?$`)
+)
+
+// attribute is a string attribute that Parley understands.
+type attribute struct {
+	field    func(*Envelope) *string
+	maxBytes int
+	// check returns what is wrong with a value, or "".
+	check func(string) string
+}
+
+var attributes = map[string]attribute{
+	"specversion":     {func(e *Envelope) *string { return &e.SpecVersion }, maxShortBytes, checkSpecVersion},
+	"id":              {func(e *Envelope) *string { return &e.ID }, maxShortBytes, nil},
+	"source":          {func(e *Envelope) *string { return &e.Source }, maxTextBytes, checkURIReference},
+	"type":            {func(e *Envelope) *string { return &e.Type }, maxShortBytes, nil},
+	"subject":         {func(e *Envelope) *string { return &e.Subject }, maxTextBytes, nil},
+	"time":            {func(e *Envelope) *string { return &e.Time }, maxShortBytes, checkTime},
+	"expirytime":      {func(e *Envelope) *string { return &e.ExpiryTime }, maxShortBytes, checkTime},
+	"correlationid":   {func(e *Envelope) *string { return &e.CorrelationID }, maxShortBytes, nil},
+	"causationid":     {func(e *Envelope) *string { return &e.CausationID }, maxShortBytes, nil},
+	"traceparent":     {func(e *Envelope) *string { return &e.TraceParent }, maxShortBytes, checkTraceParent},
+	"datacontenttype": {func(e *Envelope) *string { return &e.ContentType }, maxShortBytes, checkMediaType},
+	"dataschema":      {func(e *Envelope) *string { return &e.Schema }, maxTextBytes, checkURI},
+}
+
+// Flaw returns what is wrong with value as the named attribute, or "".
+func Flaw(name, value string) string {
+	attr := attributes[name]
+	if value == "" {
+		return "must not be empty"
+	}
+	if flaw := TextFlaw(value, attr.maxBytes); flaw != "" || attr.check == nil {
+		return flaw
+	}
+	return attr.check(value)
+}
+
+// TextFlaw returns why text cannot be a CloudEvents string of at most maxBytes, or "".
+func TextFlaw(text string, maxBytes int) string {
+	switch {
+	case len(text) > maxBytes:
+		return "is " + strconv.Itoa(len(text)) + " bytes long; the limit is " + strconv.Itoa(maxBytes)
+	case !utf8.ValidString(text):
+		return "is not valid UTF-8"
+	case strings.ContainsFunc(text, unicode.IsControl):
+		return "must not contain control characters"
+	default:
+		return ""
+	}
+}
+
+func checkSpecVersion(value string) string {
+	return unless(value == SpecVersion, `must be "`+SpecVersion+`"`)
+}
+
+func checkURIReference(value string) string {
+	_, err := url.Parse(value)
+	return unless(err == nil, "must be a URI reference such as /billing or urn:example:billing")
+}
+
+func checkURI(value string) string {
+	parsed, err := url.Parse(value)
+	return unless(err == nil && parsed.IsAbs(), "must be an absolute URI")
+}
+
+func checkTime(value string) string {
+	_, err := time.Parse(time.RFC3339, value)
+	// Go also reads a comma before the fraction, which RFC 3339 does not allow.
+	return unless(err == nil && !strings.Contains(value, ","), "must be an RFC 3339 time such as 2030-01-31T09:00:00Z")
+}
+
+func checkTraceParent(value string) string {
+	return unless(traceParent.MatchString(value), "must be a W3C trace context: 00-<32 hex digits>-<16 hex digits>-<2 hex digits>")
+}
+
+func checkMediaType(value string) string {
+	mediaType, _, err := mime.ParseMediaType(value)
+	return unless(err == nil && strings.Contains(mediaType, "/"), "must be a media type such as application/json")
+}
+
+func checkBase64(value string) string {
+	_, err := base64.StdEncoding.DecodeString(value)
+	return unless(err == nil, "must be standard, padded base64")
+}
+
+func checkInteger(literal string) string {
+	_, err := strconv.ParseInt(literal, 10, 32)
+	return unless(err == nil, "a number must be a whole number from "+strconv.Itoa(math.MinInt32)+" to "+
+		strconv.Itoa(math.MaxInt32)+"; send any other as a string")
+}
+
+func unless(ok bool, flaw string) string {
+	if ok {
+		return ""
+	}
+	return flaw
+}
+
+func invalid(name, flaw string) error {
+	if flaw == "" {
+		return nil
+	}
+	return fault.InvalidEvent.At(name, "%s", flaw)
+}
+
+// setByServer reports whether the server overwrites the attribute.
+func setByServer(name string) bool { return name == "authid" || strings.HasPrefix(name, "parley") }
+
+// mediaTypeOf drops the parameters of a content type.
+func mediaTypeOf(contentType string) string {
+	mediaType, _, _ := strings.Cut(contentType, ";")
+	return strings.ToLower(strings.TrimSpace(mediaType))
+}
+
+// isJSON follows the CloudEvents JSON format, where no content type means JSON.
+func isJSON(contentType string) bool {
+	mediaType := mediaTypeOf(contentType)
+	return mediaType == "" || strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
+}

@@ -1,0 +1,54 @@
+package event
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+	"strings"
+)
+
+// ErrConflict is a log's answer when a stream is not at the expected revision.
+var ErrConflict = errors.New("the stream is not at the expected revision")
+
+// Record is an event as a log hands it back.
+type Record struct {
+	Ref
+	Position Position
+	Bytes    []byte
+}
+
+// Position is a place in one log. Positions can be compared and nothing else:
+// they have gaps. The zero Position lies before the first event.
+type Position struct{ Commit, Prepare uint64 }
+
+// Before reports whether p lies earlier in the log than other.
+func (p Position) Before(other Position) bool {
+	return cmp.Or(cmp.Compare(p.Commit, other.Commit), cmp.Compare(p.Prepare, other.Prepare)) < 0
+}
+
+func (p Position) String() string {
+	return strconv.FormatUint(p.Commit, 10) + "." + strconv.FormatUint(p.Prepare, 10)
+}
+
+// ParsePosition reads what Position.String wrote.
+func ParsePosition(text string) (p Position, ok bool) {
+	commit, prepare, _ := strings.Cut(text, ".")
+	var badCommit, badPrepare error
+	p.Commit, badCommit = strconv.ParseUint(commit, 10, 64)
+	p.Prepare, badPrepare = strconv.ParseUint(prepare, 10, 64)
+	return p, badCommit == nil && badPrepare == nil
+}
+
+// CheckRun returns an error unless the events can be one append: at least one,
+// all of one stream, with consecutive revisions.
+func CheckRun(events []Event) error {
+	if len(events) == 0 {
+		return errors.New("an append needs an event")
+	}
+	for i := range events {
+		if events[i].Stream != events[0].Stream || events[i].Revision != events[0].Revision+int64(i) {
+			return errors.New("the events of an append must follow one another in one stream")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,40 @@
+package fault
+
+// These names are public API: docs/api.md lists them.
+var (
+	Internal = Code{"internal", KindInternal}
+
+	MalformedRequest = Code{"malformed_request", KindMalformed}
+	MalformedJSON    = Code{"malformed_json", KindMalformed}
+	InvalidUTF8      = Code{"invalid_utf8", KindMalformed}
+
+	InvalidField  = Code{"invalid_field", KindInvalid}
+	InvalidEvent  = Code{"invalid_event", KindInvalid}
+	InvalidCursor = Code{"invalid_cursor", KindInvalid}
+	ReservedType  = Code{"reserved_type", KindInvalid}
+	TooDeep       = Code{"too_deep", KindInvalid}
+
+	Unauthenticated = Code{"unauthenticated", KindUnauthenticated}
+	TokenExpired    = Code{"token_expired", KindUnauthenticated}
+	TokenRevoked    = Code{"token_revoked", KindUnauthenticated}
+
+	Forbidden     = Code{"forbidden", KindForbidden}
+	WrongIdentity = Code{"wrong_identity", KindForbidden}
+	AgentFrozen   = Code{"agent_frozen", KindForbidden}
+	AgentRevoked  = Code{"agent_revoked", KindForbidden}
+
+	NotFound      = Code{"not_found", KindNotFound}
+	UnknownAgent  = Code{"unknown_agent", KindNotFound}
+	NotRegistered = Code{"not_registered", KindNotFound}
+
+	MethodNotAllowed = Code{"method_not_allowed", KindUnsupported}
+
+	IdempotencyConflict = Code{"idempotency_conflict", KindConflict}
+	AlreadyAnswered     = Code{"already_answered", KindConflict}
+
+	QueryExpired = Code{"query_expired", KindGone}
+
+	TooLarge    = Code{"too_large", KindTooLarge}
+	Overloaded  = Code{"overloaded", KindOverloaded}
+	Unavailable = Code{"unavailable", KindUnavailable}
+)

@@ -1,0 +1,149 @@
+package mesh
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+)
+
+// TransportInbox is for an agent that reads by long poll or WebSocket.
+const TransportInbox = "inbox"
+
+const maxEndpointBytes = 2048
+
+// Registration is what an agent says about itself.
+type Registration struct {
+	ID           string   `json:"id" pattern:"^[A-Za-z0-9_:-]{1,100}$"`
+	Capabilities []string `json:"capabilities,omitzero" maxItems:"256" doc:"They replace any earlier ones."`
+	Signals      []string `json:"signals,omitzero" enum:"arrival,departure,offline,online" doc:"The signals to put in its inbox."`
+	Transport    string   `json:"transport,omitzero" enum:"inbox" default:"inbox"`
+	Endpoint     string   `json:"endpoint,omitzero" doc:"A URL that discovery shows. Parley does not call it."`
+}
+
+func (r Registration) fact() (Registered, error) {
+	fact := Registered{AgentID: r.ID, Transport: cmp.Or(r.Transport, TransportInbox), Endpoint: r.Endpoint, Signals: []string{}}
+	err := access.CheckName("id", r.ID)
+	if err != nil {
+		return fact, err
+	}
+	if fact.Capabilities, err = access.Capabilities(r.Capabilities); err != nil {
+		return fact, err
+	}
+	for i, signal := range r.Signals {
+		if !slices.Contains(Signals(), signal) {
+			return fact, fault.InvalidField.At("signals."+strconv.Itoa(i), "%.40q is not one of %s", signal, strings.Join(Signals(), ", "))
+		}
+		if !slices.Contains(fact.Signals, signal) {
+			fact.Signals = append(fact.Signals, signal)
+		}
+	}
+	if fact.Transport != TransportInbox {
+		return fact, fault.InvalidField.At("transport", "%.40q is not available; use %q", r.Transport, TransportInbox)
+	}
+	return fact, checkEndpoint(r.Endpoint)
+}
+
+func checkEndpoint(endpoint string) error {
+	if endpoint == "" {
+		return nil
+	}
+	parsed, err := url.Parse(endpoint)
+	switch flaw := event.TextFlaw(endpoint, maxEndpointBytes); {
+	case flaw != "":
+		return fault.InvalidField.At("endpoint", "%s", flaw)
+	case err != nil || parsed.Host == "" || !parsed.IsAbs():
+		return fault.InvalidField.At("endpoint", "must be a URL such as https://agent.example/")
+	case parsed.User != nil:
+		return fault.InvalidField.At("endpoint", "must not hold a login, since the log keeps it for good")
+	default:
+		return nil
+	}
+}
+
+// Register decides on a first or a repeated registration. A key gets a new
+// token for the agent; an agent that registers itself keeps the one it has, so
+// that it cannot outlive the revocation of that token.
+func (r Registry) Register(
+	by access.Principal, keys access.Keyring, registration Registration, credential access.Credential,
+) ([]event.Fact, error) {
+	registered, err := registration.fact()
+	if err != nil {
+		return nil, err
+	}
+	agent, known := r.Agent(registration.ID)
+	if known {
+		err = mayManage(by, agent)
+	} else {
+		agent.Owner, err = by.Actor, by.NeedSelfOr(registration.ID, access.Enrol)
+	}
+	if err = cmp.Or(err, agent.inGoodStanding()); err != nil {
+		return nil, err
+	}
+	if allowed := keys.Allowance(agent.Owner); allowed != nil && !by.Can(access.Administer) {
+		for _, capability := range registered.Capabilities {
+			if !slices.Contains(allowed, capability) {
+				return nil, fault.Forbidden.At("capabilities", "%s may grant only %q, not %q", agent.Owner, allowed, capability)
+			}
+		}
+	}
+	registered.Owner = agent.Owner
+
+	var facts []event.Fact
+	if !agent.Registered {
+		// The signal comes first, so that an agent does not hear of its own arrival.
+		facts = append(facts, Arrived{AgentID: registered.AgentID, Capabilities: registered.Capabilities})
+	}
+	facts = append(facts, registered)
+	if !by.Is(registered.AgentID) {
+		facts = append(facts, TokenIssued{AgentID: registered.AgentID, TokenID: credential.ID, MasterKey: credential.MasterKey})
+	}
+	return facts, nil
+}
+
+// Unregister decides on a departure.
+func (r Registry) Unregister(by access.Principal, id string) ([]event.Fact, error) {
+	agent, err := r.Managed(by, id)
+	if err != nil {
+		return nil, err
+	}
+	if !agent.Registered {
+		return nil, Unknown("id", id)
+	}
+	return []event.Fact{r.departure(agent)}, nil
+}
+
+func (r Registry) departure(agent Agent) Departed {
+	sole := []string{}
+	for _, capability := range agent.Capabilities {
+		if count, _ := r.holders.Get(capability); count == 1 {
+			sole = append(sole, capability)
+		}
+	}
+	return Departed{AgentID: agent.ID, Capabilities: agent.Capabilities, SoleCapabilities: sole}
+}
+
+// Managed returns the agent if the caller is the agent, its owner or an admin.
+func (r Registry) Managed(by access.Principal, id string) (Agent, error) {
+	agent, err := r.Known(id)
+	if err != nil {
+		return Agent{}, err
+	}
+	return agent, mayManage(by, agent)
+}
+
+func mayManage(by access.Principal, agent Agent) error {
+	switch {
+	case by.Actor == agent.Owner:
+		return nil
+	case by.Role == access.Enroller:
+		return fault.WrongIdentity.At("id", "%q belongs to another key", agent.ID)
+	default:
+		return by.NeedSelfOr(agent.ID, access.Administer)
+	}
+}

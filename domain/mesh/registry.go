@@ -1,0 +1,155 @@
+package mesh
+
+import (
+	"iter"
+	"time"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/table"
+)
+
+// Agent is what is known of an id. Owner, role, freeze and revocation outlast
+// its registration.
+type Agent struct {
+	ID           string
+	Owner        event.Actor
+	Role         access.Role
+	Frozen       bool
+	Revoked      bool
+	Registered   bool
+	RegisteredAt time.Time
+	Capabilities []string
+}
+
+func (a Agent) inGoodStanding() error {
+	switch {
+	case a.Revoked:
+		return fault.AgentRevoked.New("the agent %s was revoked", a.ID)
+	case a.Frozen:
+		return fault.AgentFrozen.New("the agent %s is frozen; an admin can unfreeze it", a.ID)
+	default:
+		return nil
+	}
+}
+
+// Token is one of an agent's credentials.
+type Token struct {
+	ID        string      `json:"id"`
+	AgentID   string      `json:"agent_id"`
+	IssuedBy  event.Actor `json:"issued_by"`
+	IssuedAt  time.Time   `json:"issued_at"`
+	RevokedAt time.Time   `json:"revoked_at,omitzero"`
+}
+
+// Registry is every agent that ever registered.
+type Registry struct {
+	agents table.Table[Agent]
+	tokens table.Table[Token]
+	// holders counts the registered agents that have each capability.
+	holders table.Table[int]
+}
+
+// Agent looks an id up, registered or not.
+func (r Registry) Agent(id string) (Agent, bool) { return r.agents.Get(id) }
+
+// Known is Agent with a refusal for an id that never registered.
+func (r Registry) Known(id string) (Agent, error) {
+	agent, ok := r.Agent(id)
+	if !ok {
+		return Agent{}, Unknown("id", id)
+	}
+	return agent, nil
+}
+
+// Reachable refuses a recipient that is not registered.
+func (r Registry) Reachable(field, id string) error {
+	if agent, _ := r.Agent(id); !agent.Registered {
+		return Unknown(field, id)
+	}
+	return nil
+}
+
+// Present refuses an agent that acts while it is not registered.
+func (r Registry) Present(id string) error {
+	if agent, _ := r.Agent(id); !agent.Registered {
+		return fault.NotRegistered.New("the agent %.120q is not registered", id)
+	}
+	return nil
+}
+
+// Unknown is the refusal for a field that names no registered agent.
+func Unknown(field, id string) error {
+	return fault.UnknownAgent.At(field, "no agent %.120q is registered", id)
+}
+
+// Token looks a token up by id.
+func (r Registry) Token(id string) (Token, bool) { return r.tokens.Get(id) }
+
+// Tokens yields an agent's tokens whose ids sort after the given one.
+func (r Registry) Tokens(agent, after string) iter.Seq[Token] {
+	return func(yield func(Token) bool) {
+		for token := range r.tokens.After(after) {
+			if token.AgentID == agent && !yield(token) {
+				return
+			}
+		}
+	}
+}
+
+// Principal returns the agent that holds the token, if both are in good standing.
+func (r Registry) Principal(token Token) (access.Principal, error) {
+	if !token.RevokedAt.IsZero() {
+		return access.Principal{}, fault.TokenRevoked.New("the token %s was revoked", token.ID)
+	}
+	agent, _ := r.Agent(token.AgentID)
+	if err := agent.inGoodStanding(); err != nil {
+		return access.Principal{}, err
+	}
+	return access.Principal{Actor: event.AgentActor(agent.ID), Role: agent.Role, Credential: token.ID}, nil
+}
+
+// Evolve applies one event.
+func (r Registry) Evolve(e event.Event) Registry {
+	switch fact := e.Fact.(type) {
+	case Registered:
+		return r.update(fact.AgentID, func(a *Agent) {
+			a.Owner, a.Registered, a.RegisteredAt, a.Capabilities = fact.Owner, true, e.Recorded, fact.Capabilities
+		})
+	case Departed:
+		return r.update(fact.AgentID, func(a *Agent) { a.Registered, a.Capabilities = false, nil })
+	case Frozen:
+		return r.update(fact.AgentID, func(a *Agent) { a.Frozen = true })
+	case Unfrozen:
+		return r.update(fact.AgentID, func(a *Agent) { a.Frozen = false })
+	case Revoked:
+		return r.update(fact.AgentID, func(a *Agent) { a.Revoked = true })
+	case RoleAssigned:
+		return r.update(fact.AgentID, func(a *Agent) { a.Role = fact.Role })
+	case TokenIssued:
+		r.tokens = r.tokens.With(fact.TokenID, Token{ID: fact.TokenID, AgentID: fact.AgentID, IssuedBy: e.Actor, IssuedAt: e.Recorded})
+	case TokenRevoked:
+		token, _ := r.Token(fact.TokenID)
+		token.RevokedAt = e.Recorded
+		r.tokens = r.tokens.With(fact.TokenID, token)
+	}
+	return r
+}
+
+func (r Registry) update(id string, change func(*Agent)) Registry {
+	agent, _ := r.Agent(id)
+	agent.ID = id
+	r.countHolder(agent, -1)
+	change(&agent)
+	r.countHolder(agent, +1)
+	r.agents = r.agents.With(id, agent)
+	return r
+}
+
+func (r *Registry) countHolder(agent Agent, delta int) {
+	for _, capability := range agent.Capabilities {
+		count, _ := r.holders.Get(capability)
+		r.holders = r.holders.With(capability, count+delta)
+	}
+}

@@ -1,0 +1,46 @@
+// Package table is the immutable, ordered map that aggregate states are made
+// of. Old states stay valid, so readers need no lock and a failed append needs
+// no undo.
+package table
+
+import (
+	"iter"
+
+	iradix "github.com/hashicorp/go-immutable-radix/v2"
+)
+
+// Table maps strings to values. The zero value is empty.
+type Table[V any] struct{ tree *iradix.Tree[V] }
+
+// Get returns the value under key.
+func (t Table[V]) Get(key string) (value V, ok bool) {
+	if t.tree == nil {
+		return value, false
+	}
+	return t.tree.Get([]byte(key))
+}
+
+// With returns a table that has value under key.
+func (t Table[V]) With(key string, value V) Table[V] {
+	if t.tree == nil {
+		t.tree = iradix.New[V]()
+	}
+	t.tree, _, _ = t.tree.Insert([]byte(key), value)
+	return t
+}
+
+// After yields the values whose keys sort after key, in order.
+func (t Table[V]) After(key string) iter.Seq[V] {
+	return func(yield func(V) bool) {
+		if t.tree == nil {
+			return
+		}
+		entries := t.tree.Root().Iterator()
+		entries.SeekLowerBound([]byte(key + "\x00"))
+		for {
+			if _, value, ok := entries.Next(); !ok || !yield(value) {
+				return
+			}
+		}
+	}
+}
