@@ -1,0 +1,131 @@
+package pebble
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/parley/parley/domain/event"
+)
+
+// groupBytes is the size at which a group stops taking further appends.
+const groupBytes = 4 << 20
+
+type pendingAppend struct {
+	events   []event.Event
+	position event.Position
+	err      error
+	done     chan struct{}
+}
+
+// Append implements handlers.Log.
+func (l *Log) Append(ctx context.Context, events []event.Event) (event.Position, error) {
+	if err := event.CheckRun(events); err != nil {
+		return event.Position{}, err
+	}
+	pending := &pendingAppend{events: events, done: make(chan struct{})}
+	for queue := l.appends; ; queue = nil {
+		select {
+		case queue <- pending:
+		case <-pending.done:
+			return pending.position, pending.err
+		case <-ctx.Done():
+			return event.Position{}, ctx.Err()
+		case <-l.closing:
+			return event.Position{}, errClosed
+		}
+	}
+}
+
+// commitAppends is the log's one writer. It never waits to fill a group: a
+// group is whatever arrived during the last fsync.
+func (l *Log) commitAppends() {
+	for {
+		select {
+		case first := <-l.appends:
+			l.commitGroup(first)
+		case <-l.closing:
+			return
+		}
+	}
+}
+
+// group is the appends that share one fsync.
+type group struct {
+	batch         *pebble.Batch
+	head          uint64
+	nextRevisions map[event.Stream]int64
+	value         []byte
+}
+
+func (l *Log) commitGroup(first *pendingAppend) {
+	g := group{batch: l.db.NewBatch(), head: l.durable.Load().Commit, nextRevisions: map[event.Stream]int64{}}
+	members := []*pendingAppend{first}
+	err := l.stage(&g, first)
+	for err == nil && len(l.appends) > 0 && g.batch.Len() < groupBytes {
+		next := <-l.appends
+		members = append(members, next)
+		err = l.stage(&g, next)
+	}
+	if err == nil {
+		err = g.batch.Commit(pebble.Sync)
+	}
+	if err == nil {
+		for stream, next := range g.nextRevisions {
+			l.nextRevisions.Add(stream, next)
+		}
+		l.durable.Advance(positionOf(g.head))
+	}
+	err = errors.Join(err, g.batch.Close())
+	// Conflicts are told only now too, so that the loser can read what won.
+	for _, member := range members {
+		if err != nil {
+			member.err = err
+		}
+		close(member.done)
+	}
+}
+
+// stage adds one append to the group. An error fails the whole group.
+func (l *Log) stage(g *group, pending *pendingAppend) error {
+	stream := pending.events[0].Stream
+	next, staged := g.nextRevisions[stream]
+	if !staged {
+		var err error
+		if next, err = l.nextRevision(stream); err != nil {
+			return err
+		}
+	}
+	if pending.events[0].Revision != next {
+		pending.err = event.ErrConflict
+		return nil
+	}
+	for i := range pending.events {
+		e := &pending.events[i]
+		g.head++
+		key := eventKey(g.head)
+		g.value = appendEventValue(g.value[:0], e)
+		if err := errors.Join(g.batch.Set(key, g.value, nil), g.batch.Set(streamKey(stream, e.Revision), key[1:], nil)); err != nil {
+			return err
+		}
+	}
+	g.nextRevisions[stream] = next + int64(len(pending.events))
+	pending.position = positionOf(g.head)
+	return nil
+}
+
+func (l *Log) nextRevision(stream event.Stream) (int64, error) {
+	next, cached := l.nextRevisions.Get(stream)
+	if cached {
+		return next, nil
+	}
+	err := l.scan(streamKey(stream, 0), streamKey(stream, math.MaxInt64), func(revisions *pebble.Iterator) error {
+		if revisions.Last() {
+			next = int64(trailingNumber(revisions.Key())) + 1
+		}
+		return nil
+	})
+	return next, err
+}

@@ -1,0 +1,61 @@
+package pebble
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+
+	"github.com/parley/parley/domain/event"
+)
+
+// The layout, with numbers in 8 big-endian bytes:
+//
+//	e <number>               -> <revision> <stream> 0x00 <event>
+//	s <stream> 0x00 <revision> -> <number>
+//	mesh                     -> the mesh's name
+//
+// Events are numbered from 1 in the order of the log.
+const (
+	eventPrefix  = 'e'
+	streamPrefix = 's'
+	meshKey      = "mesh"
+	numberBytes  = 8
+)
+
+var errDamaged = errors.New("a record of the log is damaged")
+
+func eventKey(number uint64) []byte {
+	return binary.BigEndian.AppendUint64([]byte{eventPrefix}, number)
+}
+
+func streamKey(stream event.Stream, revision int64) []byte {
+	key := make([]byte, 0, len(stream)+2+numberBytes)
+	key = append(append(append(key, streamPrefix), stream...), 0)
+	return binary.BigEndian.AppendUint64(key, uint64(revision))
+}
+
+// trailingNumber reads the number that ends a key or a value.
+func trailingNumber(b []byte) uint64 { return binary.BigEndian.Uint64(b[len(b)-numberBytes:]) }
+
+func appendEventValue(value []byte, e *event.Event) []byte {
+	value = binary.BigEndian.AppendUint64(value, uint64(e.Revision))
+	return append(append(append(value, e.Stream...), 0), e.Bytes...)
+}
+
+// recordOf copies what it keeps, since Pebble reuses value.
+func recordOf(number uint64, value []byte) (event.Record, error) {
+	if len(value) < numberBytes {
+		return event.Record{}, errDamaged
+	}
+	stream, stored, ok := bytes.Cut(value[numberBytes:], []byte{0})
+	if !ok {
+		return event.Record{}, errDamaged
+	}
+	return event.Record{
+		Ref:      event.Ref{Stream: event.Stream(stream), Revision: int64(binary.BigEndian.Uint64(value))},
+		Position: positionOf(number),
+		Bytes:    bytes.Clone(stored),
+	}, nil
+}
+
+func positionOf(number uint64) event.Position { return event.Position{Commit: number, Prepare: number} }

@@ -1,0 +1,135 @@
+// Package pebble is the embedded log, kept in a Pebble database.
+package pebble
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/rs/zerolog"
+
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/internal/signal"
+)
+
+const (
+	cachedStreams = 50_000
+	queuedAppends = 1024
+)
+
+var errClosed = errors.New("the log is closed")
+
+// Options says where and for which mesh to open a log.
+type Options struct {
+	Dir    string
+	Mesh   string
+	Logger zerolog.Logger
+	// FS replaces the real file system, so that a test can cut the power.
+	FS vfs.FS
+}
+
+// Log implements handlers.Log.
+type Log struct {
+	db *pebble.DB
+	// durable is the last event known to be on disk. Pebble shows a write
+	// before its fsync has returned, so every read stops here.
+	durable signal.Mark
+	// nextRevisions is written by the committer alone.
+	nextRevisions *lru.Cache[event.Stream, int64]
+	appends       chan *pendingAppend
+
+	// inUse is held for reading by every call, since Pebble panics once closed.
+	inUse     sync.RWMutex
+	closing   chan struct{}
+	committer sync.WaitGroup
+}
+
+// Open opens the log, and creates it if the folder has none.
+func Open(options Options) (*Log, error) {
+	db, err := pebble.Open(options.Dir, &pebble.Options{
+		FS:     options.FS,
+		Logger: logger{options.Logger},
+		// Pinned, so that a newer Pebble never changes the files by itself.
+		FormatMajorVersion: pebble.FormatValueSeparation,
+		MemTableSize:       16 << 20,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("open the log in %s: %w", options.Dir, err)
+	}
+	l := &Log{db: db, appends: make(chan *pendingAppend, queuedAppends), closing: make(chan struct{})}
+	l.nextRevisions, err = lru.New[event.Stream, int64](cachedStreams)
+	if err = errors.Join(err, l.claimFor(options.Mesh), l.findHead()); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	l.committer.Go(l.commitAppends)
+	return l, nil
+}
+
+// claimFor ties a new log to its mesh, and refuses another mesh's log.
+func (l *Log) claimFor(mesh string) error {
+	owner, closer, err := l.db.Get([]byte(meshKey))
+	if errors.Is(err, pebble.ErrNotFound) {
+		return l.db.Set([]byte(meshKey), []byte(mesh), pebble.Sync)
+	} else if err != nil {
+		return err
+	}
+	if string(owner) != mesh {
+		err = fmt.Errorf("this log belongs to the mesh %q, not %q; use --mesh %s or another data folder", owner, mesh, owner)
+	}
+	return errors.Join(err, closer.Close())
+}
+
+func (l *Log) findHead() error {
+	return l.scan(eventKey(0), eventKey(math.MaxUint64), func(events *pebble.Iterator) error {
+		if events.Last() {
+			l.durable.Advance(positionOf(trailingNumber(events.Key())))
+		}
+		return nil
+	})
+}
+
+// Close waits for calls in progress and releases the folder. Call it once.
+func (l *Log) Close() error {
+	close(l.closing)
+	l.committer.Wait()
+	l.inUse.Lock()
+	defer l.inUse.Unlock()
+	return l.db.Close()
+}
+
+// scan runs read over the keys from lower up to, but not including, upper.
+func (l *Log) scan(lower, upper []byte, read func(*pebble.Iterator) error) error {
+	l.inUse.RLock()
+	defer l.inUse.RUnlock()
+	if l.closed() {
+		return errClosed
+	}
+	iterator, err := l.db.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})
+	if err != nil {
+		return err
+	}
+	err = read(iterator)
+	return errors.Join(err, iterator.Close())
+}
+
+func (l *Log) closed() bool {
+	select {
+	case <-l.closing:
+		return true
+	default:
+		return false
+	}
+}
+
+type logger struct{ log zerolog.Logger }
+
+func (l logger) Infof(format string, args ...any)  { l.log.Debug().Msgf(format, args...) }
+func (l logger) Errorf(format string, args ...any) { l.log.Error().Msgf(format, args...) }
+
+// Fatalf ends the process. Pebble calls it when a write or an fsync fails, after
+// which only a restart can tell what is on disk.
+func (l logger) Fatalf(format string, args ...any) { l.log.Fatal().Msgf(format, args...) }

@@ -1,0 +1,119 @@
+package pebble
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/parley/parley/domain/event"
+)
+
+// A page of records ends at either limit.
+const (
+	pageEvents = 2048
+	pageBytes  = 2 << 20
+)
+
+// Read implements handlers.Log.
+func (l *Log) Read(_ context.Context, stream event.Stream, from int64, limit int) ([]event.Record, error) {
+	if next, cached := l.nextRevisions.Get(stream); cached && from >= next && !l.closed() {
+		return nil, nil
+	}
+	var records []event.Record
+	durable := l.durable.Load().Commit
+	err := l.scan(streamKey(stream, from), streamKey(stream, math.MaxInt64), func(revisions *pebble.Iterator) error {
+		size := 0
+		for ok := revisions.First(); ok && len(records) < limit && size < pageBytes; ok = revisions.Next() {
+			number := trailingNumber(revisions.Value())
+			if number > durable {
+				break
+			}
+			record, err := l.record(number)
+			if err != nil {
+				return err
+			}
+			records, size = append(records, record), size+len(record.Bytes)
+		}
+		return nil
+	})
+	return records, err
+}
+
+// Last implements handlers.Log.
+func (l *Log) Last(_ context.Context, stream event.Stream) (last event.Record, found bool, err error) {
+	durable := l.durable.Load().Commit
+	err = l.scan(streamKey(stream, 0), streamKey(stream, math.MaxInt64), func(revisions *pebble.Iterator) (err error) {
+		for ok := revisions.Last(); ok && !found; ok = revisions.Prev() {
+			if number := trailingNumber(revisions.Value()); number <= durable {
+				last, err = l.record(number)
+				found = true
+			}
+		}
+		return err
+	})
+	return last, found, err
+}
+
+func (l *Log) record(number uint64) (event.Record, error) {
+	value, closer, err := l.db.Get(eventKey(number))
+	if err != nil {
+		return event.Record{}, err
+	}
+	record, err := recordOf(number, value)
+	return record, errors.Join(err, closer.Close())
+}
+
+// Head implements handlers.Log.
+func (l *Log) Head(context.Context) (event.Position, error) {
+	if l.closed() {
+		return event.Position{}, errClosed
+	}
+	return l.durable.Load(), nil
+}
+
+// Follow implements handlers.Log.
+func (l *Log) Follow(ctx context.Context, after event.Position, handle func([]event.Record) error) error {
+	for ctx.Err() == nil {
+		head, moved := l.durable.Watch()
+		if !after.Before(head) {
+			select {
+			case <-moved:
+			case <-ctx.Done():
+			case <-l.closing:
+				return errClosed
+			}
+			continue
+		}
+		records, err := l.page(after.Commit, head.Commit)
+		if err != nil {
+			return err
+		}
+		if err := handle(records); err != nil {
+			return err
+		}
+		after = records[len(records)-1].Position
+	}
+	return ctx.Err()
+}
+
+// page returns at least one of the events numbered after..through.
+func (l *Log) page(after, through uint64) ([]event.Record, error) {
+	records := make([]event.Record, 0, min(through-after, pageEvents))
+	err := l.scan(eventKey(after+1), eventKey(through+1), func(events *pebble.Iterator) error {
+		size := 0
+		for ok := events.First(); ok && len(records) < pageEvents && size < pageBytes; ok = events.Next() {
+			record, err := recordOf(trailingNumber(events.Key()), events.Value())
+			if err != nil {
+				return err
+			}
+			records, size = append(records, record), size+len(record.Bytes)
+		}
+		if len(records) == 0 {
+			return errDamaged
+		}
+		return nil
+	})
+	return records, err
+}

@@ -1,0 +1,50 @@
+package rest
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/parley/parley/domain/access"
+)
+
+const healthy = "ok"
+
+// Health is the state of a node.
+type Health struct {
+	Status string            `json:"status" enum:"ok,unavailable"`
+	Checks map[string]string `json:"checks,omitzero" doc:"For each part, ok or what is wrong."`
+}
+
+type healthReply struct {
+	Status int
+	Body   Health
+}
+
+func (s *Server) healthRoutes() {
+	huma.Register(s.api, operation("GET /healthz", "health", "Say that the process is alive"),
+		func(context.Context, *none) (*healthReply, error) {
+			return &healthReply{http.StatusOK, Health{Status: healthy}}, nil
+		})
+
+	ready := operation("GET /readyz", "readiness", "Say whether the node can serve, and if not, why")
+	ready.Responses = map[string]*huma.Response{"503": {Description: "Not ready", Content: content(applicationJSON, schemaOf[Health](s))}}
+	huma.Register(s.api, ready, func(ctx context.Context, _ *none) (*healthReply, error) {
+		answer := &healthReply{http.StatusOK, Health{healthy, map[string]string{}}}
+		for part, err := range s.app.Readiness(ctx) {
+			answer.Body.Checks[part] = healthy
+			if err != nil {
+				answer.Status, answer.Body.Status = http.StatusServiceUnavailable, "unavailable"
+				answer.Body.Checks[part] = s.problem(ctx, err).Detail
+			}
+		}
+		return answer, nil
+	})
+
+	metrics := operation("GET /metrics", "metrics", "Read Prometheus metrics")
+	metrics.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: content("text/plain", &huma.Schema{Type: huma.TypeString})}}
+	rawRoute(s, metrics, func(_ context.Context, r request, _ *none) (func(), error) {
+		return func() { s.metrics.ServeHTTP(r.w, r.Request) }, r.by.Need(access.ReadMetrics)
+	})
+}

@@ -1,0 +1,127 @@
+package rest
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/handlers"
+)
+
+const (
+	structuredType = "application/cloudevents+json"
+	batchType      = "application/cloudevents-batch+json"
+	// curlDefaultType is what curl -d says of any body.
+	curlDefaultType = "application/x-www-form-urlencoded"
+)
+
+type addressed struct {
+	Address string `query:"address" required:"true" example:"unicast.bob" doc:"unicast.<id>, multicast.<capability> or broadcast."`
+}
+
+func (s *Server) messageRoutes() {
+	jsonRoute(s, operation("POST /v1/messages", "send", "Send a payload"),
+		func(ctx context.Context, r request, _ *none, letter mesh.Letter) (handlers.Sent, error) {
+			// W3C Trace Context says to ignore a header that is not valid.
+			if trace := r.Header.Get("Traceparent"); letter.TraceParent == "" && event.Flaw("traceparent", trace) == "" {
+				letter.TraceParent = trace
+			}
+			return s.app.Send(ctx, r.by, letter)(ctx)
+		})
+
+	publish := operation("POST /v1/events", "publish", "Send CloudEvents in binary, structured or batch mode")
+	cloudEvent := &huma.Schema{Type: huma.TypeObject, Required: []string{"specversion", "id", "source", "type"}}
+	publish.RequestBody = &huma.RequestBody{Description: "In binary mode, the data, with the attributes in ce- headers.", Content: map[string]*huma.MediaType{
+		structuredType: {Schema: cloudEvent},
+		batchType:      {Schema: &huma.Schema{Type: huma.TypeArray, Items: cloudEvent}},
+		"*/*":          {},
+	}}
+	publish.Responses = map[string]*huma.Response{"200": {
+		Description: "One result, or for a batch one for each event.",
+		Content:     content(applicationJSON, &huma.Schema{OneOf: []*huma.Schema{schemaOf[handlers.Sent](s), schemaOf[handlers.Page[handlers.Sent]](s)}}),
+	}}
+	route(s, publish, s.publish)
+}
+
+func (s *Server) publish(ctx context.Context, r request, p *addressed) (any, error) {
+	body, release, err := s.readBody(r)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+
+	var envelope event.Envelope
+	switch modeOf(r.Header, body) {
+	case batchType:
+		batch, err := event.ParseBatch(body)
+		if err != nil {
+			return nil, err
+		}
+		sent, err := s.app.Publish(ctx, r.by, p.Address, batch)(ctx)
+		return handlers.Page[handlers.Sent]{Items: sent}, err
+	case structuredType:
+		envelope, err = event.ParseStructured(body)
+	default:
+		envelope, err = parseBinary(r.Header, body)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.app.PublishOne(ctx, r.by, p.Address, envelope)(ctx)
+}
+
+// modeOf returns batchType, structuredType, or "" for binary mode. Where neither
+// the content type nor a ce- header names a mode, the body does.
+func modeOf(header http.Header, body []byte) string {
+	contentType := strings.ToLower(header.Get("Content-Type"))
+	switch {
+	case strings.HasPrefix(contentType, "application/cloudevents-batch"):
+		return batchType
+	case strings.HasPrefix(contentType, "application/cloudevents"):
+		return structuredType
+	}
+	for name := range header {
+		if strings.HasPrefix(name, "Ce-") {
+			return ""
+		}
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) {
+		return batchType
+	}
+	return structuredType
+}
+
+func parseBinary(header http.Header, body []byte) (event.Envelope, error) {
+	attributes := map[string]string{}
+	for key, values := range header {
+		name, isAttribute := strings.CutPrefix(strings.ToLower(key), "ce-")
+		if !isAttribute {
+			continue
+		}
+		if len(values) > 1 {
+			return event.Envelope{}, fault.InvalidEvent.At(name, "the header ce-%s was sent %d times", name, len(values))
+		}
+		value := values[0]
+		if unquoted, err := strconv.Unquote(value); err == nil && value[0] == '"' {
+			value = unquoted
+		}
+		var err error
+		if attributes[name], err = url.PathUnescape(value); err != nil {
+			return event.Envelope{}, fault.InvalidEvent.At(name, "a ce- header is percent-encoded, so write %% as %%25")
+		}
+	}
+	contentType := header.Get("Content-Type")
+	if contentType == curlDefaultType && codec.Raw(body).IsValid() {
+		contentType = applicationJSON
+	}
+	return event.ParseBinary(attributes, contentType, body)
+}

@@ -1,0 +1,63 @@
+package rest
+
+import (
+	"encoding/json"
+	"reflect"
+	"sync"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/parley/parley/domain/codec"
+)
+
+// configureHuma sets what huma offers only as package variables.
+var configureHuma = sync.OnceFunc(func() {
+	huma.NewError = parameterProblem
+	huma.DefaultArrayNullable = false
+})
+
+// NewSchemaRegistry returns a registry that describes Parley's types as they are encoded.
+func NewSchemaRegistry(refPrefix string) huma.Registry {
+	configureHuma()
+	registry := huma.NewMapRegistry(refPrefix, huma.DefaultSchemaNamer)
+	registry.RegisterTypeAlias(reflect.TypeFor[codec.Raw](), reflect.TypeFor[json.RawMessage]())
+	return registry
+}
+
+func apiConfig() huma.Config {
+	format := huma.Format{Marshal: codec.WriteLine, Unmarshal: codec.Decode}
+	config := huma.Config{
+		OpenAPI: &huma.OpenAPI{
+			OpenAPI: "3.1.0",
+			Info: &huma.Info{
+				Title: "Parley", Version: "1",
+				Description: "An event-sourced message bus and control plane for AI agents.",
+				License:     &huma.License{Name: "Apache-2.0", Identifier: "Apache-2.0"},
+			},
+			Components: &huma.Components{
+				Schemas:         NewSchemaRegistry("#/components/schemas/"),
+				SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}},
+			},
+		},
+		OpenAPIPath:   "/openapi",
+		DefaultFormat: applicationJSON,
+		Formats:       map[string]huma.Format{applicationJSON: format, problemJSON: format},
+		// A mistyped filter would otherwise match everything.
+		RejectUnknownQueryParameters: true,
+	}
+	// Replies gain fields in later releases.
+	config.AllowAdditionalPropertiesByDefault = true
+	return config
+}
+
+func schemaOf[T any](s *Server) *huma.Schema {
+	return s.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[T](), true, "")
+}
+
+func content(contentType string, schema *huma.Schema) map[string]*huma.MediaType {
+	return map[string]*huma.MediaType{contentType: {Schema: schema}}
+}
+
+func headerParameter(name, description string) *huma.Param {
+	return &huma.Param{Name: name, In: "header", Description: description, Schema: &huma.Schema{Type: huma.TypeString}}
+}

@@ -1,0 +1,99 @@
+package rest
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/parley/parley/domain/fault"
+)
+
+const problemJSON = "application/problem+json"
+
+var statusOfKind = map[fault.Kind]int{
+	fault.KindInternal:        http.StatusInternalServerError,
+	fault.KindMalformed:       http.StatusBadRequest,
+	fault.KindInvalid:         http.StatusUnprocessableEntity,
+	fault.KindUnauthenticated: http.StatusUnauthorized,
+	fault.KindForbidden:       http.StatusForbidden,
+	fault.KindNotFound:        http.StatusNotFound,
+	fault.KindUnsupported:     http.StatusMethodNotAllowed,
+	fault.KindConflict:        http.StatusConflict,
+	fault.KindGone:            http.StatusGone,
+	fault.KindTooLarge:        http.StatusRequestEntityTooLarge,
+	fault.KindOverloaded:      http.StatusTooManyRequests,
+	fault.KindUnavailable:     http.StatusServiceUnavailable,
+}
+
+// Problem is an error as RFC 9457 describes it.
+type Problem struct {
+	Status int    `json:"status"`
+	Title  string `json:"title"`
+	Code   string `json:"code" doc:"A stable name for the cause."`
+	Detail string `json:"detail"`
+	Field  string `json:"field,omitzero" doc:"The field, parameter or header at fault, as a dotted path."`
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// GetStatus implements huma.StatusError.
+func (p *Problem) GetStatus() int { return p.Status }
+
+// ContentType implements huma.ContentTypeFilter.
+func (*Problem) ContentType(string) string { return problemJSON }
+
+// GetHeaders implements huma.HeadersError.
+func (p *Problem) GetHeaders() http.Header {
+	switch p.Status {
+	case http.StatusUnauthorized:
+		return http.Header{"Www-Authenticate": {"Bearer"}}
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		return http.Header{"Retry-After": {"1"}}
+	default:
+		return nil
+	}
+}
+
+func problemOf(refusal *fault.Error) *Problem {
+	status := statusOfKind[refusal.Code.Kind]
+	return &Problem{
+		Status: status, Title: http.StatusText(status), Code: refusal.Code.Name,
+		Detail: strings.ToValidUTF8(refusal.Message(), "?"), Field: strings.ToValidUTF8(refusal.Field, "?"),
+	}
+}
+
+// problem is what the caller is told of an error. The rest goes to the operator's log.
+func (s *Server) problem(ctx context.Context, err error) *Problem {
+	refusal, isRefusal := errors.AsType[*fault.Error](err)
+	switch {
+	case ctx.Err() != nil:
+		refusal = fault.Unavailable.New("the request was abandoned")
+	case !isRefusal:
+		s.log.Error().Err(err).Msg("a request failed")
+		refusal = fault.Internal.New("something went wrong in the server; its log says what")
+	case refusal.Code == fault.Unavailable:
+		s.sampledLog.Warn().Err(err).Msg("a request was refused")
+	}
+	return problemOf(refusal)
+}
+
+func (s *Server) writeProblem(w http.ResponseWriter, r *http.Request, err error) {
+	problem := s.problem(r.Context(), err)
+	maps.Copy(w.Header(), problem.GetHeaders())
+	writeJSON(w, problem.Status, problemJSON, problem)
+}
+
+// parameterProblem replaces huma's own errors, which here are all about parameters.
+func parameterProblem(_ int, message string, causes ...error) huma.StatusError {
+	for _, cause := range causes {
+		if detail, ok := errors.AsType[*huma.ErrorDetail](cause); ok {
+			_, name, _ := strings.Cut(detail.Location, ".")
+			return problemOf(fault.InvalidField.At(name, "%s", detail.Message))
+		}
+	}
+	return problemOf(fault.Internal.New("%s", message))
+}

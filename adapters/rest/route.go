@@ -1,0 +1,144 @@
+package rest
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/handlers"
+)
+
+const (
+	positionHeader = "Parley-Position"
+	keyHeader      = "Idempotency-Key"
+
+	// MaxWait is the longest that a request may ask to wait.
+	MaxWait = 5 * time.Minute
+)
+
+// request is an authenticated request.
+type request struct {
+	*http.Request
+	w  http.ResponseWriter
+	by handlers.Caller
+}
+
+type requestKey struct{}
+
+// operation describes a route, given as "METHOD /path".
+func operation(pattern, id, summary string) huma.Operation {
+	method, path, _ := strings.Cut(pattern, " ")
+	return huma.Operation{Method: method, Path: path, OperationID: id, Summary: summary}
+}
+
+func created(op huma.Operation) huma.Operation {
+	op.DefaultStatus = http.StatusCreated
+	return op
+}
+
+// guarded adds a route that needs a token. P holds its path and query parameters.
+func guarded[P, O any](s *Server, op huma.Operation, handle func(context.Context, request, *P) (*O, error)) {
+	op.Security = []map[string][]string{{"token": {}}}
+	op.Middlewares = huma.Middlewares{s.authenticate}
+	op.Parameters = append(op.Parameters, headerParameter(positionHeader, "From an earlier write: wait until this node has got that far."))
+	if op.Method != http.MethodGet {
+		op.Parameters = append(op.Parameters, headerParameter(keyHeader, "A repeat with the same key gives the first answer and stores nothing."))
+	}
+	// Huma would read any body that it knows of, and decode its numbers as floats.
+	s.bodies[op.OperationID], op.RequestBody = op.RequestBody, nil
+	huma.Register(s.api, op, func(ctx context.Context, parameters *P) (*O, error) {
+		output, err := handle(ctx, ctx.Value(requestKey{}).(request), parameters)
+		if err != nil {
+			return nil, s.problem(ctx, err)
+		}
+		return output, nil
+	})
+}
+
+type reply[R any] struct {
+	Position string `header:"Parley-Position" doc:"Send it with a later request to read this write on any node."`
+	Body     R
+}
+
+// route adds a guarded route that answers with R as JSON.
+func route[P, R any](s *Server, op huma.Operation, handle func(context.Context, request, *P) (R, error)) {
+	guarded(s, op, func(ctx context.Context, r request, parameters *P) (*reply[R], error) {
+		body, err := handle(ctx, r, parameters)
+		return &reply[R]{s.app.Position().String(), body}, err
+	})
+}
+
+// rawRoute adds a guarded route that writes its own answer, which op.Responses describes.
+func rawRoute[P any](s *Server, op huma.Operation, handle func(context.Context, request, *P) (respond func(), err error)) {
+	op.Responses["default"] = &huma.Response{Description: "Error", Content: content(problemJSON, schemaOf[Problem](s))}
+	guarded(s, op, func(ctx context.Context, r request, parameters *P) (*huma.StreamResponse, error) {
+		respond, err := handle(ctx, r, parameters)
+		return &huma.StreamResponse{Body: func(huma.Context) { respond() }}, err
+	})
+}
+
+func (s *Server) authenticate(ctx huma.Context, next func(huma.Context)) {
+	r, w := humago.Unwrap(ctx)
+	by, err := s.caller(r)
+	if err != nil {
+		s.writeProblem(w, r, err)
+		return
+	}
+	next(huma.WithValue(ctx, requestKey{}, request{r, w, by}))
+}
+
+func (s *Server) caller(r *http.Request) (by handlers.Caller, err error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return by, fault.Unauthenticated.At("Authorization", "send a token as 'Authorization: Bearer <token>'")
+	}
+	if by.Principal, err = s.app.Authenticate(r.Context(), strings.TrimSpace(token)); err != nil {
+		return by, err
+	}
+	by.Key = r.Header.Get(keyHeader)
+	if text := r.Header.Get(positionHeader); text != "" {
+		position, ok := event.ParsePosition(text)
+		if !ok {
+			return by, fault.InvalidField.At(positionHeader, "must be the value that a write returned")
+		}
+		err = s.app.CatchUp(r.Context(), position)
+	}
+	return by, err
+}
+
+// Parameters that several routes share. They are exported for huma's reflection.
+type (
+	// ByID names an agent, a key or a query.
+	ByID struct {
+		ID string `path:"id"`
+	}
+	// Paged asks for one page of a list.
+	Paged struct {
+		After string `query:"after" doc:"The next of the page before."`
+		Limit int    `query:"limit" minimum:"1" maximum:"1000" default:"100"`
+	}
+	// Waiting asks for a long poll.
+	Waiting struct {
+		Wait string `query:"wait" example:"30s" doc:"How long to wait for news, up to 5m."`
+	}
+	none struct{}
+)
+
+func (p Paged) paging() handlers.Paging { return handlers.Paging{After: p.After, Limit: p.Limit} }
+
+func (w Waiting) duration() (time.Duration, error) {
+	if w.Wait == "" {
+		return 0, nil
+	}
+	wait, err := time.ParseDuration(w.Wait)
+	if err != nil || wait < 0 || wait > MaxWait {
+		return 0, fault.InvalidField.At("wait", "%.40q is not a duration from 0s to 5m, such as 30s", w.Wait)
+	}
+	return wait, nil
+}

@@ -1,0 +1,94 @@
+// Package rest is the HTTP edge: REST routes, the event stream and WebSocket.
+// It only translates; package handlers decides.
+package rest
+
+import (
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/handlers"
+)
+
+const (
+	applicationJSON = "application/json"
+	logSamplePeriod = 5 * time.Second
+)
+
+// Server is the HTTP edge of one node.
+type Server struct {
+	app     *handlers.App
+	metrics http.Handler
+	mux     *http.ServeMux
+	api     huma.API
+	// bodies holds each operation's request body until it joins the OpenAPI document.
+	bodies map[string]*huma.RequestBody
+
+	log zerolog.Logger
+	// sampledLog is for what an outage would otherwise say once for each request.
+	sampledLog zerolog.Logger
+
+	largeBodies *semaphore.Weighted
+	sockets     sync.WaitGroup
+}
+
+// New builds the routes. Without an app it is good only for OpenAPI.
+func New(app *handlers.App, metrics http.Handler, log zerolog.Logger) *Server {
+	s := &Server{
+		app: app, metrics: metrics, mux: http.NewServeMux(), bodies: map[string]*huma.RequestBody{},
+		log: log, sampledLog: log.Sample(&zerolog.BurstSampler{Burst: 1, Period: logSamplePeriod}),
+		largeBodies: semaphore.NewWeighted(largeBodyBudget),
+	}
+	s.api = humago.New(s.mux, apiConfig())
+	s.OpenAPI().OnAddOperation = []huma.AddOpFunc{func(_ *huma.OpenAPI, op *huma.Operation) {
+		op.RequestBody = s.bodies[op.OperationID]
+	}}
+	s.healthRoutes()
+	s.keyRoutes()
+	s.agentRoutes()
+	s.messageRoutes()
+	s.inboxRoutes()
+	s.preferenceRoutes()
+	s.historyRoutes()
+	s.mux.HandleFunc("/", s.noRoute)
+	return s
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+
+// Wait returns once every WebSocket has closed, which http.Server.Shutdown does not wait for.
+func (s *Server) Wait() { s.sockets.Wait() }
+
+// OpenAPI is the description that /openapi.json serves.
+func (s *Server) OpenAPI() *huma.OpenAPI { return s.api.OpenAPI() }
+
+func (s *Server) noRoute(w http.ResponseWriter, r *http.Request) {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		probe := *r
+		probe.Method = method
+		if _, pattern := s.mux.Handler(&probe); pattern != "/" {
+			allowed = append(allowed, method)
+		}
+	}
+	if len(allowed) == 0 {
+		s.writeProblem(w, r, fault.NotFound.New("there is no route %.200q; /openapi.json lists them", r.URL.Path))
+		return
+	}
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	s.writeProblem(w, r, fault.MethodNotAllowed.New("this route takes %s", strings.Join(allowed, " or ")))
+}
+
+func writeJSON(w http.ResponseWriter, status int, contentType string, body any) {
+	w.Header().Set("Content-Type", contentType)
+	w.WriteHeader(status)
+	_ = codec.WriteLine(w, body) // It fails only when the caller has gone.
+}

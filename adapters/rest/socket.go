@@ -1,0 +1,295 @@
+package rest
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/handlers"
+)
+
+const (
+	// maxUnanswered is how many commands a connection may have in progress
+	// before the server stops reading from it.
+	maxUnanswered = 1024
+	maxCredit     = 100_000
+	deliveryPage  = 1000
+
+	confirmInterval = time.Second
+	pongTimeout     = 30 * time.Second
+)
+
+// commandFrame is what an agent sends.
+type commandFrame struct {
+	Command        string    `json:"command"`
+	ID             codec.Raw `json:"id"`
+	IdempotencyKey string    `json:"idempotency_key"`
+	Body           codec.Raw `json:"body"`
+}
+
+// serverFrame is a reply, a problem or an event.
+type serverFrame struct {
+	Type    string    `json:"type"`
+	ID      codec.Raw `json:"id,omitzero"`
+	Body    any       `json:"body,omitzero"`
+	Problem *Problem  `json:"problem,omitzero"`
+	Cursor  event.Ref `json:"cursor,omitzero"`
+	Event   codec.Raw `json:"event,omitzero"`
+}
+
+type creditBody struct {
+	Count int64 `json:"count"`
+}
+
+// unanswered is a command that is waiting for its reply.
+type unanswered struct {
+	id     codec.Raw
+	size   int64
+	result handlers.Pending[any]
+}
+
+// socket is one agent's WebSocket.
+type socket struct {
+	*Server
+	conn  *websocket.Conn
+	by    access.Principal
+	agent string
+
+	unanswered      chan unanswered
+	unansweredBytes *semaphore.Weighted
+
+	credit      atomic.Int64
+	creditGiven chan struct{}
+}
+
+func (s *Server) serveSocket(ctx context.Context, r request, agent string) {
+	s.sockets.Add(1)
+	defer s.sockets.Done()
+	conn, err := websocket.Accept(coalescing{r.w}, r.Request, nil)
+	if err != nil {
+		return // Accept has answered.
+	}
+	defer conn.CloseNow()
+	conn.SetReadLimit(s.maxBodyBytes())
+
+	c := &socket{
+		Server: s, conn: conn, by: r.by.Principal, agent: agent,
+		unanswered: make(chan unanswered, maxUnanswered), unansweredBytes: semaphore.NewWeighted(s.maxBodyBytes()),
+		creditGiven: make(chan struct{}, 1),
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, loop := range []func(context.Context) error{c.readCommands, c.writeReplies, c.deliver, c.confirmCaller, c.ping} {
+		group.Go(func() error { return loop(ctx) })
+	}
+	s.log.Debug().Err(group.Wait()).Str("agent", agent).Msg("a WebSocket closed")
+}
+
+// readCommands starts each command before it reads the next, which keeps their order.
+func (c *socket) readCommands(ctx context.Context) error {
+	for {
+		_, data, err := c.conn.Read(ctx)
+		if err != nil {
+			return err
+		}
+		next := unanswered{size: int64(len(data))}
+		if err := c.unansweredBytes.Acquire(ctx, next.size); err != nil {
+			return err
+		}
+		next.id, next.result = c.start(ctx, data)
+		select {
+		case c.unanswered <- next:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (c *socket) start(ctx context.Context, data []byte) (id codec.Raw, result handlers.Pending[any]) {
+	var (
+		frame  commandFrame
+		answer any
+	)
+	err := codec.Decode(data, &frame)
+	select {
+	case <-c.app.Draining():
+		err = handlers.ShuttingDown()
+	default:
+	}
+	switch {
+	case err != nil:
+	case frame.Command == "credit":
+		answer, err = c.addCredit(frame.Body)
+	default:
+		return frame.ID, c.app.Dispatch(ctx, handlers.Caller{Principal: c.by, Key: frame.IdempotencyKey}, frame.Command, frame.Body)
+	}
+	if !frame.ID.IsValid() {
+		frame.ID = nil
+	}
+	return frame.ID, func(context.Context) (any, error) { return answer, err }
+}
+
+func (c *socket) addCredit(encoded codec.Raw) (creditBody, error) {
+	var body creditBody
+	if encoded != nil {
+		if err := codec.Decode(encoded, &body); err != nil {
+			return body, err
+		}
+	}
+	if body.Count < 1 || body.Count > maxCredit-c.credit.Load() {
+		return body, fault.InvalidField.At("count", "must be at least 1, and unused credit at most %d", maxCredit)
+	}
+	body.Count = c.credit.Add(body.Count)
+	select {
+	case c.creditGiven <- struct{}{}:
+	default:
+	}
+	return body, nil
+}
+
+// writeReplies answers commands in the order that they came.
+func (c *socket) writeReplies(ctx context.Context) error {
+	for {
+		select {
+		case next := <-c.unanswered:
+			if err := c.answer(ctx, next); err != nil {
+				return err
+			}
+		case <-c.app.Draining():
+			return c.finish(ctx)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// finish answers every command that was started, and hangs up. Holding all of
+// unansweredBytes shows that none is left, and keeps another from starting.
+func (c *socket) finish(ctx context.Context) error {
+	for !c.unansweredBytes.TryAcquire(c.maxBodyBytes()) {
+		select {
+		case next := <-c.unanswered:
+			if err := c.answer(ctx, next); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return c.hangUp(ctx, handlers.ShuttingDown())
+}
+
+func (c *socket) answer(ctx context.Context, command unanswered) error {
+	body, err := command.result(ctx)
+	c.unansweredBytes.Release(command.size)
+	if err != nil {
+		return c.write(ctx, &serverFrame{Type: "problem", ID: command.id, Problem: c.problem(ctx, err)})
+	}
+	if command.id == nil {
+		return nil
+	}
+	return c.write(ctx, &serverFrame{Type: "reply", ID: command.id, Body: body})
+}
+
+// deliver sends the inbox, one event for each unit of credit. A connection that
+// never gives credit never takes the inbox from another.
+func (c *socket) deliver(ctx context.Context) error {
+	if err := c.awaitCredit(ctx); err != nil {
+		return err
+	}
+	inbox, err := c.app.TakeInbox(ctx, c.by, c.agent)
+	if err != nil {
+		return c.hangUp(ctx, err)
+	}
+	defer inbox.Close()
+	for {
+		page, err := inbox.Next(ctx, int(min(c.credit.Load(), deliveryPage)), nil)
+		if err != nil {
+			return c.hangUp(ctx, err)
+		}
+		if len(page) == 0 {
+			return nil // The node is draining, and writeReplies will hang up.
+		}
+		c.credit.Add(-int64(len(page)))
+		for _, entry := range page {
+			if err := c.write(ctx, &serverFrame{Type: "event", Cursor: entry.Ref, Event: entry.Body}); err != nil {
+				return err
+			}
+		}
+		if err := c.awaitCredit(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *socket) awaitCredit(ctx context.Context) error {
+	for c.credit.Load() == 0 {
+		select {
+		case <-c.creditGiven:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// confirmCaller hangs up on an idle agent that has been shut out.
+func (c *socket) confirmCaller(ctx context.Context) error {
+	return every(ctx, confirmInterval, func() error {
+		if _, err := c.app.Confirm(ctx, c.by); err != nil {
+			return c.hangUp(ctx, err)
+		}
+		return nil
+	})
+}
+
+// ping ends a connection whose peer is gone or has stopped reading, which frees its inbox.
+func (c *socket) ping(ctx context.Context) error {
+	return every(ctx, keepAliveInterval, func() error {
+		ctx, cancel := context.WithTimeout(ctx, pongTimeout)
+		defer cancel()
+		return c.conn.Ping(ctx)
+	})
+}
+
+func every(ctx context.Context, interval time.Duration, do func() error) error {
+	for ticks := time.Tick(interval); ; {
+		select {
+		case <-ticks:
+			if err := do(); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (c *socket) write(ctx context.Context, frame *serverFrame) error {
+	data, err := codec.Encode(frame)
+	if err != nil {
+		return err
+	}
+	return c.conn.Write(ctx, websocket.MessageText, data)
+}
+
+// hangUp closes the connection, with the problem's code as the reason.
+func (c *socket) hangUp(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		return cause
+	}
+	status := websocket.StatusPolicyViolation
+	problem := c.problem(ctx, cause)
+	if fault.Temporary(cause) || problem.Code == fault.Internal.Name {
+		status = websocket.StatusTryAgainLater
+	}
+	return errors.Join(cause, c.conn.Close(status, problem.Code))
+}

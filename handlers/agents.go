@@ -1,0 +1,141 @@
+package handlers
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/control"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/projections"
+)
+
+// Enrolment is the answer to a registration.
+type Enrolment struct {
+	ID                string   `json:"id"`
+	Token             string   `json:"token" doc:"The agent's bearer token."`
+	TokenID           string   `json:"token_id" doc:"Names the token when it is to be revoked."`
+	Capabilities      []string `json:"capabilities"`
+	HeartbeatInterval string   `json:"heartbeat_interval" example:"10s" doc:"How often to beat: a third of the silence that means offline."`
+}
+
+// Register registers an agent, for the first time or again.
+func (a *App) Register(ctx context.Context, by Caller, registration mesh.Registration) (Enrolment, error) {
+	result, err := a.govern(ctx, by, named("register", registration), func(t *turn[control.State]) ([]event.Fact, error) {
+		return t.state.Agents.Register(by.Principal, t.state.Keys, registration, a.newCredential())
+	})
+	if err != nil {
+		return Enrolment{}, err
+	}
+	registered, _ := factOf[mesh.Registered](result.events)
+	issued, _ := factOf[mesh.TokenIssued](result.events)
+	tokenID := cmp.Or(issued.TokenID, by.Credential)
+	return Enrolment{
+		ID: registered.AgentID, Token: a.config.MasterKey.Token(tokenID), TokenID: tokenID,
+		Capabilities: registered.Capabilities, HeartbeatInterval: a.heartbeatInterval().String(),
+	}, nil
+}
+
+// Unregister records an agent's departure.
+func (a *App) Unregister(ctx context.Context, by Caller, id string) (mesh.Departed, error) {
+	result, err := a.govern(ctx, by, named("unregister", id), func(t *turn[control.State]) ([]event.Fact, error) {
+		return t.state.Agents.Unregister(by.Principal, id)
+	})
+	departed, _ := factOf[mesh.Departed](result.events)
+	return departed, err
+}
+
+// Standing is what an admin has decided about an agent.
+type Standing struct {
+	ID      string      `json:"id"`
+	Frozen  bool        `json:"frozen"`
+	Revoked bool        `json:"revoked"`
+	Role    access.Role `json:"role,omitzero" enum:"auditor,analyst"`
+}
+
+func changeStanding[R any](
+	ctx context.Context, a *App, by Caller, name, id string, request R, decide func(mesh.Registry, string, R) ([]event.Fact, error),
+) (Standing, error) {
+	result, err := a.administer(ctx, by, named(name, id, request), func(t *turn[control.State]) ([]event.Fact, error) {
+		return decide(t.state.Agents, id, request)
+	})
+	agent, _ := result.state.Agents.Agent(id)
+	return Standing{ID: id, Frozen: agent.Frozen, Revoked: agent.Revoked, Role: agent.Role}, err
+}
+
+// Freeze shuts an agent out until Unfreeze.
+func (a *App) Freeze(ctx context.Context, by Caller, id string, sanction mesh.Sanction) (Standing, error) {
+	return changeStanding(ctx, a, by, "agents.freeze", id, sanction, mesh.Registry.Freeze)
+}
+
+// Unfreeze lets a frozen agent back in.
+func (a *App) Unfreeze(ctx context.Context, by Caller, id string, sanction mesh.Sanction) (Standing, error) {
+	return changeStanding(ctx, a, by, "agents.unfreeze", id, sanction, mesh.Registry.Unfreeze)
+}
+
+// Revoke shuts an agent out for good.
+func (a *App) Revoke(ctx context.Context, by Caller, id string, sanction mesh.Sanction) (Standing, error) {
+	return changeStanding(ctx, a, by, "agents.revoke", id, sanction, mesh.Registry.Revoke)
+}
+
+// AssignRole gives an agent a reading role, or takes it away.
+func (a *App) AssignRole(ctx context.Context, by Caller, id string, grant mesh.Grant) (Standing, error) {
+	return changeStanding(ctx, a, by, "agents.role", id, grant, mesh.Registry.AssignRole)
+}
+
+// Tokens lists an agent's tokens, without their secrets.
+func (a *App) Tokens(ctx context.Context, by Caller, id string, paging Paging) (Page[mesh.Token], error) {
+	state, err := a.directory.fresh(ctx)
+	if err != nil {
+		return Page[mesh.Token]{}, err
+	}
+	if by.Can(access.ReadAll) {
+		_, err = state.Agents.Known(id)
+	} else {
+		_, err = state.Agents.Managed(by.Principal, id)
+	}
+	if err != nil {
+		return Page[mesh.Token]{}, err
+	}
+	return paginate(state.Agents.Tokens(id, paging.After), paging.Limit, func(token mesh.Token) string { return token.ID }), nil
+}
+
+// RevokeToken ends one of an agent's tokens.
+func (a *App) RevokeToken(ctx context.Context, by Caller, id, tokenID string) (mesh.Token, error) {
+	result, err := a.govern(ctx, by, named("tokens.revoke", id, tokenID), func(t *turn[control.State]) ([]event.Fact, error) {
+		return t.state.Agents.RevokeToken(by.Principal, id, tokenID)
+	})
+	token, _ := result.state.Agents.Token(tokenID)
+	return token, err
+}
+
+// Agents is discovery. An empty capability or status matches all.
+func (a *App) Agents(ctx context.Context, capability, status string, paging Paging) (Page[projections.Agent], error) {
+	if err := a.settle(ctx); err != nil {
+		return Page[projections.Agent]{}, err
+	}
+	agents, err := a.views.Agents(ctx, capability, status, paging.After, paging.Limit+1)
+	return paginate(slices.Values(agents), paging.Limit, func(agent projections.Agent) string { return agent.ID }), err
+}
+
+// Agent returns one registered agent.
+func (a *App) Agent(ctx context.Context, id string) (projections.Agent, error) {
+	if err := a.settle(ctx); err != nil {
+		return projections.Agent{}, err
+	}
+	agent, found, err := a.views.Agent(ctx, id)
+	if err == nil && !found {
+		err = mesh.Unknown("id", id)
+	}
+	return agent, err
+}
+
+// MeshStatus counts agents and messages.
+func (a *App) MeshStatus(ctx context.Context) (projections.MeshStatus, error) {
+	if err := a.settle(ctx); err != nil {
+		return projections.MeshStatus{}, err
+	}
+	return a.views.MeshStatus(ctx)
+}

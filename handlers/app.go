@@ -1,0 +1,181 @@
+package handlers
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/control"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/domain/preference"
+	"github.com/parley/parley/domain/reactor"
+	"github.com/parley/parley/internal/signal"
+	"github.com/parley/parley/projections"
+)
+
+// viewPatience is how long a request waits for the views before it is refused.
+const viewPatience = 5 * time.Second
+
+// Config is a node's settings.
+type Config struct {
+	Mesh      string
+	MasterKey access.MasterKey
+	// AdminToken, if set, is an admin's token that the log knows nothing of.
+	AdminToken     string
+	MaxEventBytes  int
+	Silence, Sweep time.Duration
+	Logger         zerolog.Logger
+}
+
+// App is one node of a mesh.
+type App struct {
+	*store
+	directory directory
+	readers   readerTurns
+	vigil     vigil
+	reactions []*reaction
+	draining  chan struct{}
+
+	control     *streams[control.State]
+	messages    *streams[stateless]
+	heartbeats  *streams[stateless]
+	expiries    *streams[stateless]
+	failures    *streams[stateless]
+	presence    *streams[mesh.Presence]
+	inboxes     *streams[mesh.Inbox]
+	exchanges   *streams[preference.Exchange]
+	checkpoints *streams[reactor.Progress]
+}
+
+// store is what all streams of a node share.
+type store struct {
+	config Config
+	log    Log
+	views  *projections.Views
+	// seen is the furthest position that this node has written or decided on.
+	// Reads wait for it, so a caller reads its own writes.
+	seen    signal.Mark
+	writers sync.WaitGroup
+}
+
+// New makes a node, and refuses a log of a newer format or of another master key.
+func New(ctx context.Context, log Log, views *projections.Views, config Config) (*App, error) {
+	s := &store{config: config, log: log, views: views}
+	a := &App{
+		store:       s,
+		draining:    make(chan struct{}),
+		control:     newStreams[control.State](s, control.Streams, wholeStream),
+		exchanges:   newStreams[preference.Exchange](s, preference.Streams, wholeStream),
+		messages:    newStreams[stateless](s, mesh.MessageStreams, lastEventOnly),
+		heartbeats:  newStreams[stateless](s, mesh.HeartbeatStreams, lastEventOnly),
+		expiries:    newStreams[stateless](s, mesh.ExpiryStreams, lastEventOnly),
+		failures:    newStreams[stateless](s, reactor.FailureStreams, lastEventOnly),
+		presence:    newStreams[mesh.Presence](s, mesh.PresenceStreams, lastEventOnly),
+		inboxes:     newStreams[mesh.Inbox](s, mesh.InboxStreams, lastEventOnly),
+		checkpoints: newStreams[reactor.Progress](s, reactor.CheckpointStreams, lastEventOnly),
+	}
+	a.directory = newDirectory(a.control)
+	a.vigil.tolerance = min(maxBlindSpot, config.Silence/2)
+	a.reactions = a.allReactions()
+
+	// The first load has no deadline, unlike a command: the stream may be long.
+	if _, err := a.directory.fresh(ctx); err != nil {
+		return nil, err
+	}
+	_, err := a.govern(ctx, system, nil, func(t *turn[control.State]) ([]event.Fact, error) {
+		return t.state.Join(config.MasterKey.Fingerprint())
+	})
+	if err != nil {
+		return nil, err
+	}
+	return a, a.noteHead(ctx)
+}
+
+// Drain ends every wait for news, so that requests in progress can finish. Call it once.
+func (a *App) Drain() { close(a.draining) }
+
+// Draining closes when Drain is called.
+func (a *App) Draining() <-chan struct{} { return a.draining }
+
+// Close waits for the commands in progress.
+func (a *App) Close() { a.writers.Wait() }
+
+// MaxEventBytes is the size limit of a stored message.
+func (a *App) MaxEventBytes() int { return a.config.MaxEventBytes }
+
+// Position is at or past everything that this node has acknowledged.
+func (a *App) Position() event.Position { return a.seen.Load() }
+
+// CatchUp waits until this node has got to a position that any node gave out.
+func (a *App) CatchUp(ctx context.Context, position event.Position) error {
+	// Reads wait for what the node has seen anyway, and writes need not.
+	if a.seen.Load().Before(position) {
+		if err := a.awaitViews(ctx, position); err != nil {
+			return err
+		}
+	}
+	_, err := a.directory.fresh(ctx)
+	return err
+}
+
+// Readiness gives the state of each part that serving depends on; nil is good.
+func (a *App) Readiness(ctx context.Context) map[string]error {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	parts := map[string]error{"log": a.noteHead(ctx), "views": a.settle(ctx), "server": nil}
+	select {
+	case <-a.draining:
+		parts["server"] = ShuttingDown()
+	default:
+	}
+	return parts
+}
+
+func (s *store) noteHead(ctx context.Context) error {
+	head, err := s.log.Head(ctx)
+	s.seen.Advance(head)
+	return logTrouble(err)
+}
+
+// settle waits until the views hold everything that this node has seen.
+func (s *store) settle(ctx context.Context) error { return s.awaitViews(ctx, s.seen.Load()) }
+
+// settleAtHead waits until the views hold what any node has written.
+func (s *store) settleAtHead(ctx context.Context) error {
+	if err := s.noteHead(ctx); err != nil {
+		return err
+	}
+	return s.settle(ctx)
+}
+
+func (s *store) awaitViews(ctx context.Context, position event.Position) error {
+	if s.views.Holds(position) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, viewPatience)
+	defer cancel()
+	if err := s.views.Await(ctx, position); err != nil {
+		return fault.Unavailable.New("the views have not caught up with the log yet").Because(err)
+	}
+	return nil
+}
+
+// logTrouble turns any failure of the log into a refusal that is worth a retry.
+func logTrouble(err error) error {
+	if _, isRefusal := errors.AsType[*fault.Error](err); err == nil || isRefusal {
+		return err
+	}
+	return fault.Unavailable.New("the log is not available").Because(err)
+}
+
+// ShuttingDown is the refusal for work that arrives after Drain.
+func ShuttingDown() error { return fault.Unavailable.New("the server is shutting down") }
+
+// clock has the precision of the views, so that a time compares the same in both.
+func clock() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }

@@ -1,0 +1,93 @@
+package handlers
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/control"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+)
+
+const (
+	keyField    = "Idempotency-Key"
+	maxKeyBytes = 255
+)
+
+// Caller is who makes a request.
+type Caller struct {
+	access.Principal
+	// Key is the request's idempotency key, if it has one.
+	Key string
+}
+
+var (
+	system = Caller{Principal: access.Principal{Actor: event.System}}
+	// configuredAdmin holds Config.AdminToken. It has no credential in the log.
+	configuredAdmin = access.Principal{Actor: event.KeyActor("admin"), Role: access.Admin}
+)
+
+// named is a request as its digest sees it. Stored digests depend on the name
+// and on the JSON of the arguments, so neither may change between releases.
+func named(name string, arguments ...any) any { return append([]any{name}, arguments...) }
+
+// digest sums up a request that has an idempotency key.
+func (c Caller) digest(request any) (string, error) {
+	if c.Key == "" {
+		return "", nil
+	}
+	if flaw := event.TextFlaw(c.Key, maxKeyBytes); flaw != "" {
+		return "", fault.InvalidField.At(keyField, "%s", flaw)
+	}
+	content, err := codec.Encode(request)
+	if err != nil {
+		// Only text from a path or a header can be unfit for JSON.
+		return "", fault.InvalidUTF8.New("the request holds text that is not valid UTF-8").Because(err)
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(content)), nil
+}
+
+// streamID names the stream that a request opens. A repeat names the same one.
+func (c Caller) streamID() string {
+	if c.Key == "" {
+		return newID()
+	}
+	sum := sha256.Sum256([]byte(string(c.Actor) + "\x00" + c.Key))
+	return hex.EncodeToString(sum[:16])
+}
+
+// Authenticate returns the holder of a bearer token.
+func (a *App) Authenticate(ctx context.Context, token string) (access.Principal, error) {
+	if a.config.AdminToken != "" && subtle.ConstantTimeCompare([]byte(token), []byte(a.config.AdminToken)) == 1 {
+		return configuredAdmin, nil
+	}
+	credential, genuine := a.config.MasterKey.Credential(token)
+	if !genuine {
+		return access.Principal{}, control.UnknownToken()
+	}
+	return a.Confirm(ctx, access.Principal{Credential: credential})
+}
+
+// Confirm checks that a caller who has been connected for a while is still
+// allowed in, and returns them as they are now.
+func (a *App) Confirm(ctx context.Context, caller access.Principal) (confirmed access.Principal, err error) {
+	if caller == configuredAdmin {
+		return caller, nil
+	}
+	err = a.directory.check(ctx, func(state *control.State) (refusal error) {
+		confirmed, refusal = state.Principal(caller.Credential, clock())
+		return refusal
+	})
+	return confirmed, err
+}
+
+func (a *App) newCredential() access.Credential {
+	return access.Credential{ID: strings.ToLower(rand.Text()[:20]), MasterKey: a.config.MasterKey.Fingerprint()}
+}

@@ -1,0 +1,95 @@
+package handlers
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/domain/preference"
+)
+
+// commandFunc takes a command's JSON body from the agent with that id.
+type commandFunc func(ctx context.Context, a *App, by Caller, id string, body codec.Raw) Pending[any]
+
+type (
+	publishBody struct {
+		Address string    `json:"address"`
+		Event   codec.Raw `json:"event"`
+	}
+	respondBody struct {
+		CorrelationID string `json:"correlation_id"`
+		preference.Response
+	}
+	noBody struct{}
+)
+
+// commands is what an agent can do over a connection that has no routes. Bodies
+// and results are those of the REST routes.
+var commands = map[string]commandFunc{
+	"send": withBody(func(ctx context.Context, a *App, by Caller, _ string, letter mesh.Letter) Pending[Sent] {
+		return a.Send(ctx, by, letter)
+	}),
+	"publish": withBody(func(ctx context.Context, a *App, by Caller, _ string, body publishBody) Pending[Sent] {
+		if body.Event == nil {
+			return refused[Sent](fault.InvalidField.At("event", "is required"))
+		}
+		envelope, err := event.ParseStructured(body.Event)
+		if err != nil {
+			return refused[Sent](fault.Within("event", err))
+		}
+		return a.PublishOne(ctx, by, body.Address, envelope)
+	}),
+	"ack": withBody(func(ctx context.Context, a *App, by Caller, id string, ack Ack) Pending[Ack] {
+		return a.Ack(ctx, by, id, ack)
+	}),
+	"heartbeat": withBody(func(ctx context.Context, a *App, by Caller, id string, _ noBody) Pending[Pulse] {
+		return a.Heartbeat(ctx, by, id)
+	}),
+	"register": withBody(func(ctx context.Context, a *App, by Caller, id string, registration mesh.Registration) Pending[Enrolment] {
+		registration.ID = cmp.Or(registration.ID, id)
+		return done(a.Register(ctx, by, registration))
+	}),
+	"unregister": withBody(func(ctx context.Context, a *App, by Caller, id string, _ noBody) Pending[mesh.Departed] {
+		return done(a.Unregister(ctx, by, id))
+	}),
+	"preferences.query": withBody(func(ctx context.Context, a *App, by Caller, _ string, q preference.Question) Pending[preference.Exchange] {
+		return done(a.QueryPreferences(ctx, by, q))
+	}),
+	"preferences.respond": withBody(func(ctx context.Context, a *App, by Caller, _ string, r respondBody) Pending[preference.Exchange] {
+		return done(a.AnswerPreferences(ctx, by, r.CorrelationID, r.Response))
+	}),
+}
+
+func withBody[B, R any](run func(context.Context, *App, Caller, string, B) Pending[R]) commandFunc {
+	return func(ctx context.Context, a *App, by Caller, id string, encoded codec.Raw) Pending[any] {
+		var body B
+		if len(encoded) > 0 {
+			if err := codec.Decode(encoded, &body); err != nil {
+				return refused[any](err)
+			}
+		}
+		return then(run(ctx, a, by, id, body), func(_ context.Context, result R) (any, error) { return result, nil })
+	}
+}
+
+// Dispatch starts one command of a connected agent, after checking that the
+// agent is still allowed in.
+func (a *App) Dispatch(ctx context.Context, by Caller, name string, body codec.Raw) Pending[any] {
+	run, known := commands[name]
+	if !known {
+		names := strings.Join(slices.Sorted(maps.Keys(commands)), ", ")
+		return refused[any](fault.InvalidField.At("command", "%.40q is not one of %s", name, names))
+	}
+	var err error
+	if by.Principal, err = a.Confirm(ctx, by.Principal); err != nil {
+		return refused[any](err)
+	}
+	id, _ := by.Actor.Agent()
+	return run(ctx, a, by, id, body)
+}

@@ -1,0 +1,190 @@
+package handlers
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+)
+
+const (
+	// queuedPerStream is how many commands may wait for one stream.
+	queuedPerStream = 4096
+	// sharedAppendBytes keeps an append that serves several commands inside
+	// EventStoreDB's default limit of 1 MiB.
+	sharedAppendBytes = 768 << 10
+	commitTimeout     = 15 * time.Second
+	maxConflictPause  = 50 * time.Millisecond
+)
+
+// Pending is the result of a command that has its place in line. Commands that
+// one goroutine submits to one stream take effect in that order, so a caller
+// can submit many before it waits for any.
+type Pending[T any] func(context.Context) (T, error)
+
+func done[T any](value T, err error) Pending[T] {
+	return func(context.Context) (T, error) { return value, err }
+}
+
+func refused[T any](err error) Pending[T] { return done(*new(T), err) }
+
+// then continues a pending result once it has succeeded.
+func then[T, U any](pending Pending[T], next func(context.Context, T) (U, error)) Pending[U] {
+	return func(ctx context.Context) (result U, err error) {
+		value, err := pending(ctx)
+		if err != nil {
+			return result, err
+		}
+		return next(ctx, value)
+	}
+}
+
+// command is one decision about one stream.
+type command[S any] struct {
+	by Caller
+	// request is the content that a repeat of the caller's idempotency key must match.
+	request any
+	// cause is the id of the event that a reactor is answering.
+	cause  string
+	decide func(*turn[S]) ([]event.Fact, error)
+}
+
+// outcome is what a command stored, or stored the first time that it was sent.
+type outcome[S any] struct {
+	events []event.Event
+	state  S
+}
+
+// job is a command on its way through the loop.
+type job[S any] struct {
+	command[S]
+	digest    string
+	abandoned <-chan struct{}
+
+	outcome outcome[S]
+	err     error
+	done    chan struct{}
+}
+
+// execute runs a command and waits until its events are durable.
+func (s *streams[S]) execute(ctx context.Context, id string, c command[S]) (outcome[S], error) {
+	return s.submit(ctx, id, c)(ctx)
+}
+
+// submit puts a command in line for its stream.
+func (s *streams[S]) submit(ctx context.Context, id string, c command[S]) Pending[outcome[S]] {
+	digest, err := c.by.digest(c.request)
+	if err != nil {
+		return refused[outcome[S]](err)
+	}
+	j := &job[S]{command: c, digest: digest, abandoned: ctx.Done(), done: make(chan struct{})}
+	stream := s.name(id)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	queue, hasWriter := s.queues[stream]
+	if len(queue) >= queuedPerStream {
+		return refused[outcome[S]](fault.Overloaded.New("%d requests are already waiting for %s", len(queue), stream))
+	}
+	s.queues[stream] = append(queue, j)
+	if !hasWriter {
+		// The writer outlives this request and serves others too.
+		s.writers.Go(func() { s.write(context.Background(), stream) }) //nolint:contextcheck // See above.
+	}
+	return func(ctx context.Context) (outcome[S], error) {
+		select {
+		case <-j.done:
+			return j.outcome, j.err
+		case <-ctx.Done():
+			return outcome[S]{}, ctx.Err()
+		}
+	}
+}
+
+// write serves a stream until nobody is waiting. Each batch is whatever
+// arrived during the last, and shares one append.
+func (s *streams[S]) write(ctx context.Context, stream event.Stream) {
+	for {
+		s.mu.Lock()
+		jobs := s.queues[stream]
+		if len(jobs) == 0 {
+			delete(s.queues, stream)
+			s.mu.Unlock()
+			return
+		}
+		s.queues[stream] = nil
+		s.mu.Unlock()
+
+		for len(jobs) > 0 {
+			served, err := s.commit(ctx, stream, jobs)
+			if err != nil {
+				// Those behind fail too, so that none overtakes a failed one.
+				served = len(jobs)
+			}
+			for _, j := range jobs[:served] {
+				if err != nil {
+					j.outcome, j.err = outcome[S]{}, err
+				}
+				close(j.done)
+			}
+			jobs = jobs[served:]
+		}
+	}
+}
+
+// commit is the load-decide-append-retry loop. It returns how many of the jobs it served.
+func (s *streams[S]) commit(ctx context.Context, stream event.Stream, jobs []*job[S]) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	for pause := time.Millisecond; ; pause = min(2*pause, maxConflictPause) {
+		snap, err := s.current(ctx, stream)
+		if err != nil {
+			return 0, err
+		}
+		t := &turn[S]{store: s.store, ctx: ctx, stream: stream, loaded: snap.position, state: snap.state, next: snap.next}
+		served := 0
+		for served < len(jobs) && serve(t, jobs[served]) {
+			served++
+		}
+		if len(t.staged) == 0 {
+			return served, nil
+		}
+		position, err := s.log.Append(ctx, t.staged)
+		if err == nil {
+			s.remember(stream, snapshot[S]{t.state, t.next, position})
+			return served, nil
+		}
+		if !errors.Is(err, event.ErrConflict) {
+			return 0, logTrouble(err)
+		}
+		select {
+		case <-time.After(rand.N(pause)):
+		case <-ctx.Done():
+			return 0, fault.Overloaded.New("other nodes keep changing %s", stream)
+		}
+	}
+}
+
+// serve decides one job and stages its events. It returns false, with nothing
+// staged, if they have to wait for the next append.
+func serve[S aggregate[S]](t *turn[S], j *job[S]) bool {
+	events, isRepeat, err := t.decide(j)
+	if err == nil && !isRepeat {
+		size := 0
+		for i := range events {
+			size += len(events[i].Bytes)
+		}
+		if t.stagedBytes > 0 && t.stagedBytes+size > sharedAppendBytes {
+			return false
+		}
+		for _, e := range events {
+			t.state = t.state.Evolve(e)
+		}
+		t.stage(events, size)
+	}
+	j.outcome, j.err = outcome[S]{events, t.state}, err
+	return true
+}

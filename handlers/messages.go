@@ -1,0 +1,197 @@
+package handlers
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/control"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/mesh"
+)
+
+// pacingLag bounds the lag of the views: past it, no sender gets more than one
+// append ahead of them.
+const pacingLag = 250 * time.Millisecond
+
+// Sent says that a message is on disk, and whose inboxes it is in.
+type Sent struct {
+	ID         string   `json:"id"`
+	Recipients []string `json:"recipients"`
+	Count      int      `json:"count"`
+}
+
+// posting is one or more messages from one sender to one address.
+type posting struct {
+	request   any
+	envelopes []event.Envelope
+	address   event.Address
+	// addressField and causeField are what the caller called those things.
+	addressField, causeField string
+}
+
+// within places a refusal at the message that caused it.
+func (p posting) within(i int, err error) error {
+	if len(p.envelopes) == 1 {
+		return err
+	}
+	return fault.Within(strconv.Itoa(i), err)
+}
+
+// Send sends a bare payload.
+func (a *App) Send(ctx context.Context, by Caller, letter mesh.Letter) Pending[Sent] {
+	envelope, err := letter.Envelope(by.Principal, clock())
+	if err != nil {
+		return refused[Sent](err)
+	}
+	// A retry is often a new span, and is the same message all the same.
+	letter.TraceParent = ""
+	return first(a.post(ctx, by, posting{named("send", letter), []event.Envelope{envelope}, envelope.Address, "to", "causation_id"}))
+}
+
+// PublishOne sends the caller's own CloudEvent.
+func (a *App) PublishOne(ctx context.Context, by Caller, address string, envelope event.Envelope) Pending[Sent] {
+	return first(a.Publish(ctx, by, address, []event.Envelope{envelope}))
+}
+
+// Publish sends the caller's own CloudEvents, all or none. One whose source and
+// id the caller has sent before is not stored again.
+func (a *App) Publish(ctx context.Context, by Caller, address string, envelopes []event.Envelope) Pending[[]Sent] {
+	to, err := mesh.ParseAddress(address)
+	if err != nil {
+		return refused[[]Sent](err)
+	}
+	p := posting{named("publish", envelopes), envelopes, to, "address", "causationid"}
+	for i := range envelopes {
+		envelopes[i].Address = to
+		if err := mesh.CheckSource(by.Principal, envelopes[i].Source); err != nil {
+			return refused[[]Sent](p.within(i, err))
+		}
+	}
+	return a.post(ctx, by, p)
+}
+
+func first(pending Pending[[]Sent]) Pending[Sent] {
+	return then(pending, func(_ context.Context, sent []Sent) (Sent, error) { return sent[0], nil })
+}
+
+func (a *App) post(ctx context.Context, by Caller, p posting) Pending[[]Sent] {
+	if err := a.mayPost(ctx, by, p); err != nil {
+		return refused[[]Sent](err)
+	}
+	// A bad route is held back, so that a repeat gets its first answer even
+	// after the recipient has left.
+	badRoute := a.directory.check(ctx, func(state *control.State) error {
+		return state.Agents.CheckRoute(by.Actor, p.addressField, p.address)
+	})
+	stored := a.messages.submit(ctx, string(by.Actor), command[stateless]{by: by, request: p.request,
+		decide: func(t *turn[stateless]) ([]event.Fact, error) {
+			facts, err := unsent(t, by.Actor, p)
+			if err == nil && len(facts) > 0 {
+				err = badRoute
+			}
+			return facts, err
+		}})
+	return then(stored, func(ctx context.Context, result outcome[stateless]) ([]Sent, error) {
+		sent := make([]Sent, len(p.envelopes))
+		for i, envelope := range p.envelopes {
+			if envelope.ID == "" {
+				envelope = result.events[0].Envelope
+			}
+			recipients, err := a.recipients(ctx, by.Actor, envelope)
+			if err != nil {
+				return nil, err
+			}
+			sent[i] = Sent{envelope.ID, recipients, len(recipients)}
+		}
+		return sent, nil
+	})
+}
+
+// unsent returns the messages that the sender has not sent before.
+func unsent(t *turn[stateless], sender event.Actor, p posting) ([]event.Fact, error) {
+	if t.views.Lag() > pacingLag {
+		if err := t.awaitViews(); err != nil {
+			return nil, err
+		}
+	}
+	var facts []event.Fact
+	inBatch := map[identity]event.Envelope{}
+	for i, envelope := range p.envelopes {
+		if envelope.ID == "" {
+			facts = append(facts, event.Message{Envelope: envelope})
+			continue
+		}
+		name := identity{envelope.Source, envelope.ID}
+		earlier, isRepeat := inBatch[name]
+		var err error
+		if !isRepeat {
+			earlier, isRepeat, err = t.storedAs(sender, name)
+		}
+		if isRepeat && err == nil {
+			err = mesh.CheckRepeat(earlier, envelope)
+		}
+		if err != nil {
+			return nil, p.within(i, err)
+		}
+		if !isRepeat {
+			facts, inBatch[name] = append(facts, event.Message{Envelope: envelope}), envelope
+		}
+	}
+	return facts, nil
+}
+
+func (a *App) mayPost(ctx context.Context, by Caller, p posting) error {
+	agent, isAgent := by.Actor.Agent()
+	if !isAgent {
+		return by.Need(access.SendAsKey)
+	}
+	for i := range p.envelopes {
+		if cause := p.envelopes[i].CausationID; cause != "" {
+			if err := a.mayCite(ctx, agent, p.causeField, cause); err != nil {
+				return p.within(i, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (a *App) mayCite(ctx context.Context, agent, field, cause string) error {
+	if allowed, err := a.views.MayCite(ctx, agent, cause); allowed || err != nil {
+		return err
+	}
+	// The agent's own event of that id may not be in the views yet.
+	if err := a.settle(ctx); err != nil {
+		return err
+	}
+	if allowed, err := a.views.MayCite(ctx, agent, cause); allowed || err != nil {
+		return err
+	}
+	return fault.Forbidden.At(field, "%s neither sent nor received the event %q", agent, cause)
+}
+
+func (a *App) recipients(ctx context.Context, sender event.Actor, message event.Envelope) ([]string, error) {
+	if agent, isUnicast := message.Address.Agent(); isUnicast {
+		return []string{agent}, nil
+	}
+	if err := a.settle(ctx); err != nil {
+		return nil, err
+	}
+	return a.views.Recipients(ctx, a.messages.name(string(sender)), sender, message.Source, message.ID)
+}
+
+// recordExpiries is the reactor that puts undelivered messages on the record.
+func (a *App) recordExpiries(ctx context.Context) error {
+	return sweep(ctx, a, a.views.ExpiredMessages, func(expired mesh.MessageExpired) error {
+		_, err := a.expiries.execute(ctx, mesh.ExpiryID(expired.Message), command[stateless]{by: system,
+			decide: func(t *turn[stateless]) ([]event.Fact, error) {
+				if t.next > 0 {
+					return nil, nil
+				}
+				return []event.Fact{expired}, nil
+			}})
+		return err
+	})
+}

@@ -1,0 +1,103 @@
+package handlers
+
+import (
+	"context"
+	"sync"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/parley/parley/domain/event"
+)
+
+const (
+	cachedStates = 20_000
+	readPage     = 1000
+)
+
+// aggregate is the state of a stream. Its zero value is the state of an empty
+// one, and Evolve leaves its receiver as it was.
+type aggregate[S any] interface{ Evolve(event.Event) S }
+
+// stateless is the aggregate of a stream where nothing depends on what came before.
+type stateless struct{}
+
+func (s stateless) Evolve(event.Event) stateless { return s }
+
+// loading says how much of a stream its state depends on.
+type loading bool
+
+const (
+	wholeStream   loading = false
+	lastEventOnly loading = true
+)
+
+// snapshot is a stream's state after its last known event.
+type snapshot[S any] struct {
+	state    S
+	next     int64
+	position event.Position
+}
+
+// streams loads and changes the streams of one category.
+type streams[S aggregate[S]] struct {
+	*store
+	category event.Category
+	loading  loading
+
+	mu        sync.Mutex
+	snapshots *simplelru.LRU[event.Stream, snapshot[S]]
+	// queues has an entry for each stream that has a writer running.
+	queues map[event.Stream][]*job[S]
+}
+
+func newStreams[S aggregate[S]](s *store, category event.Category, loading loading) *streams[S] {
+	snapshots, _ := simplelru.NewLRU[event.Stream, snapshot[S]](cachedStates, nil) // Only a size below 1 fails.
+	return &streams[S]{store: s, category: category, loading: loading, snapshots: snapshots, queues: map[event.Stream][]*job[S]{}}
+}
+
+func (s *streams[S]) name(id string) event.Stream { return s.category.Stream(s.config.Mesh, id) }
+
+// current returns the stream's state as of the log's head.
+func (s *streams[S]) current(ctx context.Context, stream event.Stream) (snapshot[S], error) {
+	s.mu.Lock()
+	snap, _ := s.snapshots.Get(stream)
+	s.mu.Unlock()
+	for {
+		records, err := s.unseen(ctx, stream, snap.next)
+		if err != nil || len(records) == 0 {
+			return snap, logTrouble(err)
+		}
+		for _, record := range records {
+			e, err := s.category.Decode(record.Bytes)
+			if err != nil {
+				return snap, err
+			}
+			snap = snapshot[S]{snap.state.Evolve(e), record.Revision + 1, record.Position}
+		}
+		s.remember(stream, snap)
+		if s.loading == lastEventOnly {
+			return snap, nil
+		}
+	}
+}
+
+// unseen returns the next events that the state depends on.
+func (s *streams[S]) unseen(ctx context.Context, stream event.Stream, from int64) ([]event.Record, error) {
+	if s.loading == wholeStream {
+		return s.log.Read(ctx, stream, from, readPage)
+	}
+	if next, err := s.log.Read(ctx, stream, from, 1); err != nil || len(next) == 0 {
+		return nil, err
+	}
+	last, _, err := s.log.Last(ctx, stream)
+	return []event.Record{last}, err
+}
+
+func (s *streams[S]) remember(stream event.Stream, snap snapshot[S]) {
+	s.seen.Advance(snap.position)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if known, _ := s.snapshots.Peek(stream); known.next < snap.next {
+		s.snapshots.Add(stream, snap)
+	}
+}

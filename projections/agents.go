@@ -1,0 +1,153 @@
+package projections
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/mesh"
+)
+
+// agentsView is discovery and presence. An agent is offline while its last
+// sign of life is the one after which the watchdog found it silent, so a
+// heartbeat brings it back at once, ahead of the online signal.
+var agentsView = view{
+	name:    "agents",
+	version: 1,
+	schema: `
+CREATE TABLE agent_rows (
+	id            TEXT PRIMARY KEY,
+	registered    INTEGER NOT NULL,
+	owner         TEXT NOT NULL,
+	capabilities  TEXT NOT NULL,
+	signals       TEXT NOT NULL,
+	transport     TEXT NOT NULL,
+	endpoint      TEXT NOT NULL,
+	registered_at INTEGER NOT NULL,
+	last_seen     INTEGER NOT NULL,
+	silent_after  INTEGER NOT NULL DEFAULT 0,
+	frozen        INTEGER NOT NULL DEFAULT 0,
+	role          TEXT NOT NULL DEFAULT '',
+	status        TEXT AS (iif(last_seen > silent_after, 'online', 'offline'))
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE capability_rows (
+	capability TEXT NOT NULL,
+	agent      TEXT NOT NULL,
+	PRIMARY KEY (capability, agent)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX capabilities_by_agent ON capability_rows (agent);`,
+	fold: foldAgent,
+}
+
+func foldAgent(tx *transaction, r *row) error {
+	switch fact := r.Fact.(type) {
+	case mesh.Heartbeat:
+		return tx.exec(`UPDATE agent_rows SET last_seen = max(last_seen, ?) WHERE id = ?`, r.Recorded.UnixMicro(), fact.AgentID)
+	case mesh.WentOffline:
+		return tx.exec(`UPDATE agent_rows SET silent_after = ? WHERE id = ?`, fact.LastSeen.UnixMicro(), fact.AgentID)
+	case mesh.Registered:
+		err := tx.exec(`
+			INSERT INTO agent_rows (id, registered, owner, capabilities, signals, transport, endpoint, registered_at, last_seen)
+			VALUES (?1, 1, ?2, ?3, ?4, ?5, ?6, ?7, ?7)
+			ON CONFLICT DO UPDATE SET registered = 1, capabilities = ?3, signals = ?4, transport = ?5, endpoint = ?6,
+				registered_at = ?7, last_seen = max(last_seen, ?7)`,
+			fact.AgentID, string(fact.Owner), asJSON{fact.Capabilities}, asJSON{fact.Signals},
+			fact.Transport, fact.Endpoint, r.Recorded.UnixMicro())
+		if err != nil {
+			return err
+		}
+		return setCapabilities(tx, fact.AgentID, fact.Capabilities)
+	case mesh.Departed:
+		if err := tx.exec(`UPDATE agent_rows SET registered = 0 WHERE id = ?`, fact.AgentID); err != nil {
+			return err
+		}
+		return setCapabilities(tx, fact.AgentID, nil)
+	case mesh.Frozen:
+		return tx.exec(`UPDATE agent_rows SET frozen = 1 WHERE id = ?`, fact.AgentID)
+	case mesh.Unfrozen:
+		return tx.exec(`UPDATE agent_rows SET frozen = 0 WHERE id = ?`, fact.AgentID)
+	case mesh.RoleAssigned:
+		return tx.exec(`UPDATE agent_rows SET role = ? WHERE id = ?`, string(fact.Role), fact.AgentID)
+	default:
+		return nil
+	}
+}
+
+func setCapabilities(tx *transaction, agent string, capabilities []string) error {
+	if err := tx.exec(`DELETE FROM capability_rows WHERE agent = ?`, agent); err != nil {
+		return err
+	}
+	return tx.exec(`INSERT INTO capability_rows SELECT value, ? FROM json_each(?)`, agent, asJSON{capabilities})
+}
+
+// Agent is a registered agent as discovery shows it.
+type Agent struct {
+	ID           string      `json:"id"`
+	Capabilities []string    `json:"capabilities"`
+	Status       string      `json:"status" enum:"online,offline"`
+	Signals      []string    `json:"signals"`
+	Transport    string      `json:"transport"`
+	Endpoint     string      `json:"endpoint,omitzero"`
+	Owner        event.Actor `json:"owner" doc:"The key that first registered the id."`
+	Role         access.Role `json:"role,omitzero" enum:"auditor,analyst"`
+	Frozen       bool        `json:"frozen"`
+	RegisteredAt time.Time   `json:"registered_at"`
+	LastSeen     time.Time   `json:"last_seen" doc:"Its last heartbeat or registration."`
+}
+
+const selectAgents = `
+	SELECT id, capabilities, status, signals, transport, endpoint, owner, role, frozen, registered_at, last_seen
+	FROM agent_rows WHERE registered`
+
+func (v *Views) agents(ctx context.Context, query string, args ...any) ([]Agent, error) {
+	agents := []Agent{}
+	err := each(ctx, v.lookups, query, args, func(rows *sql.Rows) error {
+		var a Agent
+		err := rows.Scan(&a.ID, asJSON{&a.Capabilities}, &a.Status, asJSON{&a.Signals}, &a.Transport, &a.Endpoint,
+			&a.Owner, &a.Role, &a.Frozen, (*micros)(&a.RegisteredAt), (*micros)(&a.LastSeen))
+		agents = append(agents, a)
+		return err
+	})
+	return agents, err
+}
+
+// Agents returns agents in order of id. An empty capability or status matches all.
+func (v *Views) Agents(ctx context.Context, capability, status, after string, limit int) ([]Agent, error) {
+	query, args := selectAgents+` AND id > ? AND ? IN ('', status)`, []any{after, status}
+	if capability != "" {
+		query, args = query+` AND id IN (SELECT agent FROM capability_rows WHERE capability = ?)`, append(args, capability)
+	}
+	return v.agents(ctx, query+` ORDER BY id LIMIT +?`, append(args, limit)...)
+}
+
+// Agent returns one registered agent.
+func (v *Views) Agent(ctx context.Context, id string) (Agent, bool, error) {
+	agents, err := v.agents(ctx, selectAgents+` AND id = ?`, id)
+	if len(agents) == 0 {
+		return Agent{}, false, err
+	}
+	return agents[0], true, err
+}
+
+// SilentAgents returns the online agents that were last seen before the cutoff.
+func (v *Views) SilentAgents(ctx context.Context, cutoff time.Time) ([]string, error) {
+	return column[string](ctx, v.lookups, `SELECT id FROM agent_rows WHERE registered AND status = 'online' AND last_seen < ?`, cutoff.UnixMicro())
+}
+
+// MeshStatus is the mesh in three numbers.
+type MeshStatus struct {
+	Total        int64 `json:"total" doc:"Registered agents."`
+	Online       int64 `json:"online"`
+	MessageCount int64 `json:"message_count" doc:"Messages ever sent; a broadcast counts once."`
+}
+
+// MeshStatus counts agents and messages.
+func (v *Views) MeshStatus(ctx context.Context) (status MeshStatus, err error) {
+	_, err = one(ctx, v.lookups, `
+		SELECT count(*), count(*) FILTER (WHERE status = 'online'), (SELECT messages FROM totals)
+		FROM agent_rows WHERE registered`, nil, &status.Total, &status.Online, &status.MessageCount)
+	return status, err
+}

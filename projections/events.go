@@ -1,0 +1,162 @@
+package projections
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/mesh"
+)
+
+// eventsView holds every event but the reactors' checkpoints, as it was stored.
+var eventsView = view{
+	name:    "events",
+	version: 1,
+	schema: `
+CREATE TABLE event_rows (
+	seq      INTEGER PRIMARY KEY,
+	stream   TEXT NOT NULL,
+	revision INTEGER NOT NULL,
+	id       TEXT NOT NULL,
+	source   TEXT NOT NULL,
+	type     TEXT NOT NULL,
+	actor    TEXT NOT NULL,
+	recorded INTEGER NOT NULL,
+	key      TEXT,
+	address  TEXT,
+	expires  INTEGER,
+	body     BLOB NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX events_by_ref ON event_rows (stream, revision);
+CREATE INDEX events_by_id ON event_rows (id, actor, source);
+CREATE INDEX events_by_type ON event_rows (type);
+CREATE INDEX events_by_key ON event_rows (stream, actor, key) WHERE key IS NOT NULL;
+CREATE INDEX events_by_address ON event_rows (address) WHERE address IS NOT NULL;
+
+CREATE TABLE totals (messages INTEGER NOT NULL) STRICT;
+INSERT INTO totals VALUES (0);`,
+	fold: foldEvent,
+	finish: func(tx *transaction) error {
+		return tx.exec(`UPDATE totals SET messages = messages + ?`, tx.messages)
+	},
+}
+
+func foldEvent(tx *transaction, r *row) error {
+	var expires any
+	if at, ok := r.Expiry(); ok {
+		expires = at.UnixMicro()
+	}
+	if mesh.MessageStreams.Has(r.Stream) {
+		tx.messages++
+	}
+	return tx.exec(`INSERT INTO event_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		r.seq, string(r.Stream), r.Revision, r.ID, r.Source, r.Type, string(r.Actor), r.Recorded.UnixMicro(),
+		orNull(r.Key), orNull(r.Address), expires, r.Bytes)
+}
+
+// pageBytes ends a page of events early. A page always has room for one.
+const pageBytes = 4 << 20
+
+// Entry is a stored event and its place.
+type Entry struct {
+	// Seq orders entries. It means nothing outside these views.
+	Seq  int64
+	Ref  event.Ref
+	Body codec.Raw
+}
+
+// entries runs a query for seq, stream, revision and body, and reports whether
+// it stopped short of the last row.
+func entries(ctx context.Context, from preparer, limit int, query string, args ...any) (page []Entry, more bool, err error) {
+	size := 0
+	err = each(ctx, from, query, args, func(rows *sql.Rows) error {
+		if more = len(page) == limit || size >= pageBytes; more {
+			return errEnough
+		}
+		var entry Entry
+		err := rows.Scan(&entry.Seq, (*string)(&entry.Ref.Stream), &entry.Ref.Revision, (*[]byte)(&entry.Body))
+		page, size = append(page, entry), size+len(entry.Body)
+		return err
+	})
+	return page, more, err
+}
+
+// sentOrReceivedBy is a condition on the event e. Both its parameters are an agent's id.
+const sentOrReceivedBy = `(e.actor = 'agent:' || ? OR ` + receivedBy + `)`
+
+// Filter selects from history. Its zero value selects everything.
+type Filter struct {
+	// Type is an event type, or the start of one followed by *.
+	Type           string
+	Stream         event.Stream
+	SkipHeartbeats bool
+	// Reader, if set, keeps only what that agent sent or received.
+	Reader string
+}
+
+// History returns the events after a seq, oldest first.
+func (v *Views) History(ctx context.Context, filter Filter, after int64, limit int) (page []Entry, more bool, err error) {
+	query, args := `SELECT seq, stream, revision, body FROM event_rows e WHERE seq > ?`, []any{after}
+	where := func(condition string, values ...any) {
+		query, args = query+" AND "+condition, append(args, values...)
+	}
+	if prefix, isPrefix := strings.CutSuffix(filter.Type, "*"); isPrefix {
+		where(`instr(type, ?) = 1`, prefix)
+	} else if filter.Type != "" {
+		where(`type = ?`, filter.Type)
+	}
+	if filter.Stream != "" {
+		// The + keeps SQLite from sorting a whole stream for each page.
+		where(`+stream = ?`, string(filter.Stream))
+	}
+	if filter.SkipHeartbeats {
+		where(`type != ?`, mesh.Heartbeat{}.Header().Type)
+	}
+	if filter.Reader != "" {
+		where(sentOrReceivedBy, filter.Reader, filter.Reader)
+	}
+	return entries(ctx, v.searches, limit, query+` ORDER BY seq`, args...)
+}
+
+// Latest returns the last event in history. Its zero Entry means none.
+func (v *Views) Latest(ctx context.Context) (latest Entry, err error) {
+	_, err = one(ctx, v.lookups, `SELECT seq, stream, revision FROM event_rows ORDER BY seq DESC LIMIT 1`, nil,
+		&latest.Seq, (*string)(&latest.Ref.Stream), &latest.Ref.Revision)
+	return latest, err
+}
+
+// Seq returns the place of an event, if it is one that the reader of a Filter
+// would see. The zero Ref lies before all.
+func (v *Views) Seq(ctx context.Context, reader string, ref event.Ref) (seq int64, found bool, err error) {
+	if ref.IsZero() {
+		return 0, true, nil
+	}
+	found, err = one(ctx, v.lookups, `SELECT seq FROM event_rows e WHERE stream = ? AND revision = ? AND (? = '' OR `+sentOrReceivedBy+`)`,
+		[]any{string(ref.Stream), ref.Revision, reader, reader, reader}, &seq)
+	return seq, found, err
+}
+
+// StoredUnderKey returns the events that an actor's idempotency key put in a stream.
+func (v *Views) StoredUnderKey(ctx context.Context, stream event.Stream, actor event.Actor, key string) ([][]byte, error) {
+	return column[[]byte](ctx, v.lookups, `SELECT body FROM event_rows WHERE stream = ? AND actor = ? AND key = ? ORDER BY seq`,
+		string(stream), string(actor), key)
+}
+
+// StoredAs returns the event of that identity in a stream, or nil.
+func (v *Views) StoredAs(ctx context.Context, stream event.Stream, actor event.Actor, source, id string) (body []byte, err error) {
+	_, err = one(ctx, v.lookups, `SELECT body FROM event_rows WHERE id = ? AND actor = ? AND source = ? AND +stream = ?`,
+		[]any{id, string(actor), source, string(stream)}, &body)
+	return body, err
+}
+
+// MayCite reports whether an agent may name that id as a cause: it sent or
+// received such an event, or the id is of something outside the log.
+func (v *Views) MayCite(ctx context.Context, agent, id string) (allowed bool, err error) {
+	_, err = one(ctx, v.lookups, `
+		SELECT NOT EXISTS (SELECT 1 FROM event_rows WHERE id = ?)
+		    OR EXISTS (SELECT 1 FROM event_rows e WHERE id = ? AND `+sentOrReceivedBy+`)`,
+		[]any{id, id, agent, agent}, &allowed)
+	return allowed, err
+}
