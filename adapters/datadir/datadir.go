@@ -1,0 +1,112 @@
+// Package datadir is the data folder: its lock, its format version and the two
+// secrets that are kept as files.
+package datadir
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/gofrs/flock"
+	"github.com/natefinch/atomic"
+
+	"github.com/parley/parley/domain/access"
+)
+
+// Format is the version of the folder's layout and of the embedded log's keys.
+const Format = 1
+
+// Dir is a data folder.
+type Dir string
+
+// Log is the folder of the embedded log.
+func (d Dir) Log() string { return d.path("log") }
+
+// Views is the file of the views.
+func (d Dir) Views() string { return d.path("views.db") }
+
+// AdminTokenFile holds the token of the admin key that the server made.
+func (d Dir) AdminTokenFile() string { return d.path("admin.token") }
+
+func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
+
+// Claim creates the folder if need be, and locks it until release is called or
+// the process ends.
+func (d Dir) Claim() (release func() error, err error) {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return nil, fmt.Errorf("create the data folder: %w", err)
+	}
+	lock := flock.New(d.path("lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock the data folder: %w", err)
+	} else if !locked {
+		return nil, fmt.Errorf("the data folder %s is in use by another parley process; stop it, or choose another folder with --data", d)
+	}
+	if err := d.checkFormat(); err != nil {
+		return nil, errors.Join(err, lock.Unlock())
+	}
+	// The folder itself may be someone's, and open to all; the payloads must not be.
+	return lock.Unlock, os.MkdirAll(d.Log(), 0o700)
+}
+
+func (d Dir) checkFormat() error {
+	path := d.path("format")
+	text, err := readLine(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return writeLine(path, strconv.Itoa(Format))
+	} else if err != nil {
+		return err
+	}
+	switch format, err := strconv.Atoi(text); {
+	case err != nil || format < 1:
+		return fmt.Errorf("%s should hold a format version, but holds %.40q", path, text)
+	case format > Format:
+		return fmt.Errorf("the data folder %s has format %d, and this release of Parley knows formats up to %d; upgrade Parley", d, format, Format)
+	default:
+		return nil
+	}
+}
+
+// MasterKey reads master.key. It makes one only if mayCreate is set, since a
+// new key is of no use to a log that already has one.
+func (d Dir) MasterKey(mayCreate bool) (access.MasterKey, error) {
+	path := d.path("master.key")
+	text, err := readLine(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if !mayCreate {
+			return access.MasterKey{}, fmt.Errorf("the log needs its master key: set PARLEY_KEY or restore %s", path)
+		}
+		secret := make([]byte, access.MasterKeyBytes)
+		rand.Read(secret)
+		text = hex.EncodeToString(secret)
+		err = writeLine(path, text)
+	}
+	if err != nil {
+		return access.MasterKey{}, err
+	}
+	key, err := access.ParseMasterKey(text)
+	if err != nil {
+		return key, fmt.Errorf("%s: %w", path, err)
+	}
+	return key, nil
+}
+
+// AdminToken reads admin.token.
+func (d Dir) AdminToken() (string, error) { return readLine(d.AdminTokenFile()) }
+
+// SaveAdminToken writes admin.token.
+func (d Dir) SaveAdminToken(token string) error { return writeLine(d.AdminTokenFile(), token) }
+
+func readLine(path string) (string, error) {
+	content, err := os.ReadFile(path)
+	return strings.TrimSpace(string(content)), err
+}
+
+// writeLine replaces the file as a whole. A new file is for its owner alone.
+func writeLine(path, line string) error { return atomic.WriteFile(path, strings.NewReader(line+"\n")) }

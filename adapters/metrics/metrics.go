@@ -1,0 +1,81 @@
+// Package metrics publishes a node's figures for Prometheus.
+package metrics
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/handlers"
+)
+
+// Registry is one node's metrics.
+type Registry struct{ registry *prometheus.Registry }
+
+// New returns a registry with the figures of the process and of Go's runtime.
+func New() Registry {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return Registry{registry}
+}
+
+// Handler serves the metrics.
+func (r Registry) Handler() http.Handler {
+	return promhttp.HandlerFor(r.registry, promhttp.HandlerOpts{})
+}
+
+// WatchLag publishes parley_<kind>_lag_seconds for each name that lags returns.
+func (r Registry) WatchLag(kind string, lags func() map[string]time.Duration) {
+	description := prometheus.NewDesc("parley_"+kind+"_lag_seconds", "Age of the oldest work that the "+kind+" has not finished.", []string{kind}, nil)
+	r.registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		for name, lag := range lags() {
+			out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, lag.Seconds(), name)
+		}
+	}))
+}
+
+// MeasureLog returns the log with its appends counted and timed.
+func (r Registry) MeasureLog(log handlers.Log) handlers.Log {
+	with := promauto.With(r.registry)
+	return measuredLog{
+		Log: log,
+		appends: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "parley_appends_total", Help: "Appends to the log. One append can hold many events.",
+		}, []string{"result"}),
+		events: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "parley_appended_events_total", Help: "Events that this node stored, by category of stream.",
+		}, []string{"category"}),
+		duration: with.NewHistogram(prometheus.HistogramOpts{
+			Name: "parley_append_duration_seconds", Help: "Time until an append is durable.",
+			Buckets: prometheus.ExponentialBuckets(0.00025, 2, 16),
+		}),
+	}
+}
+
+type measuredLog struct {
+	handlers.Log
+	appends, events *prometheus.CounterVec
+	duration        prometheus.Histogram
+}
+
+func (m measuredLog) Append(ctx context.Context, events []event.Event) (event.Position, error) {
+	began := time.Now()
+	position, err := m.Log.Append(ctx, events)
+	m.duration.Observe(time.Since(began).Seconds())
+	result := "error"
+	if err == nil {
+		result = "ok"
+		m.events.WithLabelValues(events[0].Stream.Category()).Add(float64(len(events)))
+	} else if errors.Is(err, event.ErrConflict) {
+		result = "conflict"
+	}
+	m.appends.WithLabelValues(result).Inc()
+	return position, err
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/projections"
+)
+
+func agentsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "agents", Short: "List and manage agents"}
+	r := newRemote(cmd)
+	list := &cobra.Command{Use: "list", Short: "List the registered agents"}
+	listAgents(cmd, r)
+	listAgents(list, r)
+	cmd.AddCommand(list, registerCommand(r), unregisterCommand(r),
+		sanctionCommand(r, "freeze", "Shut an agent out until it is unfrozen", "Froze"),
+		sanctionCommand(r, "unfreeze", "Let a frozen agent back in", "Unfroze"),
+		sanctionCommand(r, "revoke", "Shut an agent out for good", "Revoked"))
+	return cmd
+}
+
+func listAgents(cmd *cobra.Command, r *remote) {
+	capability := cmd.Flags().String("capability", "", "only agents with this capability")
+	status := cmd.Flags().String("status", "", "only agents that are online, or offline")
+	completeFlag(cmd, "status", mesh.Online, mesh.Offline)
+	cmd.Args = exactly()
+	cmd.RunE = r.run(func(cmd *cobra.Command, client api.Client, _ []string) error {
+		agents, err := api.List[projections.Agent](cmd.Context(), client, "/v1/agents", url.Values{"capability": {*capability}, "status": {*status}})
+		if err != nil {
+			return err
+		}
+		rows := [][]string{{"ID", "STATUS", "CAPABILITIES", "LAST SEEN"}}
+		for _, agent := range agents {
+			if agent.Frozen {
+				agent.Status += " (frozen)"
+			}
+			rows = append(rows, []string{agent.ID, agent.Status, strings.Join(agent.Capabilities, ","), humanize.Time(agent.LastSeen)})
+		}
+		return r.table(cmd, handlers.Page[projections.Agent]{Items: agents}, rows)
+	})
+}
+
+func addRegistrationFlags(cmd *cobra.Command, registration *mesh.Registration) {
+	cmd.Flags().StringSliceVarP(&registration.Capabilities, "capability", "c", nil, "a capability of the agent; may be repeated")
+	cmd.Flags().StringSliceVar(&registration.Signals, "signal", nil, "a signal for its inbox: "+strings.Join(mesh.Signals(), ", "))
+	completeFlag(cmd, "signal", mesh.Signals()...)
+}
+
+func registerCommand(r *remote) *cobra.Command {
+	var registration mesh.Registration
+	cmd := &cobra.Command{
+		Use:   "register ID",
+		Short: "Register an agent and print its token",
+		Args:  exactly("ID"),
+		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+			registration.ID = args[0]
+			enrolment, err := api.Call[handlers.Enrolment](cmd.Context(), client, http.MethodPost, "/v1/agents", registration)
+			if err != nil {
+				return err
+			}
+			return r.reveal(cmd, enrolment, enrolment.Token, "Registered %s.", enrolment.ID)
+		}),
+	}
+	addRegistrationFlags(cmd, &registration)
+	return cmd
+}
+
+func unregisterCommand(r *remote) *cobra.Command {
+	return &cobra.Command{
+		Use:               "unregister ID",
+		Short:             "Unregister an agent",
+		Args:              exactly("ID"),
+		ValidArgsFunction: r.completeAgent,
+		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+			departed, err := api.Call[mesh.Departed](cmd.Context(), client, http.MethodDelete, api.Path("/v1/agents/%s", args[0]), nil)
+			if err != nil {
+				return err
+			}
+			if sole := departed.SoleCapabilities; len(sole) > 0 {
+				return r.say(cmd, departed, "Unregistered %s. No agent is left with: %s.", departed.AgentID, strings.Join(sole, ", "))
+			}
+			return r.say(cmd, departed, "Unregistered %s.", departed.AgentID)
+		}),
+	}
+}
+
+func sanctionCommand(r *remote, verb, short, done string) *cobra.Command {
+	var sanction mesh.Sanction
+	cmd := &cobra.Command{
+		Use:               verb + " ID",
+		Short:             short,
+		Args:              exactly("ID"),
+		ValidArgsFunction: r.completeAgent,
+		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+			standing, err := api.Call[handlers.Standing](cmd.Context(), client, http.MethodPost, api.Path("/v1/agents/%s/%s", args[0], verb), sanction)
+			if err != nil {
+				return err
+			}
+			return r.say(cmd, standing, "%s %s.", done, standing.ID)
+		}),
+	}
+	cmd.Flags().StringVar(&sanction.Reason, "reason", "", "why, for the record")
+	return cmd
+}

@@ -1,0 +1,54 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/parley/parley/adapters/datadir"
+)
+
+const (
+	minEventBytes = 1 << 10
+	// maxEventBytes leaves room below the 16 MiB that RabbitMQ and EventStoreDB allow.
+	maxEventBytes = 15 << 20
+	minSilence    = 100 * time.Millisecond
+	minSweep      = 10 * time.Millisecond
+)
+
+var meshName = regexp.MustCompile(`^[a-z0-9_]{1,50}$`)
+
+// Config is what the flags and the environment of parley serve say.
+type Config struct {
+	Data            datadir.Dir
+	Listen          string
+	Mesh            string
+	TLSCert, TLSKey string
+	MaxEventBytes   int
+	Silence, Sweep  time.Duration
+	// MasterKey and AdminToken replace the files in the data folder.
+	MasterKey, AdminToken string
+	Logger                zerolog.Logger
+}
+
+func (c Config) check() error {
+	switch {
+	case c.Data == "":
+		return errors.New("--data must name a folder")
+	case !meshName.MatchString(c.Mesh):
+		return fmt.Errorf("--mesh %q must be 1 to 50 of a-z 0-9 _", c.Mesh)
+	case (c.TLSCert == "") != (c.TLSKey == ""):
+		return errors.New("--tls-cert and --tls-key go together")
+	case c.MaxEventBytes < minEventBytes || c.MaxEventBytes > maxEventBytes:
+		return fmt.Errorf("--max-event-bytes must be from %d to %d", minEventBytes, maxEventBytes)
+	case c.Silence < minSilence:
+		return fmt.Errorf("--silence must be at least %s", minSilence)
+	case c.Sweep < minSweep:
+		return fmt.Errorf("--sweep must be at least %s", minSweep)
+	default:
+		return nil
+	}
+}

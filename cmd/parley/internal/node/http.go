@@ -1,0 +1,64 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/parley/parley/adapters/rest"
+	"github.com/parley/parley/handlers"
+)
+
+const shutdownGrace = 10 * time.Second
+
+func serveHTTP(ctx context.Context, config Config, app *handlers.App, edge *rest.Server, listening func(url string)) error {
+	// abort ends whatever is still running when the grace period is over.
+	requests, abort := context.WithCancel(context.WithoutCancel(ctx))
+	defer abort()
+	server := &http.Server{
+		Handler:           edge,
+		BaseContext:       func(net.Listener) context.Context { return requests },
+		ErrorLog:          slog.NewLogLogger(zerolog.NewSlogHandler(config.Logger), slog.LevelWarn),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      rest.MaxWait + time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+	}
+	scheme, serve := "http", server.Serve
+	if config.TLSCert != "" {
+		certificate, err := tls.LoadX509KeyPair(config.TLSCert, config.TLSKey)
+		if err != nil {
+			return fmt.Errorf("load --tls-cert and --tls-key: %w", err)
+		}
+		server.TLSConfig = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+		scheme, serve = "https", func(listener net.Listener) error { return server.ServeTLS(listener, "", "") }
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- serve(listener) }()
+	listening(scheme + "://" + listener.Addr().String())
+
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	config.Logger.Info().Msg("shutting down")
+	app.Drain()
+	defer time.AfterFunc(shutdownGrace, abort).Stop()
+	if server.Shutdown(requests) != nil {
+		config.Logger.Warn().Msgf("cutting off the requests that are still open after %s", shutdownGrace)
+		_ = server.Close() // Shutdown has closed the listener already.
+	}
+	edge.Wait()
+	return err
+}

@@ -1,0 +1,117 @@
+// Package node wires the parts of a server together.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/parley/parley/adapters/metrics"
+	"github.com/parley/parley/adapters/pebble"
+	"github.com/parley/parley/adapters/rest"
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/projections"
+)
+
+// Run serves until ctx ends, and then shuts down in the reverse order of
+// starting. It calls listening with the node's URL once requests are accepted.
+func Run(ctx context.Context, config Config, listening func(url string)) (err error) {
+	if err := config.check(); err != nil {
+		return err
+	}
+	also := func(closer func() error) { err = errors.Join(err, closer()) }
+
+	release, err := config.Data.Claim()
+	if err != nil {
+		return err
+	}
+	defer also(release)
+
+	log, err := pebble.Open(pebble.Options{Dir: config.Data.Log(), Mesh: config.Mesh, Logger: config.Logger})
+	if err != nil {
+		return err
+	}
+	defer also(log.Close)
+
+	masterKey, err := masterKeyFor(ctx, config, log)
+	if err != nil {
+		return err
+	}
+	views, err := projections.Open(ctx, config.Data.Views(), log, config.Logger)
+	if err != nil {
+		return err
+	}
+	defer also(views.Close)
+
+	registry := metrics.New()
+	app, err := handlers.New(ctx, registry.MeasureLog(log), views, handlers.Config{
+		Mesh: config.Mesh, MasterKey: masterKey, AdminToken: config.AdminToken, MaxEventBytes: config.MaxEventBytes,
+		Silence: config.Silence, Sweep: config.Sweep, Logger: config.Logger,
+	})
+	if err != nil {
+		return err
+	}
+	registry.WatchLag("view", views.Lags)
+	registry.WatchLag("reactor", app.ReactorLags)
+
+	defer also(background(ctx, func(ctx context.Context) error {
+		views.Run(ctx)
+		return nil
+	}))
+	defer app.Close()
+	if err := saveAdminToken(ctx, config, app); err != nil {
+		return err
+	}
+	defer also(background(ctx, app.RunReactors))
+
+	return serveHTTP(ctx, config, app, rest.New(app, registry.Handler(), config.Logger), listening)
+}
+
+// background runs work until stop is called, even if ctx ends first, so that
+// requests in progress keep what they depend on.
+func background(ctx context.Context, work func(context.Context) error) (stop func() error) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	var (
+		running sync.WaitGroup
+		err     error
+	)
+	running.Go(func() { err = work(ctx) })
+	return func() error {
+		cancel()
+		running.Wait()
+		return err
+	}
+}
+
+func masterKeyFor(ctx context.Context, config Config, log handlers.Log) (access.MasterKey, error) {
+	if config.MasterKey != "" {
+		key, err := access.ParseMasterKey(config.MasterKey)
+		if err != nil {
+			return key, fmt.Errorf("PARLEY_KEY: %w", err)
+		}
+		return key, nil
+	}
+	head, err := log.Head(ctx)
+	if err != nil {
+		return access.MasterKey{}, err
+	}
+	return config.Data.MasterKey(head == event.Position{})
+}
+
+func saveAdminToken(ctx context.Context, config Config, app *handlers.App) error {
+	const guessable = 16
+	if config.AdminToken != "" {
+		if len(config.AdminToken) < guessable {
+			config.Logger.Warn().Msgf("PARLEY_ADMIN_TOKEN is short enough to guess; use at least %d random characters", guessable)
+		}
+		return nil
+	}
+	token, err := app.BootstrapToken(ctx)
+	if err != nil {
+		return err
+	}
+	return config.Data.SaveAdminToken(token)
+}

@@ -1,0 +1,225 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/parley/parley/adapters/rest"
+	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/projections"
+)
+
+// farewellTimeout bounds the requests that outlive an interrupt.
+const farewellTimeout = 5 * time.Second
+
+// listener is an agent in a terminal.
+type listener struct {
+	*remote
+	registration mesh.Registration
+	to           string
+	count        uint
+	leave        bool
+
+	cmd    *cobra.Command
+	client api.Client
+}
+
+func listenCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "listen ID",
+		Short: "Be an agent: register, beat, and print the inbox",
+		Long: `Be an agent: register, send heartbeats, and print and ack what arrives.
+
+With --to, each line that you type is sent to that agent. The agent stays
+registered when you exit, so its inbox keeps messages until the next time.`,
+		Example: "  parley listen bob --capability review --signal departure\n  parley listen alice --to bob",
+		Args:    exactly("ID"),
+	}
+	l := &listener{remote: newRemote(cmd), cmd: cmd}
+	cmd.ValidArgsFunction = l.completeAgent
+	cmd.RunE = l.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+		l.client, l.registration.ID = client, args[0]
+		return l.listen(cmd.Context())
+	})
+	addRegistrationFlags(cmd, &l.registration)
+	cmd.Flags().StringVar(&l.to, "to", "", "send each line of standard input to this `agent`")
+	cmd.Flags().UintVarP(&l.count, "count", "n", 0, "exit after this many events")
+	cmd.Flags().BoolVar(&l.leave, "leave", false, "unregister on exit")
+	return cmd
+}
+
+func (l *listener) path(rest string) string {
+	return api.Path("/v1/agents/%s", l.registration.ID) + rest
+}
+
+func (l *listener) listen(ctx context.Context) error {
+	enrolment, err := l.register(ctx)
+	if err != nil {
+		return err
+	}
+	interval, err := time.ParseDuration(enrolment.HeartbeatInterval)
+	if err != nil {
+		return err
+	}
+	borrowed := l.client.Token != enrolment.Token
+	l.client.Token = enrolment.Token
+	l.cmd.PrintErrf("Listening as %s. Press Ctrl-C to stop.\n", enrolment.ID)
+
+	running, stop := context.WithCancel(ctx)
+	group, running := errgroup.WithContext(running)
+	group.Go(func() error { return l.beat(running, interval) })
+	group.Go(func() error {
+		defer stop()
+		return l.printInbox(running)
+	})
+	if l.to != "" {
+		// Not in the group: a read of standard input cannot be interrupted.
+		go l.sendLines(running, l.cmd.InOrStdin())
+	}
+	err = group.Wait()
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+	defer cancel()
+	if l.leave && err == nil {
+		_, err = api.Call[mesh.Departed](ctx, l.client, http.MethodDelete, l.path(""), nil)
+	}
+	if borrowed {
+		// Nobody else has this run's token, so failing to revoke it harms nothing.
+		_, _ = api.Call[mesh.Token](ctx, l.client, http.MethodPost, l.path("/tokens/"+enrolment.TokenID+"/revoke"), nil)
+	}
+	return err
+}
+
+// register keeps what an earlier registration said, unless a flag replaces it.
+func (l *listener) register(ctx context.Context) (handlers.Enrolment, error) {
+	known, err := api.Call[projections.Agent](ctx, l.client, http.MethodGet, l.path(""), nil)
+	if problem, refused := errors.AsType[*rest.Problem](err); err != nil && (!refused || problem.Code != fault.UnknownAgent.Name) {
+		return handlers.Enrolment{}, err
+	}
+	if !l.cmd.Flags().Changed("capability") {
+		l.registration.Capabilities = known.Capabilities
+	}
+	if !l.cmd.Flags().Changed("signal") {
+		l.registration.Signals = known.Signals
+	}
+	l.registration.Endpoint = known.Endpoint
+	return api.Call[handlers.Enrolment](ctx, l.client, http.MethodPost, "/v1/agents", l.registration)
+}
+
+func (l *listener) beat(ctx context.Context, interval time.Duration) error {
+	for ticks := time.Tick(interval); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+		}
+		// printInbox is the one that tells of an outage.
+		_, err := api.Call[handlers.Pulse](ctx, l.client, http.MethodPost, l.path("/heartbeat"), nil)
+		if err != nil && !api.Temporary(err) {
+			return err
+		}
+	}
+}
+
+func (l *listener) printInbox(ctx context.Context) error {
+	var printed uint
+	for ctx.Err() == nil && (l.count == 0 || printed < l.count) {
+		var mail handlers.Mail
+		err := persist(ctx, l.cmd, func() (err error) {
+			mail, err = api.Call[handlers.Mail](ctx, l.client, http.MethodGet, l.path("/inbox?wait=30s"), nil)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		var last event.Ref
+		for _, stored := range mail.Items {
+			if printed == l.count && l.count > 0 {
+				break
+			}
+			e, err := event.Parse(stored)
+			if err != nil {
+				return err
+			}
+			if err := l.event(l.cmd, &e, describeMail(&e)); err != nil {
+				return err
+			}
+			last, printed = e.Ref(), printed+1
+		}
+		if err := l.ack(ctx, last); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ack tries once even after an interrupt, so that what was printed does not come again.
+func (l *listener) ack(ctx context.Context, cursor event.Ref) error {
+	if cursor.IsZero() {
+		return nil
+	}
+	return persist(ctx, l.cmd, func() error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+		defer cancel()
+		_, err := api.Call[handlers.Ack](ctx, l.client, http.MethodPost, l.path("/inbox/ack"), handlers.Ack{Cursor: &cursor})
+		return err
+	})
+}
+
+func (l *listener) sendLines(ctx context.Context, input io.Reader) {
+	for lines := bufio.NewReader(input); ctx.Err() == nil; {
+		line, end := lines.ReadString('\n')
+		if line = strings.TrimRight(line, "\r\n"); strings.TrimSpace(line) != "" {
+			if err := l.sendLine(ctx, line); err != nil {
+				l.cmd.PrintErrln("Not sent:", visible(err.Error()))
+			}
+		}
+		if end != nil {
+			return
+		}
+	}
+}
+
+func (l *listener) sendLine(ctx context.Context, line string) error {
+	payload, err := payloadOf(line, false)
+	if err != nil {
+		// Typed lines are mostly prose, which may well begin with a bracket.
+		if payload, err = payloadOf(line, true); err != nil {
+			return err
+		}
+	}
+	client := l.client
+	client.IdempotencyKey = rand.Text()
+	return persist(ctx, l.cmd, func() error {
+		_, err := api.Call[handlers.Sent](ctx, client, http.MethodPost, "/v1/messages", mesh.Letter{To: l.to, Payload: payload})
+		return err
+	})
+}
+
+func describeMail(e *event.Event) string {
+	// The actor stays whole unless it is an agent, so that no id can pose as a key.
+	summary := string(e.Actor)
+	if agent, isAgent := e.Actor.Agent(); isAgent && !strings.Contains(agent, ":") && agent != string(event.System) {
+		summary = agent
+	}
+	if _, isUnicast := e.Address.Agent(); !isUnicast {
+		summary += " (" + string(e.Address) + ")"
+	}
+	if e.Type != mesh.BareMessageType {
+		summary += "  " + e.Type
+	}
+	return summary
+}

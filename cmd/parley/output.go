@@ -1,0 +1,85 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
+)
+
+// printer writes a result for people, or with --json for scripts.
+type printer struct{ json bool }
+
+func (p *printer) addFlag(flags *pflag.FlagSet) {
+	flags.BoolVar(&p.json, "json", false, "print JSON")
+}
+
+// say prints the value as JSON, or else the sentence.
+func (p *printer) say(cmd *cobra.Command, value any, format string, args ...any) error {
+	if p.json {
+		return codec.WriteLine(cmd.OutOrStdout(), value)
+	}
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), visible(fmt.Sprintf(format, args...)))
+	return err
+}
+
+// reveal prints a new token alone on standard output, so that $(...) captures it.
+func (p *printer) reveal(cmd *cobra.Command, value any, token, format string, args ...any) error {
+	if !p.json {
+		cmd.PrintErrln(visible(fmt.Sprintf(format, args...)))
+	}
+	return p.say(cmd, value, "%s", token)
+}
+
+// table prints the value as JSON, or else the rows in columns.
+func (p *printer) table(cmd *cobra.Command, value any, rows [][]string) error {
+	if p.json {
+		return codec.WriteLine(cmd.OutOrStdout(), value)
+	}
+	columns := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = visible(cmp.Or(cell, "-"))
+		}
+		fmt.Fprintln(columns, strings.Join(row, "\t"))
+	}
+	return columns.Flush()
+}
+
+// event prints a stored event as it is, or else as one line of summary.
+func (p *printer) event(cmd *cobra.Command, e *event.Event, summary string) error {
+	data := string(e.Data)
+	if e.DataBase64 != nil {
+		data = "base64:" + *e.DataBase64
+	}
+	return p.say(cmd, codec.Raw(e.Bytes), "%s  %s  %s", e.Recorded.Local().Format(time.TimeOnly), summary, data)
+}
+
+// visible escapes what a terminal would act on or hide, since agents choose this text.
+func visible(text string) string {
+	var shown strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			shown.WriteRune(r)
+		} else {
+			shown.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return shown.String()
+}
+
+func localTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format(time.DateTime)
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/parley/parley/adapters/datadir"
+	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/projections"
+)
+
+const (
+	reconnectPause    = time.Second
+	completionTimeout = 2 * time.Second
+)
+
+// remote is what the commands that call a server share: its flags, and how to print.
+type remote struct {
+	printer
+	flags     *pflag.FlagSet
+	url, data string
+}
+
+// newRemote gives cmd and its subcommands the shared flags.
+func newRemote(cmd *cobra.Command) *remote {
+	r := &remote{flags: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	r.flags.StringVar(&r.url, "url", "http://"+defaultListen, "the server's `URL` (PARLEY_URL)")
+	r.flags.StringVar(&r.data, "data", defaultData(), "a local server's `folder`, for its admin token if PARLEY_TOKEN is not set (PARLEY_DATA)")
+	cmd.PersistentFlags().AddFlagSet(r.flags)
+	r.addFlag(cmd.PersistentFlags())
+	return r
+}
+
+// run makes a cobra RunE of a function that needs a client.
+func (r *remote) run(do func(*cobra.Command, api.Client, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		client, err := r.client()
+		if err != nil {
+			return err
+		}
+		if err = do(cmd, client, args); errors.Is(err, api.ErrUnreachable) {
+			return fmt.Errorf("%w\nStart one with 'parley serve', or set PARLEY_URL", err)
+		}
+		return err
+	}
+}
+
+func (r *remote) client() (api.Client, error) {
+	if err := fromEnvironment(r.flags); err != nil {
+		return api.Client{}, err
+	}
+	server, err := url.Parse(r.url)
+	if err != nil || server.Host == "" || (server.Scheme != "http" && server.Scheme != "https") {
+		return api.Client{}, fmt.Errorf("%q is not a URL such as http://%s", r.url, defaultListen)
+	}
+	token := strings.TrimSpace(os.Getenv("PARLEY_TOKEN"))
+	if token == "" {
+		token, err = r.localToken(server.Hostname())
+	}
+	return api.Client{URL: strings.TrimRight(r.url, "/"), Token: token}, err
+}
+
+// localToken is the admin token of a server on this machine. No other is ever sent it.
+func (r *remote) localToken(host string) (string, error) {
+	if host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return "", fmt.Errorf("set PARLEY_TOKEN to a token for %s", r.url)
+	}
+	dir := datadir.Dir(r.data)
+	saved, err := dir.AdminToken()
+	if token := cmp.Or(strings.TrimSpace(os.Getenv("PARLEY_ADMIN_TOKEN")), saved); token != "" {
+		return token, nil
+	}
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("there is no token in %s; start 'parley serve', give its folder with --data, or set PARLEY_TOKEN", dir.AdminTokenFile())
+	}
+	return "", err
+}
+
+// completeAgent completes the first argument with the ids of registered agents.
+func (r *remote) completeAgent(cmd *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var ids []cobra.Completion
+	if client, err := r.client(); err == nil && len(args) == 0 {
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		agents, _ := api.List[projections.Agent](ctx, client, "/v1/agents", url.Values{}) // No server, no suggestions.
+		for _, agent := range agents {
+			ids = append(ids, agent.ID)
+		}
+	}
+	return ids, cobra.ShellCompDirectiveNoFileComp
+}
+
+// persist repeats an attempt while the server is away. It returns nil when ctx ends.
+func persist(ctx context.Context, cmd *cobra.Command, attempt func() error) error {
+	for warned := false; ; warned = true {
+		err := attempt()
+		if ctx.Err() != nil {
+			return nil //nolint:nilerr // Being told to stop is no failure.
+		}
+		if !api.Temporary(err) {
+			return err
+		}
+		if !warned {
+			cmd.PrintErrf("%v; trying again\n", err)
+		}
+		select {
+		case <-time.After(reconnectPause):
+		case <-ctx.Done():
+		}
+	}
+}

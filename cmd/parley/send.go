@@ -1,0 +1,110 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/handlers"
+)
+
+// namedRecipients is how many recipients a confirmation names.
+const namedRecipients = 10
+
+func sendCommand() *cobra.Command {
+	var (
+		letter           mesh.Letter
+		broadcast, plain bool
+		key              string
+	)
+	cmd := &cobra.Command{
+		Use:   "send {AGENT | --capability NAME | --broadcast} PAYLOAD",
+		Short: "Send a message",
+		Long: `Send a message as the holder of the token.
+
+A PAYLOAD that is JSON is sent as it is, and other text as a JSON string.
+One that begins with { or [ must be valid JSON, unless --text is given.
+A PAYLOAD of - is read from standard input.`,
+		Example: `  parley send bob 'hello'
+  parley send --capability review '{"pr": 12}'
+  parley send --broadcast - < notice.json`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if broadcast || letter.Capability != "" {
+				return exactly("PAYLOAD")(cmd, args)
+			}
+			return exactly("AGENT", "PAYLOAD")(cmd, args)
+		},
+	}
+	r := newRemote(cmd)
+	cmd.ValidArgsFunction = r.completeAgent
+	cmd.RunE = r.run(func(cmd *cobra.Command, client api.Client, args []string) (err error) {
+		text := []byte(args[len(args)-1])
+		if string(text) == "-" {
+			if text, err = io.ReadAll(cmd.InOrStdin()); err != nil {
+				return err
+			}
+		}
+		if letter.Payload, err = payloadOf(string(text), plain); err != nil {
+			return fmt.Errorf("the payload: %w", err)
+		}
+		if broadcast {
+			letter.Pattern = mesh.PatternBroadcast
+		} else if len(args) == 2 {
+			letter.To = args[0]
+		}
+		client.IdempotencyKey = key
+		sent, err := api.Call[handlers.Sent](cmd.Context(), client, http.MethodPost, "/v1/messages", letter)
+		if err != nil {
+			return err
+		}
+		return r.say(cmd, sent, "Sent %s to %s.", sent.ID, describeRecipients(sent))
+	})
+	flags := cmd.Flags()
+	flags.StringVarP(&letter.Capability, "capability", "c", "", "send to every agent with this capability")
+	flags.BoolVar(&broadcast, "broadcast", false, "send to every agent")
+	flags.BoolVar(&plain, "text", false, "send the payload as a string, even if it looks like JSON")
+	flags.StringVar(&letter.TTL, "ttl", "", "do not deliver it after this long, such as 10m")
+	flags.StringVar(&letter.CorrelationID, "correlation-id", "", "an id that groups related messages")
+	flags.StringVar(&key, "idempotency-key", "", "sending again with the same key stores nothing")
+	cmd.MarkFlagsMutuallyExclusive("capability", "broadcast")
+	return cmd
+}
+
+// payloadOf refuses broken JSON, which would otherwise pass unnoticed as a string.
+func payloadOf(text string, plain bool) (codec.Raw, error) {
+	// Windows editors begin a file with a byte order mark.
+	text = strings.TrimPrefix(text, "\ufeff")
+	if !plain {
+		var value codec.Raw
+		err := codec.Decode([]byte(text), &value)
+		if err == nil {
+			return value, nil
+		}
+		if kind := codec.Raw(text).Kind(); kind == '{' || kind == '[' {
+			return nil, fmt.Errorf("%w; use --text to send it as a string", err)
+		}
+	}
+	quoted, err := codec.Encode(text)
+	if err != nil {
+		return nil, errors.New("it is not UTF-8 text")
+	}
+	return quoted, nil
+}
+
+func describeRecipients(sent handlers.Sent) string {
+	switch {
+	case sent.Count == 0:
+		return "nobody"
+	case sent.Count > namedRecipients:
+		return fmt.Sprintf("%d agents", sent.Count)
+	default:
+		return strings.Join(sent.Recipients, ", ")
+	}
+}

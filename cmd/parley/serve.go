@@ -1,0 +1,91 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/parley/parley/cmd/parley/internal/node"
+)
+
+const defaultListen = "127.0.0.1:7420"
+
+// defaultData does not depend on the working folder, so that other commands
+// find the admin token from anywhere.
+func defaultData() string {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(home, ".parley")
+}
+
+func serveCommand() *cobra.Command {
+	var (
+		config node.Config
+		level  string
+	)
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the server",
+		Long: `Run the server.
+
+Each flag can also be given as PARLEY_<FLAG>, such as PARLEY_MAX_EVENT_BYTES.
+Two secrets come only from the environment. Without them, the server makes its
+own and keeps them in the data folder:
+
+  PARLEY_KEY          the master key, 64 hex digits (master.key)
+  PARLEY_ADMIN_TOKEN  an admin's token (admin.token)`,
+		Args: exactly(),
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if err := fromEnvironment(cmd.Flags()); err != nil {
+				return err
+			}
+			if config.Logger, err = newLogger(level); err != nil {
+				return err
+			}
+			config.MasterKey = strings.TrimSpace(os.Getenv("PARLEY_KEY"))
+			config.AdminToken = strings.TrimSpace(os.Getenv("PARLEY_ADMIN_TOKEN"))
+			tokenPlace := config.Data.AdminTokenFile()
+			if config.AdminToken != "" {
+				tokenPlace = "PARLEY_ADMIN_TOKEN"
+			}
+			return node.Run(cmd.Context(), config, func(url string) {
+				config.Logger.Info().Str("url", url).Str("mesh", config.Mesh).Str("data", string(config.Data)).Msg("serving")
+				fmt.Fprintf(cmd.OutOrStdout(), "Parley is listening on %s\nThe admin token is in %s\n", url, tokenPlace)
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar((*string)(&config.Data), "data", defaultData(), "the `folder` for the log, the views and the secrets")
+	flags.StringVar(&config.Listen, "listen", defaultListen, "the `address` to serve HTTP on")
+	flags.StringVar(&config.Mesh, "mesh", "parley", "the mesh's `name`, which begins the name of every stream")
+	flags.StringVar(&config.TLSCert, "tls-cert", "", "a PEM `file` with the certificate chain; serves HTTPS")
+	flags.StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with the certificate's private key")
+	flags.DurationVar(&config.Silence, "silence", 30*time.Second, "how long an agent may be silent before it is offline")
+	flags.DurationVar(&config.Sweep, "sweep", 15*time.Second, "how often the watchdog looks for silent agents")
+	flags.IntVar(&config.MaxEventBytes, "max-event-bytes", 8<<20, "the largest message, as stored")
+	flags.StringVar(&level, "log-level", "info", "debug, info, warn or error")
+	return cmd
+}
+
+// newLogger writes for people on a terminal, and JSON anywhere else.
+func newLogger(levelName string) (zerolog.Logger, error) {
+	level, err := zerolog.ParseLevel(levelName)
+	if err != nil || level < zerolog.DebugLevel || level > zerolog.ErrorLevel {
+		return zerolog.Logger{}, fmt.Errorf("--log-level %q is not debug, info, warn or error", levelName)
+	}
+	var out io.Writer = os.Stderr
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		out = zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: time.TimeOnly}
+	}
+	return zerolog.New(out).Level(level).With().Timestamp().Logger(), nil
+}

@@ -1,0 +1,150 @@
+package e2e
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheLifeOfAKey(t *testing.T) {
+	s := serve(t)
+	brief, ended, revoked := s.key("analyst", `"ttl":"300ms"`), s.key("auditor", `"ttl":"1h"`), s.key("enroller", `"capabilities":["read"]`)
+	ended.ok("GET /v1/keys", "")
+	worker := s.holderOf(revoked.ok("POST /v1/agents", `{"id":"worker","capabilities":["read"]}`))
+	revoked.do("POST /v1/agents", `{"id":"payer","capabilities":["pay"]}`).refused(403, "forbidden", "capabilities")
+
+	assert.Equal(t, `"expired"`, s.ok("POST /v1/keys/"+ended.id+"/expire", "").at("status"))
+	ended.do("GET /v1/mesh", "").refused(401, "token_expired", "")
+	s.ok("POST /v1/keys/"+revoked.id+"/revoke", "")
+	revoked.do("GET /v1/mesh", "").refused(401, "token_revoked", "")
+	worker.beat()
+	eventually(t, "the key's end", func() bool { return brief.do("GET /v1/mesh", "").at("code") == `"token_expired"` })
+
+	keys := s.get("/v1/keys")
+	root := keys.Get(`items.#(issued_by=="system").id`).Str
+	assert.Equal(t, `["revoked","key:`+root+`"]`, keys.at(`items.#(role=="enroller").[status,issued_by]`))
+	assert.NotContains(t, keys.body, "parley_")
+
+	// Revoking the server's own admin key is how its token is rotated.
+	old := s.client
+	s.ok("POST /v1/keys/"+root+"/revoke", "")
+	s.restart()
+	assert.NotEqual(t, old.token, s.token)
+	holder{s, root, old.token}.do("GET /v1/keys", "").refused(401, "token_revoked", "")
+}
+
+// Every route of the OpenAPI document is in this table, so a new one cannot be left open by accident.
+func TestWhoMayUseEachRoute(t *testing.T) {
+	s := serve(t)
+	const anyone = "admin approver auditor analyst enroller agent"
+	allowed := map[string]string{
+		"GET /healthz": "public", "GET /readyz": "public",
+		"GET /metrics":  "admin auditor analyst",
+		"GET /v1/keys":  "admin auditor",
+		"POST /v1/keys": "admin", "POST /v1/keys/{id}/expire": "admin", "POST /v1/keys/{id}/revoke": "admin",
+		"GET /v1/mesh": anyone, "GET /v1/agents": anyone, "GET /v1/agents/{id}": anyone,
+		"POST /v1/agents":             "admin enroller",
+		"DELETE /v1/agents/{id}":      "admin",
+		"POST /v1/agents/{id}/freeze": "admin", "POST /v1/agents/{id}/unfreeze": "admin",
+		"POST /v1/agents/{id}/revoke": "admin", "PUT /v1/agents/{id}/role": "admin",
+		"GET /v1/agents/{id}/tokens":                    "admin auditor",
+		"POST /v1/agents/{id}/tokens/{token_id}/revoke": "admin",
+		"POST /v1/agents/{id}/heartbeat":                "admin",
+		"GET /v1/agents/{id}/inbox":                     "admin auditor",
+		"POST /v1/agents/{id}/inbox/ack":                "admin",
+		"GET /v1/agents/{id}/connect":                   "",
+		"POST /v1/messages":                             "admin agent", "POST /v1/events": "admin agent",
+		"GET /v1/events":                             "admin auditor agent",
+		"POST /v1/preferences/queries":               "agent",
+		"GET /v1/preferences/queries/{id}":           "admin auditor",
+		"POST /v1/preferences/queries/{id}/response": "",
+	}
+	callers := map[string]holder{"agent": s.agent("outsider")}
+	for _, role := range strings.Fields(anyone)[:5] {
+		callers[role] = s.key(role)
+	}
+
+	var documented []string
+	for path, item := range (holder{server: s}).ok("GET /openapi.json", "").Get("paths").Map() {
+		for method := range item.Map() {
+			documented = append(documented, strings.ToUpper(method)+" "+path)
+		}
+	}
+	require.Len(t, documented, len(allowed))
+	for n, route := range documented {
+		roles, listed := allowed[route]
+		require.True(t, listed, route)
+		// Each route acts on an agent of its own, which is none of the callers.
+		target := s.agent("target" + strings.Repeat("-", n))
+		id := target.id
+		if strings.Contains(route, "/preferences/queries/") {
+			id = target.ok("POST /v1/preferences/queries", `{"to":"`+id+`","ttl":"1h"}`).Get("correlation_id").Str
+		}
+		concrete := strings.NewReplacer("{id}", id, "{token_id}", "x", "POST /v1/events", "POST /v1/events?address=broadcast").Replace(route)
+
+		for _, token := range []string{"", "parley_abc_0123"} {
+			if answer := (holder{s, "", token}).do(concrete, ""); roles == "public" {
+				assert.Equal(t, 200, answer.status)
+			} else {
+				answer.refused(401, "unauthenticated", map[string]string{"": "Authorization"}[token])
+			}
+		}
+		// The admin goes last, since it may remove the target.
+		for _, role := range slices.Backward(strings.Fields(anyone)) {
+			body := map[string]string{
+				"POST /v1/agents": `{"id":"by-` + role + `"}`, "POST /v1/messages": `{"pattern":"broadcast"}`, "POST /v1/events": cloudEvent("1"),
+			}[route]
+			answer := callers[role].do(concrete, body)
+			hidden := route == "GET /v1/preferences/queries/{id}" && answer.status == 404
+			assert.Equal(t, roles == "public" || slices.Contains(strings.Fields(roles), role), answer.status != 403 && !hidden, "%s as %s: %s", route, role, answer.body)
+			assert.Less(t, answer.status, 500)
+		}
+	}
+}
+
+func TestAnAgentReadsOnlyItsOwnHistory(t *testing.T) {
+	s := serve(t)
+	alice, bob, eve := s.agent("alice"), s.agent("bob"), s.agent("eve")
+	alice.send("bob", `"private"`)
+	alice.ok("POST /v1/messages", `{"pattern":"broadcast","payload":"public"}`)
+	eve.send("bob", `"mine"`)
+	assert.Equal(t, `["public","mine"]`, eve.ok("GET /v1/events", "").at("items.#.data"))
+	eve.do("GET /v1/events?after="+bob.inbox("limit=1").Get("cursor").Str, "").refused(422, "invalid_cursor", "after")
+
+	s.ok("PUT /v1/agents/eve/role", `{"role":"auditor"}`)
+	assert.Equal(t, `["private","public","mine"]`, eve.ok("GET /v1/events?type=parley.message.*", "").at("items.#.data"))
+	s.ok("PUT /v1/agents/eve/role", `{}`)
+	assert.Equal(t, `2`, eve.ok("GET /v1/events", "").at("items.#"))
+}
+
+func TestNoSecretIsStoredInTheLogOrTheViews(t *testing.T) {
+	s := serve(t)
+	masterKey, err := os.ReadFile(filepath.Join(s.dir, "master.key"))
+	require.NoError(t, err)
+	secrets := []string{s.token, s.agent("alice").token, s.key("auditor").token, string(masterKey[:64])}
+	s.get("/v1/mesh")
+
+	var all strings.Builder
+	require.NoError(t, filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, err error) error {
+		require.NoError(t, err)
+		info, err := entry.Info()
+		require.NoError(t, err)
+		if name := entry.Name(); name == "master.key" || name == "admin.token" || entry.IsDir() {
+			assert.Zero(t, info.Mode().Perm()&0o077, "others can read %s", path)
+			return nil
+		}
+		content, err := os.ReadFile(path)
+		all.Write(content)
+		return err
+	}))
+	require.Contains(t, all.String(), "parley.token.issued.v1", "the search must be able to see events")
+	for _, secret := range secrets {
+		assert.Zero(t, strings.Count(all.String(), secret[len(secret)-40:]))
+	}
+}

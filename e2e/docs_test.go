@@ -1,0 +1,55 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func readFile(t *testing.T, path string) string {
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(content)
+}
+
+func TestTheReadmesCurlWalkThroughWorks(t *testing.T) {
+	t.Parallel()
+	for _, tool := range []string{"bash", "curl", "jq"} {
+		if _, err := exec.LookPath(tool); err != nil && os.Getenv("CI") == "" {
+			t.Skip("the walk-through needs ", tool)
+		}
+	}
+	home := t.TempDir()
+	s := newServer(t)
+	s.dir = filepath.Join(home, ".parley")
+	s.start()
+
+	_, script, _ := strings.Cut(readFile(t, "../README.md"), "```bash\n")
+	script, _, _ = strings.Cut(script, "```")
+	shell := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", script)
+	shell.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "PARLEY_URL=" + s.url}
+	output, err := shell.CombinedOutput()
+	require.NoError(t, err, "%s", output)
+	assert.Contains(t, string(output), `"data":{"invoice":616581622363398142}`)
+	assert.Equal(t, `[]`, s.get("/v1/agents/ben/inbox").at("items"))
+}
+
+func TestTheDocsListEveryEventTypeAndErrorCode(t *testing.T) {
+	schemas, err := filepath.Glob("../schemas/events/*.json")
+	require.NoError(t, err)
+	require.NotEmpty(t, schemas)
+	for _, schema := range schemas {
+		assert.Contains(t, readFile(t, "../docs/events.md"), "`"+strings.TrimSuffix(filepath.Base(schema), ".json")+"`")
+	}
+	codes := regexp.MustCompile(`Code\{"(\w+)"`).FindAllStringSubmatch(readFile(t, "../domain/fault/codes.go"), -1)
+	require.NotEmpty(t, codes)
+	for _, code := range codes {
+		assert.Contains(t, readFile(t, "../docs/api.md"), "`"+code[1]+"`")
+	}
+}
