@@ -1,0 +1,151 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+const readerID = "reader"
+
+// parley is a running server with its default settings.
+type parley struct {
+	process
+	adminToken string
+}
+
+type cloudEvent struct {
+	Data jsontext.Value `json:"data"`
+}
+
+func startParley(binary string, over func(parley) bus) func(context.Context, string) (bus, error) {
+	return func(ctx context.Context, dir string) (bus, error) {
+		p, err := serveParley(ctx, binary, dir)
+		return over(p), err
+	}
+}
+
+func serveParley(ctx context.Context, binary, dir string) (p parley, err error) {
+	p.adminToken = rand.Text()
+	p.process, err = startProcess(ctx, []string{"PARLEY_ADMIN_TOKEN=" + p.adminToken},
+		binary, "serve", "--data", dir, "--listen", "127.0.0.1:0", "--log-level", "warn")
+	return p, err
+}
+
+// idleMemory is the resident set of a new server a few seconds after its start.
+func idleMemory(ctx context.Context, binary, dir string) (float64, error) {
+	p, err := serveParley(ctx, binary, dir)
+	if err != nil {
+		return 0, err
+	}
+	defer p.stop()
+	time.Sleep(5 * time.Second)
+	metrics, err := p.connect(ctx, p.adminToken).call(ctx, http.MethodGet, "/metrics", nil)
+	if err != nil {
+		return 0, err
+	}
+	for line := range strings.Lines(string(metrics)) {
+		if value, ok := strings.CutPrefix(line, "process_resident_memory_bytes "); ok {
+			return strconv.ParseFloat(strings.TrimSpace(value), 64)
+		}
+	}
+	return 0, errors.New("this system does not report resident memory")
+}
+
+// connection is one client with an HTTP connection of its own.
+type connection struct {
+	client     *http.Client
+	url, token string
+}
+
+func (p parley) connect(ctx context.Context, token string) connection {
+	c := connection{&http.Client{Transport: &http.Transport{}}, p.url, token}
+	context.AfterFunc(ctx, c.client.CloseIdleConnections)
+	return c
+}
+
+func (p parley) register(ctx context.Context, id string) (connection, error) {
+	c := p.connect(ctx, p.adminToken)
+	answer, err := c.call(ctx, http.MethodPost, "/v1/agents", fmt.Appendf(nil, `{"id":%q}`, id))
+	if err != nil {
+		return c, err
+	}
+	var enrolment struct {
+		Token string `json:"token"`
+	}
+	err = json.Unmarshal(answer, &enrolment)
+	c.token = enrolment.Token
+	return c, err
+}
+
+func (c connection) call(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.url+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+c.token)
+	response, err := c.client.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
+		err = fmt.Errorf("%s %s: %s", method, path, answer)
+	}
+	return answer, err
+}
+
+func senderID(number int) string { return "sender-" + strconv.Itoa(number) }
+
+func letter(payload []byte) []byte {
+	return fmt.Appendf(nil, `{"to":%q,"payload":%s}`, readerID, payload)
+}
+
+// parleyHTTP makes one request for each message, and reads by long poll.
+type parleyHTTP struct{ parley }
+
+func overHTTP(p parley) bus { return parleyHTTP{p} }
+
+func (p parleyHTTP) sender(ctx context.Context, number int) (sendFunc, error) {
+	c, err := p.register(ctx, senderID(number))
+	return func(ctx context.Context, payload []byte) error {
+		_, err := c.call(ctx, http.MethodPost, "/v1/messages", letter(payload))
+		return err
+	}, err
+}
+
+func (p parleyHTTP) reader(ctx context.Context) (readFunc, error) {
+	const inbox = "/v1/agents/" + readerID + "/inbox"
+	c, err := p.register(ctx, readerID)
+	return func(ctx context.Context, receive func([]byte) error) error {
+		answer, err := c.call(ctx, http.MethodGet, inbox+"?wait=30s&limit="+strconv.Itoa(readBatch), nil)
+		if err != nil {
+			return err
+		}
+		var mail struct {
+			Items  []cloudEvent `json:"items"`
+			Cursor string       `json:"cursor"`
+		}
+		if err := json.Unmarshal(answer, &mail); err != nil {
+			return err
+		}
+		for _, item := range mail.Items {
+			if err := receive(item.Data); err != nil {
+				return err
+			}
+		}
+		_, err = c.call(ctx, http.MethodPost, inbox+"/ack", fmt.Appendf(nil, `{"cursor":%q}`, mail.Cursor))
+		return err
+	}, err
+}

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+)
+
+// process is a server that prints its URL as the last word of its first line.
+type process struct {
+	url string
+	cmd *exec.Cmd
+}
+
+func startProcess(ctx context.Context, env []string, name string, args ...string) (process, error) {
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), env...), os.Stderr
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return process{}, err
+	}
+	if err := cmd.Start(); err != nil {
+		return process{}, err
+	}
+	p := process{cmd: cmd}
+	line, err := bufio.NewReader(stdout).ReadString('\n')
+	if err != nil {
+		p.stop()
+		return process{}, fmt.Errorf("%s did not start: %w", name, err)
+	}
+	words := strings.Fields(line)
+	p.url = words[len(words)-1]
+	return p, nil
+}
+
+func (p process) stop() {
+	// Its data is thrown away, so how it ends does not matter.
+	_ = p.cmd.Process.Kill()
+	_ = p.cmd.Wait()
+}

@@ -1,0 +1,115 @@
+package main
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	payloadBytes = 512
+	// readBatch is the most that a reader takes before it acks.
+	readBatch = 1000
+)
+
+type (
+	// sendFunc returns once the server has acknowledged the payload.
+	sendFunc func(ctx context.Context, payload []byte) error
+	// readFunc hands over the next payloads and acks them.
+	readFunc func(ctx context.Context, receive func(payload []byte) error) error
+)
+
+// bus is a running server. Each sender, and the reader, has its own connection.
+type bus interface {
+	sender(ctx context.Context, number int) (sendFunc, error)
+	reader(ctx context.Context) (readFunc, error)
+	stop()
+}
+
+type workload struct{ senders, each int }
+
+// payload is a JSON string that names its sender and its place, padded with
+// random text so that compression flatters nobody.
+func payload(sender, number int) []byte {
+	noise := make([]byte, payloadBytes)
+	for i := range noise {
+		noise[i] = byte(rand.Uint32())
+	}
+	text := fmt.Appendf(nil, `"%04d:%09d:`, sender, number)
+	return append(base64.RawURLEncoding.AppendEncode(text, noise)[:payloadBytes-1], '"')
+}
+
+// rate times the workload until every message has been read, once and in its sender's order.
+func (w workload) rate(ctx context.Context, b bus) (float64, error) {
+	read, err := b.reader(ctx)
+	if err != nil {
+		return 0, err
+	}
+	senders, payloads := make([]sendFunc, w.senders), make([][][]byte, w.senders)
+	for i := range senders {
+		if senders[i], err = b.sender(ctx, i); err != nil {
+			return 0, err
+		}
+		for number := range w.each {
+			payloads[i] = append(payloads[i], payload(i, number))
+		}
+	}
+
+	began := time.Now()
+	group, ctx := errgroup.WithContext(ctx)
+	for i, send := range senders {
+		group.Go(func() error {
+			for _, p := range payloads[i] {
+				if err := send(ctx, p); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	group.Go(func() error { return w.readAll(ctx, read, payloads) })
+	err = group.Wait()
+	return float64(w.senders*w.each) / time.Since(began).Seconds(), err
+}
+
+func (w workload) readAll(ctx context.Context, read readFunc, sent [][][]byte) error {
+	next, total := make([]int, w.senders), 0
+	receive := func(got []byte) error {
+		sender := 0
+		for _, digit := range got[1:5] {
+			sender = 10*sender + int(digit-'0')
+		}
+		if sender >= w.senders || next[sender] == w.each || string(got) != string(sent[sender][next[sender]]) {
+			return fmt.Errorf("a message is changed, repeated or out of order: %.20s", got)
+		}
+		next[sender]++
+		total++
+		return nil
+	}
+	for total < w.senders*w.each {
+		if err := read(ctx, receive); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// takeArrived waits for one pushed message, and takes those queued behind it too.
+func takeArrived[M any](ctx context.Context, arrived <-chan M, receive func(M) error) (last M, count int, err error) {
+	for count == 0 || (len(arrived) > 0 && count < readBatch) {
+		select {
+		case last = <-arrived:
+		case <-ctx.Done():
+			return last, count, context.Cause(ctx)
+		}
+		if err := receive(last); err != nil {
+			return last, count, err
+		}
+		count++
+	}
+	return last, count, nil
+}
