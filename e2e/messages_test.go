@@ -77,7 +77,7 @@ func TestDataArrivesUnaltered(t *testing.T) {
 	)
 	alice.send("bob", sent)
 	alice.ok(toBob, cloudEvent("structured", `"data":`+sent), structured)
-	alice.ok(toBob, cloudEvent("plain curl", `"data":`+sent))
+	alice.ok(toBob, "\ufeff"+cloudEvent("plain curl, from a Windows editor", `"data":`+sent))
 	alice.ok(toBob, "["+cloudEvent("batch", `"data":`+sent)+"]", batch)
 	alice.ok(toBob, sent, "Ce-Specversion: 1.0", "Ce-Id: binary", "Ce-Source: /billing", "Ce-Type: invoice.paid", "Ce-Subject: caf%C3%A9%20%25")
 

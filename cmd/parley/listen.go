@@ -196,10 +196,7 @@ func (l *listener) sendLines(ctx context.Context, input io.Reader) {
 func (l *listener) sendLine(ctx context.Context, line string) error {
 	payload, err := payloadOf(line, false)
 	if err != nil {
-		// Typed lines are mostly prose, which may well begin with a bracket.
-		if payload, err = payloadOf(line, true); err != nil {
-			return err
-		}
+		return err
 	}
 	client := l.client
 	client.IdempotencyKey = rand.Text()

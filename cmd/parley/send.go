@@ -30,8 +30,8 @@ func sendCommand() *cobra.Command {
 		Long: `Send a message as the holder of the token.
 
 A PAYLOAD that is JSON is sent as it is, and other text as a JSON string.
-One that begins with { or [ must be valid JSON, unless --text is given.
-A PAYLOAD of - is read from standard input.`,
+A PAYLOAD of - is read from standard input. That, and one that begins with
+{ or [, must be valid JSON unless --text is given.`,
 		Example: `  parley send bob 'hello'
   parley send --capability review '{"pr": 12}'
   parley send --broadcast - < notice.json`,
@@ -45,13 +45,7 @@ A PAYLOAD of - is read from standard input.`,
 	r := newRemote(cmd)
 	cmd.ValidArgsFunction = r.completeAgent
 	cmd.RunE = r.run(func(cmd *cobra.Command, client api.Client, args []string) (err error) {
-		text := []byte(args[len(args)-1])
-		if string(text) == "-" {
-			if text, err = io.ReadAll(cmd.InOrStdin()); err != nil {
-				return err
-			}
-		}
-		if letter.Payload, err = payloadOf(string(text), plain); err != nil {
+		if letter.Payload, err = readPayload(args[len(args)-1], cmd.InOrStdin(), plain); err != nil {
 			return fmt.Errorf("the payload: %w", err)
 		}
 		if broadcast {
@@ -77,25 +71,43 @@ A PAYLOAD of - is read from standard input.`,
 	return cmd
 }
 
-// payloadOf refuses broken JSON, which would otherwise pass unnoticed as a string.
-func payloadOf(text string, plain bool) (codec.Raw, error) {
-	// Windows editors begin a file with a byte order mark.
-	text = strings.TrimPrefix(text, "\ufeff")
-	if !plain {
-		var value codec.Raw
-		err := codec.Decode([]byte(text), &value)
-		if err == nil {
-			return value, nil
-		}
-		if kind := codec.Raw(text).Kind(); kind == '{' || kind == '[' {
-			return nil, fmt.Errorf("%w; use --text to send it as a string", err)
-		}
+// payloadOf takes text as JSON, or else as a string. Text that is meant as JSON
+// must be valid, or a broken document would pass unnoticed as a string.
+func payloadOf(text string, meantAsJSON bool) (codec.Raw, error) {
+	var value codec.Raw
+	switch err := codec.Decode([]byte(text), &value); {
+	case err == nil:
+		return value, nil
+	case meantAsJSON:
+		return nil, fmt.Errorf("%w; use --text to send it as a string", err)
+	default:
+		return stringPayload(text)
 	}
+}
+
+func stringPayload(text string) (codec.Raw, error) {
 	quoted, err := codec.Encode(text)
 	if err != nil {
 		return nil, errors.New("it is not UTF-8 text")
 	}
 	return quoted, nil
+}
+
+// readPayload turns the PAYLOAD argument into JSON.
+func readPayload(argument string, stdin io.Reader, plain bool) (codec.Raw, error) {
+	kind := codec.Raw(argument).Kind()
+	text, meantAsJSON := argument, kind == '{' || kind == '['
+	if argument == "-" {
+		content, err := io.ReadAll(stdin)
+		if err != nil {
+			return nil, err
+		}
+		text, meantAsJSON = string(content), true
+	}
+	if plain {
+		return stringPayload(text)
+	}
+	return payloadOf(text, meantAsJSON)
 }
 
 func describeRecipients(sent handlers.Sent) string {

@@ -44,6 +44,8 @@ func DecodeStored(data []byte, v any) error { return json.Unmarshal(data, v) }
 
 // Decode reads a caller's JSON. Its errors name the field and the cause.
 func Decode(data []byte, v any) error {
+	// Windows editors begin a file with a byte order mark, which RFC 8259 lets a parser ignore.
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	if !utf8.Valid(data) {
 		return invalidUTF8(data)
 	}
