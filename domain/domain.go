@@ -4,6 +4,7 @@ package domain
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/event"
@@ -23,6 +24,15 @@ var Categories = []event.Category{
 	preference.Streams,
 	reactor.CheckpointStreams,
 	reactor.FailureStreams,
+	reactor.LeaseStreams,
+}
+
+// AgingCategories are those whose events a log may drop after a while.
+var AgingCategories = []event.Category{mesh.HeartbeatStreams, reactor.LeaseStreams}
+
+// AgesOut reports whether the stream is of an aging category.
+func AgesOut(stream event.Stream) bool {
+	return slices.ContainsFunc(AgingCategories, func(category event.Category) bool { return category.Has(stream) })
 }
 
 // Decode reads a record by the rules of the stream that it is in.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -30,7 +31,9 @@ type Config struct {
 	AdminToken     string
 	MaxEventBytes  int
 	Silence, Sweep time.Duration
-	Logger         zerolog.Logger
+	// Node is set when other nodes may share the log, and names this one among them.
+	Node   string
+	Logger zerolog.Logger
 }
 
 // App is one node of a mesh.
@@ -40,6 +43,7 @@ type App struct {
 	readers   readerTurns
 	vigil     vigil
 	reactions []*reaction
+	leading   atomic.Bool
 	draining  chan struct{}
 
 	control     *streams[control.State]
@@ -51,6 +55,7 @@ type App struct {
 	inboxes     *streams[mesh.Inbox]
 	exchanges   *streams[preference.Exchange]
 	checkpoints *streams[reactor.Progress]
+	leases      *streams[reactor.Lease]
 }
 
 // store is what all streams of a node share.
@@ -78,6 +83,7 @@ func New(ctx context.Context, log Log, views *projections.Views, config Config) 
 		failures:    newStreams[stateless](s, reactor.FailureStreams, lastEventOnly),
 		presence:    newStreams[mesh.Presence](s, mesh.PresenceStreams, lastEventOnly),
 		inboxes:     newStreams[mesh.Inbox](s, mesh.InboxStreams, lastEventOnly),
+		leases:      newStreams[reactor.Lease](s, reactor.LeaseStreams, lastEventOnly),
 		checkpoints: newStreams[reactor.Progress](s, reactor.CheckpointStreams, lastEventOnly),
 	}
 	a.directory = newDirectory(a.control)

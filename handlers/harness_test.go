@@ -107,7 +107,7 @@ func tempViews(t tester) string {
 func startNode(t tester, log Log, viewsPath string) *node {
 	key, err := access.ParseMasterKey(strings.Repeat("01", 32))
 	require.NoError(t, err)
-	views, err := projections.Open(t.Context(), viewsPath, log, zerolog.Nop())
+	views, err := projections.Open(t.Context(), viewsPath, log, 0, zerolog.Nop())
 	require.NoError(t, err)
 	app, err := New(t.Context(), log, views, Config{
 		Mesh: "m", MasterKey: key, MaxEventBytes: 1 << 20, Silence: time.Minute, Sweep: time.Minute, Logger: zerolog.Nop(),

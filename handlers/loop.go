@@ -56,6 +56,8 @@ type command[S any] struct {
 type outcome[S any] struct {
 	events []event.Event
 	state  S
+	// next is the revision that the stream's next event will have.
+	next int64
 }
 
 // job is a command on its way through the loop.
@@ -120,7 +122,7 @@ func (s *streams[S]) write(ctx context.Context, stream event.Stream) {
 
 		for len(jobs) > 0 {
 			served, err := s.commit(ctx, stream, jobs)
-			if err != nil {
+			if served == 0 {
 				// Those behind fail too, so that none overtakes a failed one.
 				served = len(jobs)
 			}
@@ -135,14 +137,20 @@ func (s *streams[S]) write(ctx context.Context, stream event.Stream) {
 	}
 }
 
-// commit is the load-decide-append-retry loop. It returns how many of the jobs it served.
+// commit is the load-decide-append-retry loop. It returns how many of the jobs
+// it served, which is none if the trouble is not of their making.
 func (s *streams[S]) commit(ctx context.Context, stream event.Stream, jobs []*job[S]) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
+	var conflict event.ConflictError
 	for pause := time.Millisecond; ; pause = min(2*pause, maxConflictPause) {
 		snap, err := s.current(ctx, stream)
 		if err != nil {
 			return 0, err
+		}
+		if s.category.Transient && snap.next < conflict.Next {
+			// Every event of the stream has aged out, so no read shows where it ends.
+			snap = snapshot[S]{next: conflict.Next}
 		}
 		t := &turn[S]{store: s.store, ctx: ctx, stream: stream, loaded: snap.position, state: snap.state, next: snap.next}
 		served := 0
@@ -157,7 +165,10 @@ func (s *streams[S]) commit(ctx context.Context, stream event.Stream, jobs []*jo
 			s.remember(stream, snapshot[S]{t.state, t.next, position})
 			return served, nil
 		}
-		if !errors.Is(err, event.ErrConflict) {
+		if errors.Is(err, fault.TooLarge) {
+			return served, err
+		}
+		if !errors.As(err, &conflict) && !errors.Is(err, event.ErrConflict) {
 			return 0, logTrouble(err)
 		}
 		select {
@@ -185,6 +196,6 @@ func serve[S aggregate[S]](t *turn[S], j *job[S]) bool {
 		}
 		t.stage(events, size)
 	}
-	j.outcome, j.err = outcome[S]{events, t.state}, err
+	j.outcome, j.err = outcome[S]{events, t.state, t.next}, err
 	return true
 }

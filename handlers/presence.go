@@ -9,6 +9,7 @@ import (
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/projections"
 )
 
 // Pulse is the answer to a heartbeat.
@@ -71,10 +72,13 @@ func (a *App) markSilent(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return forEach(silent, func(id string) error {
-		_, err := a.presence.execute(ctx, id, command[mesh.Presence]{by: system,
+	return forEach(silent, func(nominee projections.Agent) error {
+		_, err := a.presence.execute(ctx, nominee.ID, command[mesh.Presence]{by: system,
 			decide: func(t *turn[mesh.Presence]) ([]event.Fact, error) {
-				agent, lastBeat, err := a.signsOfLife(t.ctx, id)
+				agent, lastBeat, err := a.signsOfLife(t.ctx, nominee.ID)
+				if lastBeat.Before(nominee.LastSeen) {
+					lastBeat = nominee.LastSeen // That heartbeat has aged out of the log.
+				}
 				watch := mesh.Watch{Since: a.vigil.since(t.now), Silence: a.config.Silence}
 				return t.state.MarkSilent(agent, lastBeat, watch, t.now), err
 			}})

@@ -54,8 +54,10 @@ func (a *App) allReactions() []*reaction {
 	}
 }
 
-// RunReactors runs every reactor on one Watermill router until ctx ends.
-func (a *App) RunReactors(ctx context.Context) error {
+// react runs every reactor on one Watermill router until ctx ends.
+func (a *App) react(ctx context.Context) error {
+	a.leading.Store(true)
+	defer a.leading.Store(false)
 	// Watermill reports each start and stop, which is noise to an operator.
 	logger := watermill.NewSlogLoggerWithLevelMapping(
 		slog.New(zerolog.NewSlogHandler(a.config.Logger)), map[slog.Level]slog.Level{slog.LevelInfo: slog.LevelDebug})
@@ -73,6 +75,7 @@ func (a *App) RunReactors(ctx context.Context) error {
 	retry := middleware.Retry{MaxRetries: 3, InitialInterval: 50 * time.Millisecond, MaxInterval: time.Second, Multiplier: 3}
 
 	for _, r := range a.reactions {
+		defer r.lag.CaughtUp()
 		if r.onTick != nil {
 			// A tick that fails is not retried: the next one does the same work.
 			source := &subscriber{produce: r.produceTicks}

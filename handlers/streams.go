@@ -89,7 +89,10 @@ func (s *streams[S]) unseen(ctx context.Context, stream event.Stream, from int64
 	if next, err := s.log.Read(ctx, stream, from, 1); err != nil || len(next) == 0 {
 		return nil, err
 	}
-	last, _, err := s.log.Last(ctx, stream)
+	last, found, err := s.log.Last(ctx, stream)
+	if !found {
+		return nil, err
+	}
 	return []event.Record{last}, err
 }
 

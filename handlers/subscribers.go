@@ -104,7 +104,7 @@ func (f *follower) follow(ctx context.Context, deliver deliverFunc) error {
 	return f.app.log.Follow(ctx, after, func(records []event.Record) error {
 		for _, record := range records {
 			// Counting checkpoints as progress would make each cause the next.
-			if reactor.CheckpointStreams.Has(record.Stream) {
+			if reactor.IsBookkeeping(record.Stream) {
 				continue
 			}
 			if slices.ContainsFunc(f.reaction.follows, func(c event.Category) bool { return c.Has(record.Stream) }) {

@@ -47,7 +47,10 @@ func foldAgent(tx *transaction, r *row) error {
 	case mesh.Heartbeat:
 		return tx.exec(`UPDATE agent_rows SET last_seen = max(last_seen, ?) WHERE id = ?`, r.Recorded.UnixMicro(), fact.AgentID)
 	case mesh.WentOffline:
-		return tx.exec(`UPDATE agent_rows SET silent_after = ? WHERE id = ?`, fact.LastSeen.UnixMicro(), fact.AgentID)
+		return tx.exec(`UPDATE agent_rows SET silent_after = ?1, last_seen = max(last_seen, ?1) WHERE id = ?2`, fact.LastSeen.UnixMicro(), fact.AgentID)
+	case mesh.CameOnline:
+		// The heartbeat that it speaks of may have aged out.
+		return tx.exec(`UPDATE agent_rows SET last_seen = max(last_seen, ?) WHERE id = ?`, fact.LastSeen.UnixMicro(), fact.AgentID)
 	case mesh.Registered:
 		err := tx.exec(`
 			INSERT INTO agent_rows (id, registered, owner, capabilities, signals, transport, endpoint, registered_at, last_seen)
@@ -133,8 +136,8 @@ func (v *Views) Agent(ctx context.Context, id string) (Agent, bool, error) {
 }
 
 // SilentAgents returns the online agents that were last seen before the cutoff.
-func (v *Views) SilentAgents(ctx context.Context, cutoff time.Time) ([]string, error) {
-	return column[string](ctx, v.lookups, `SELECT id FROM agent_rows WHERE registered AND status = 'online' AND last_seen < ?`, cutoff.UnixMicro())
+func (v *Views) SilentAgents(ctx context.Context, cutoff time.Time) ([]Agent, error) {
+	return v.agents(ctx, selectAgents+` AND status = 'online' AND last_seen < ?`, cutoff.UnixMicro())
 }
 
 // MeshStatus is the mesh in three numbers.

@@ -10,7 +10,7 @@ import (
 	"github.com/parley/parley/domain/mesh"
 )
 
-// eventsView holds every event but the reactors' checkpoints, as it was stored.
+// eventsView holds every event but checkpoints and leases, as it was stored.
 var eventsView = view{
 	name:    "events",
 	version: 1,
@@ -50,6 +50,14 @@ func foldEvent(tx *transaction, r *row) error {
 	}
 	if mesh.MessageStreams.Has(r.Stream) {
 		tx.messages++
+	}
+	if _, isHeartbeat := r.Fact.(mesh.Heartbeat); isHeartbeat && tx.retention > 0 {
+		// Each heartbeat takes up to two old ones with it, so they never pile up.
+		err := tx.exec(`DELETE FROM event_rows WHERE seq IN (SELECT seq FROM event_rows WHERE type = ? ORDER BY seq LIMIT 2) AND recorded < ?`,
+			r.Type, r.Recorded.Add(-tx.retention).UnixMicro())
+		if err != nil {
+			return err
+		}
 	}
 	return tx.exec(`INSERT INTO event_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		r.seq, string(r.Stream), r.Revision, r.ID, r.Source, r.Type, string(r.Actor), r.Recorded.UnixMicro(),

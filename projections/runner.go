@@ -83,7 +83,7 @@ func (v *Views) commit(ctx context.Context, records []event.Record, skip map[eve
 	err := v.writer.transact(ctx, func(tx *transaction) error {
 		seq := tx.checkpoint.seq
 		for _, record := range records {
-			if skip[record.Ref] || reactor.CheckpointStreams.Has(record.Stream) {
+			if skip[record.Ref] || reactor.IsBookkeeping(record.Stream) {
 				continue
 			}
 			seq++

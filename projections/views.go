@@ -63,8 +63,9 @@ type Views struct {
 }
 
 // Open opens the views at path. It starts afresh if they are damaged, have
-// another schema, or were built from another log.
-func Open(ctx context.Context, path string, source Source, log zerolog.Logger) (*Views, error) {
+// another schema, or were built from another log. Heartbeats are kept for the
+// retention, or for good if that is zero.
+func Open(ctx context.Context, path string, source Source, retention time.Duration, log zerolog.Logger) (*Views, error) {
 	v := &Views{source: source, log: log, wanted: make(chan struct{}, 1)}
 	stale, err := v.connect(ctx, path)
 	if err == nil && stale != nil {
@@ -76,6 +77,7 @@ func Open(ctx context.Context, path string, source Source, log zerolog.Logger) (
 	if err = errors.Join(err, stale); err != nil {
 		return nil, fmt.Errorf("open the views in %s: %w", path, err)
 	}
+	v.writer.retention = retention
 	v.lookups, v.searches = newPool(path), newPool(path)
 	v.folded.Advance(v.writer.checkpoint.position)
 	return v, nil

@@ -63,7 +63,7 @@ func (s *story) send(address event.Address, ttl time.Duration) event.Ref {
 
 // views opens the views at path, and returns once they hold the story so far.
 func (s *story) views(path string) (v *Views, stop func()) {
-	v, err := Open(s.t.Context(), path, s.log, zerolog.Nop())
+	v, err := Open(s.t.Context(), path, s.log, 0, zerolog.Nop())
 	require.NoError(s.t, err)
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	var running sync.WaitGroup

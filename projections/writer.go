@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/parley/parley/domain/event"
 )
@@ -38,6 +39,7 @@ type writer struct {
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
 	checkpoint checkpoint
+	retention  time.Duration
 }
 
 func openWriter(ctx context.Context, path string) (*writer, error) {

@@ -41,6 +41,18 @@ func (r Registry) WatchLag(kind string, lags func() map[string]time.Duration) {
 	}))
 }
 
+// WatchLeading publishes whether this node runs the reactors.
+func (r Registry) WatchLeading(leading func() bool) {
+	promauto.With(r.registry).NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "parley_reactors_running", Help: "1 on the node that runs the reactors.",
+	}, func() float64 {
+		if leading() {
+			return 1
+		}
+		return 0
+	})
+}
+
 // MeasureLog returns the log with its appends counted and timed.
 func (r Registry) MeasureLog(log handlers.Log) handlers.Log {
 	with := promauto.With(r.registry)

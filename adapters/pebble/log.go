@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"sync"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -25,9 +26,11 @@ var errClosed = errors.New("the log is closed")
 
 // Options says where and for which mesh to open a log.
 type Options struct {
-	Dir    string
-	Mesh   string
-	Logger zerolog.Logger
+	Dir  string
+	Mesh string
+	// Retention, if set, is how long heartbeats and leases are kept.
+	Retention time.Duration
+	Logger    zerolog.Logger
 	// FS replaces the real file system, so that a test can cut the power.
 	FS vfs.FS
 }
@@ -43,9 +46,9 @@ type Log struct {
 	appends       chan *pendingAppend
 
 	// inUse is held for reading by every call, since Pebble panics once closed.
-	inUse     sync.RWMutex
-	closing   chan struct{}
-	committer sync.WaitGroup
+	inUse   sync.RWMutex
+	closing chan struct{}
+	workers sync.WaitGroup
 }
 
 // Open opens the log, and creates it if the folder has none.
@@ -65,7 +68,10 @@ func Open(options Options) (*Log, error) {
 	if err = errors.Join(err, l.claimFor(options.Mesh), l.findHead()); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	l.committer.Go(l.commitAppends)
+	l.workers.Go(l.commitAppends)
+	if options.Retention > 0 {
+		l.workers.Go(func() { l.keepTrimming(options) })
+	}
 	return l, nil
 }
 
@@ -95,7 +101,7 @@ func (l *Log) findHead() error {
 // Close waits for calls in progress and releases the folder. Call it once.
 func (l *Log) Close() error {
 	close(l.closing)
-	l.committer.Wait()
+	l.workers.Wait()
 	l.inUse.Lock()
 	defer l.inUse.Unlock()
 	return l.db.Close()

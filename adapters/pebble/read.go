@@ -7,6 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/parley/parley/domain"
 	"github.com/parley/parley/domain/event"
 )
 
@@ -31,6 +32,9 @@ func (l *Log) Read(_ context.Context, stream event.Stream, from int64, limit int
 				break
 			}
 			record, err := l.record(number)
+			if errors.Is(err, pebble.ErrNotFound) && domain.AgesOut(stream) {
+				continue // It was trimmed during this read.
+			}
 			if err != nil {
 				return err
 			}
@@ -90,6 +94,10 @@ func (l *Log) Follow(ctx context.Context, after event.Position, handle func([]ev
 		if err != nil {
 			return err
 		}
+		if len(records) == 0 {
+			after = head // They have all been trimmed.
+			continue
+		}
 		if err := handle(records); err != nil {
 			return err
 		}
@@ -98,7 +106,7 @@ func (l *Log) Follow(ctx context.Context, after event.Position, handle func([]ev
 	return ctx.Err()
 }
 
-// page returns at least one of the events numbered after..through.
+// page returns the first of the events numbered from after+1 to through.
 func (l *Log) page(after, through uint64) ([]event.Record, error) {
 	records := make([]event.Record, 0, min(through-after, pageEvents))
 	err := l.scan(eventKey(after+1), eventKey(through+1), func(events *pebble.Iterator) error {
@@ -109,9 +117,6 @@ func (l *Log) page(after, through uint64) ([]event.Record, error) {
 				return err
 			}
 			records, size = append(records, record), size+len(record.Bytes)
-		}
-		if len(records) == 0 {
-			return errDamaged
 		}
 		return nil
 	})

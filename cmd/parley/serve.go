@@ -15,7 +15,10 @@ import (
 	"github.com/parley/parley/cmd/parley/internal/node"
 )
 
-const defaultListen = "127.0.0.1:7420"
+const (
+	defaultListen = "127.0.0.1:7420"
+	defaultMesh   = "parley"
+)
 
 // defaultData does not depend on the working folder, so that other commands
 // find the admin token from anywhere.
@@ -67,11 +70,13 @@ own and keeps them in the data folder:
 	flags.SortFlags = false
 	flags.StringVar((*string)(&config.Data), "data", defaultData(), "the `folder` for the log, the views and the secrets")
 	flags.StringVar(&config.Listen, "listen", defaultListen, "the `address` to serve HTTP on")
-	flags.StringVar(&config.Mesh, "mesh", "parley", "the mesh's `name`, which begins the name of every stream")
+	flags.StringVar(&config.Mesh, "mesh", defaultMesh, "the mesh's `name`, which begins the name of every stream")
+	flags.StringVar(&config.EventStore, "eventstore", "", "keep the log in the EventStoreDB at this esdb:// `URL`, which several nodes can share")
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "a PEM `file` with the certificate chain; serves HTTPS")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "a PEM `file` with the certificate's private key")
 	flags.DurationVar(&config.Silence, "silence", 30*time.Second, "how long an agent may be silent before it is offline")
 	flags.DurationVar(&config.Sweep, "sweep", 15*time.Second, "how often the watchdog looks for silent agents")
+	flags.DurationVar(&config.HeartbeatRetention, "heartbeat-retention", 0, "how long heartbeats are kept (default for ever)")
 	flags.IntVar(&config.MaxEventBytes, "max-event-bytes", 8<<20, "the largest message, as stored")
 	flags.StringVar(&level, "log-level", "info", "debug, info, warn or error")
 	return cmd

@@ -10,6 +10,12 @@ import (
 // ErrConflict is a log's answer when a stream is not at the expected revision.
 var ErrConflict = errors.New("the stream is not at the expected revision")
 
+// ConflictError is ErrConflict from a log that says where the stream ends.
+type ConflictError struct{ Next int64 }
+
+func (ConflictError) Error() string { return ErrConflict.Error() }
+func (ConflictError) Unwrap() error { return ErrConflict }
+
 // Record is an event as a log hands it back.
 type Record struct {
 	Ref

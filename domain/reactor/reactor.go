@@ -10,6 +10,11 @@ var (
 	FailureStreams = event.Category{Name: "failures", Facts: []event.Fact{Failed{}}}
 )
 
+// IsBookkeeping reports whether a stream holds checkpoints or leases, which are not history.
+func IsBookkeeping(stream event.Stream) bool {
+	return CheckpointStreams.Has(stream) || LeaseStreams.Has(stream)
+}
+
 // Checkpointed records how far a reactor has got.
 type Checkpointed struct {
 	Reactor string    `json:"reactor"`

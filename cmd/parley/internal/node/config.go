@@ -23,12 +23,14 @@ var meshName = regexp.MustCompile(`^[a-z0-9_]{1,50}$`)
 
 // Config is what the flags and the environment of parley serve say.
 type Config struct {
-	Data            datadir.Dir
-	Listen          string
-	Mesh            string
-	TLSCert, TLSKey string
-	MaxEventBytes   int
-	Silence, Sweep  time.Duration
+	Data               datadir.Dir
+	Listen             string
+	Mesh               string
+	EventStore         string
+	HeartbeatRetention time.Duration
+	TLSCert, TLSKey    string
+	MaxEventBytes      int
+	Silence, Sweep     time.Duration
 	// MasterKey and AdminToken replace the files in the data folder.
 	MasterKey, AdminToken string
 	Logger                zerolog.Logger
@@ -38,8 +40,6 @@ func (c Config) check() error {
 	switch {
 	case c.Data == "":
 		return errors.New("--data must name a folder")
-	case !meshName.MatchString(c.Mesh):
-		return fmt.Errorf("--mesh %q must be 1 to 50 of a-z 0-9 _", c.Mesh)
 	case (c.TLSCert == "") != (c.TLSKey == ""):
 		return errors.New("--tls-cert and --tls-key go together")
 	case c.MaxEventBytes < minEventBytes || c.MaxEventBytes > maxEventBytes:
@@ -48,7 +48,16 @@ func (c Config) check() error {
 		return fmt.Errorf("--silence must be at least %s", minSilence)
 	case c.Sweep < minSweep:
 		return fmt.Errorf("--sweep must be at least %s", minSweep)
+	case c.HeartbeatRetention != 0 && c.HeartbeatRetention < 2*c.Silence:
+		return fmt.Errorf("--heartbeat-retention must be at least twice --silence, which is %s", c.Silence)
 	default:
-		return nil
+		return checkMesh(c.Mesh)
 	}
+}
+
+func checkMesh(name string) error {
+	if !meshName.MatchString(name) {
+		return fmt.Errorf("--mesh %q must be 1 to 50 of a-z 0-9 _", name)
+	}
+	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/parley/parley/adapters/metrics"
-	"github.com/parley/parley/adapters/pebble"
 	"github.com/parley/parley/adapters/rest"
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/event"
@@ -30,7 +29,7 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 	}
 	defer also(release)
 
-	log, err := pebble.Open(pebble.Options{Dir: config.Data.Log(), Mesh: config.Mesh, Logger: config.Logger})
+	log, err := openLog(ctx, config)
 	if err != nil {
 		return err
 	}
@@ -40,7 +39,7 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 	if err != nil {
 		return err
 	}
-	views, err := projections.Open(ctx, config.Data.Views(), log, config.Logger)
+	views, err := projections.Open(ctx, config.Data.Views(), log, config.HeartbeatRetention, config.Logger)
 	if err != nil {
 		return err
 	}
@@ -49,13 +48,14 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 	registry := metrics.New()
 	app, err := handlers.New(ctx, registry.MeasureLog(log), views, handlers.Config{
 		Mesh: config.Mesh, MasterKey: masterKey, AdminToken: config.AdminToken, MaxEventBytes: config.MaxEventBytes,
-		Silence: config.Silence, Sweep: config.Sweep, Logger: config.Logger,
+		Silence: config.Silence, Sweep: config.Sweep, Node: nodeName(config), Logger: config.Logger,
 	})
 	if err != nil {
 		return err
 	}
 	registry.WatchLag("view", views.Lags)
 	registry.WatchLag("reactor", app.ReactorLags)
+	registry.WatchLeading(app.Leading)
 
 	defer also(background(ctx, func(ctx context.Context) error {
 		views.Run(ctx)

@@ -1,0 +1,211 @@
+package esdb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/EventStore/EventStore-Client-Go/v4/esdb"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+)
+
+// This file guards against the defects of EventStore-Client-Go v4.2.0:
+//
+//   - One failed discovery closes a client for good, reads never cause a new
+//     discovery, and a new discovery leaks the old connection. So a client is
+//     retired at its first sign of trouble, and the next call makes another.
+//   - Calls that wait during a failed discovery hang, whatever their context
+//     says. So a client is shared only once its discovery has succeeded, and
+//     every call runs in a goroutine that its caller can walk away from.
+//   - Close panics the calls in progress. So it waits for them, and calls recover.
+//   - requires-leader is never sent. So it is added here.
+
+const (
+	callTimeout = 10 * time.Second
+	// closeGrace is how long a retired client waits for calls that may be hung.
+	closeGrace = callTimeout + 5*time.Second
+)
+
+var (
+	errClosed = errors.New("the log is closed")
+	// errNotSent marks a call that certainly did not reach a server.
+	errNotSent = errors.New("cannot reach EventStoreDB")
+)
+
+// session is one client of the library, from discovery until it is retired.
+type session struct {
+	client *esdb.Client
+	// ready closes when discovery has ended, with err or without.
+	ready chan struct{}
+	err   error
+
+	calls   sync.WaitGroup
+	retired chan struct{}
+}
+
+// connector hands out the current session.
+type connector struct {
+	config *esdb.Configuration
+
+	mu      sync.Mutex
+	current *session
+	closed  bool
+}
+
+// acquire returns a session that counts the caller among its calls.
+func (c *connector) acquire(ctx context.Context) (*session, error) {
+	c.mu.Lock()
+	if c.closed {
+		c.mu.Unlock()
+		return nil, errClosed
+	}
+	if c.current == nil {
+		c.current = &session{ready: make(chan struct{}), retired: make(chan struct{})}
+		c.current.calls.Add(1)
+		go c.discover(context.WithoutCancel(ctx), c.current)
+	}
+	s := c.current
+	s.calls.Add(1)
+	c.mu.Unlock()
+
+	var err error
+	select {
+	case <-s.ready:
+		err = s.err
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		s.calls.Done()
+		return nil, fmt.Errorf("%w: %w", errNotSent, err)
+	}
+	return s, nil
+}
+
+func (c *connector) discover(ctx context.Context, s *session) {
+	defer s.calls.Done()
+	defer close(s.ready)
+	if s.client, s.err = esdb.NewClient(c.config); s.err == nil {
+		// A follower's refusal makes the client move to the leader.
+		if s.err = guard(ctx, s.client, probe); isCode(s.err, esdb.ErrorCodeNotLeader) {
+			s.err = guard(ctx, s.client, probe)
+		}
+	}
+	if s.err != nil {
+		c.retire(s)
+	}
+}
+
+// probe reads $all, which also shows whether the login has the rights that following needs.
+func probe(ctx context.Context, client *esdb.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	events, err := client.ReadAll(ctx, esdb.ReadAllOptions{Direction: esdb.Backwards, From: esdb.End{}}, 1)
+	return drain(events, err, func(*esdb.RecordedEvent) bool { return true })
+}
+
+func (c *connector) retire(s *session) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.current != s {
+		return
+	}
+	c.current = nil
+	close(s.retired)
+	go func() {
+		idle := make(chan struct{})
+		go func() {
+			s.calls.Wait()
+			close(idle)
+		}()
+		select {
+		case <-idle:
+		case <-time.After(closeGrace):
+		}
+		if s.client != nil {
+			_ = s.client.Close() // It always returns nil.
+		}
+	}()
+}
+
+func (c *connector) close() {
+	c.mu.Lock()
+	c.closed = true
+	s := c.current
+	c.mu.Unlock()
+	if s != nil {
+		c.retire(s)
+	}
+}
+
+// call runs one operation on the current session, until ctx ends or the session is retired.
+func call[T any](ctx context.Context, c *connector, operation func(context.Context, *esdb.Client) (T, error)) (T, error) {
+	var none T
+	s, err := c.acquire(ctx)
+	if err != nil {
+		return none, err
+	}
+	type result struct {
+		value T
+		err   error
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	finished := make(chan result, 1)
+	go func() {
+		defer s.calls.Done()
+		var r result
+		r.err = guard(ctx, s.client, func(ctx context.Context, client *esdb.Client) (err error) {
+			r.value, err = operation(ctx, client)
+			return err
+		})
+		finished <- r
+	}()
+
+	select {
+	case r := <-finished:
+		if err = r.err; err == nil {
+			return r.value, nil
+		}
+	case <-s.retired:
+		err = status.Error(codes.Unavailable, "the connection to EventStoreDB was replaced")
+	case <-ctx.Done():
+	}
+	// The library's errors do not wrap those of the context.
+	if ctx.Err() != nil {
+		return none, ctx.Err()
+	}
+	if isConnectionTrouble(err) {
+		c.retire(s)
+	}
+	return none, err
+}
+
+func guard(ctx context.Context, client *esdb.Client, operation func(context.Context, *esdb.Client) error) (err error) {
+	defer func() {
+		if panicked := recover(); panicked != nil {
+			err = status.Errorf(codes.Unavailable, "the EventStoreDB client panicked: %v", panicked)
+		}
+	}()
+	return operation(metadata.AppendToOutgoingContext(ctx, "requires-leader", "true"), client)
+}
+
+func isCode(err error, code esdb.ErrorCode) bool {
+	theirs, ok := errors.AsType[*esdb.Error](err)
+	return ok && theirs.Code() == code
+}
+
+func isConnectionTrouble(err error) bool {
+	code := status.Code(err)
+	return code == codes.Unavailable || code == codes.DeadlineExceeded ||
+		isCode(err, esdb.ErrorUnavailable) || isCode(err, esdb.ErrorCodeConnectionClosed)
+}
+
+// isPassing reports whether the same call may well succeed if it is made again.
+func isPassing(err error) bool {
+	return isConnectionTrouble(err) || isCode(err, esdb.ErrorCodeNotLeader) || status.Code(err) == codes.Aborted
+}

@@ -1,0 +1,197 @@
+package esdbtest
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/EventStore/EventStore-Client-Go/v4/protos/shared"
+	"github.com/EventStore/EventStore-Client-Go/v4/protos/streams"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+)
+
+// Append implements the gRPC method.
+func (m *Member) Append(call streams.Streams_AppendServer) error {
+	if _, err := m.admit(call); err != nil {
+		return err
+	}
+	first, err := call.Recv()
+	if err != nil {
+		return err
+	}
+	events, err := m.receive(call)
+	if err != nil {
+		return err
+	}
+	options, expected := first.GetOptions(), int64(-2)
+	switch revision := options.GetExpectedStreamRevision().(type) {
+	case *streams.AppendReq_Options_NoStream:
+		expected = -1
+	case *streams.AppendReq_Options_Revision:
+		expected = int64(revision.Revision)
+	}
+
+	result := m.cluster.append(string(options.GetStreamIdentifier().GetStreamName()), expected, events)
+	if result.conflict {
+		wrong := &streams.AppendResp_WrongExpectedVersion{
+			CurrentRevisionOption: &streams.AppendResp_WrongExpectedVersion_CurrentNoStream{CurrentNoStream: &shared.Empty{}},
+		}
+		if result.last != nil {
+			wrong.CurrentRevisionOption = &streams.AppendResp_WrongExpectedVersion_CurrentRevision{CurrentRevision: result.last.revision}
+		}
+		return call.SendAndClose(&streams.AppendResp{Result: &streams.AppendResp_WrongExpectedVersion_{WrongExpectedVersion: wrong}})
+	}
+	if left := m.cluster.TimeOutAfterCommit.Load(); left > 0 && m.cluster.TimeOutAfterCommit.CompareAndSwap(left, left-1) {
+		return status.Error(codes.Aborted, "Operation timed out")
+	}
+	success := &streams.AppendResp_Success{CurrentRevisionOption: &streams.AppendResp_Success_CurrentRevision{CurrentRevision: result.last.revision}}
+	if !result.repeat {
+		success.PositionOption = &streams.AppendResp_Success_Position{
+			Position: &streams.AppendResp_Position{CommitPosition: result.last.position, PreparePosition: result.last.position},
+		}
+	}
+	return call.SendAndClose(&streams.AppendResp{Result: &streams.AppendResp_Success_{Success: success}})
+}
+
+// receive refuses an append as soon as it is too large, while the client may still be sending.
+func (m *Member) receive(call streams.Streams_AppendServer) (events []*stored, err error) {
+	for size := 0; ; {
+		next, err := call.Recv()
+		if errors.Is(err, io.EOF) {
+			return events, nil
+		} else if err != nil {
+			return nil, err
+		}
+		proposed := next.GetProposedMessage()
+		e := &stored{id: proposed.GetId(), eventType: proposed.GetMetadata()["type"], data: proposed.GetData()}
+		if size += len(e.data) + 2*len(e.eventType); size > cmp.Or(m.cluster.MaxAppendSize, DefaultMaxAppendSize) {
+			call.SetTrailer(metadata.Pairs("exception", "maximum-append-size-exceeded"))
+			return nil, status.Error(codes.InvalidArgument, "Maximum Append Size Exceeded.")
+		}
+		events = append(events, e)
+	}
+}
+
+// Read implements the gRPC method.
+func (m *Member) Read(request *streams.ReadReq, call streams.Streams_ReadServer) error {
+	stale, err := m.admit(call)
+	if err != nil || stale {
+		// A follower that is not made to refuse is as far behind as can be.
+		return err
+	}
+	options := request.GetOptions()
+	backward := options.GetReadDirection() == streams.ReadReq_Options_Backwards
+	var events []*stored
+	if stream := options.GetStream(); stream != nil {
+		visible, exists := m.cluster.visible(string(stream.GetStreamIdentifier().GetStreamName()))
+		if !exists {
+			return call.Send(&streams.ReadResp{Content: &streams.ReadResp_StreamNotFound_{
+				StreamNotFound: &streams.ReadResp_StreamNotFound{StreamIdentifier: stream.GetStreamIdentifier()},
+			}})
+		}
+		events = selectRevisions(visible, stream, backward)
+	} else {
+		all, _ := m.cluster.log()
+		start, err := indexOf(all, options.GetAll())
+		if err != nil {
+			return err
+		}
+		if options.GetSubscription() != nil {
+			if options.GetAll().GetPosition() != nil {
+				start++
+			}
+			return m.subscribe(call, start, options.GetFilter())
+		}
+		if events = all[start:]; backward {
+			events = all[:start]
+		}
+	}
+	for i := range int(min(uint64(len(events)), options.GetCount())) {
+		if backward {
+			i = len(events) - 1 - i
+		}
+		if err := call.Send(wire(events[i])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func selectRevisions(events []*stored, options *streams.ReadReq_Options_StreamOptions, backward bool) []*stored {
+	if options.GetEnd() != nil {
+		if backward {
+			return events
+		}
+		return nil
+	}
+	at, exact := slices.BinarySearchFunc(events, options.GetRevision(), func(e *stored, r uint64) int { return cmp.Compare(e.revision, r) })
+	switch {
+	case !backward:
+		return events[at:]
+	case exact:
+		return events[:at+1]
+	default:
+		return events[:at]
+	}
+}
+
+// indexOf refuses a position that is not an event's, in either half.
+func indexOf(all []*stored, options *streams.ReadReq_Options_AllOptions) (int, error) {
+	position := options.GetPosition()
+	switch {
+	case options.GetEnd() != nil:
+		return len(all), nil
+	case position == nil:
+		return 0, nil
+	}
+	index, found := slices.BinarySearchFunc(all, position.GetCommitPosition(), func(e *stored, p uint64) int { return cmp.Compare(e.position, p) })
+	if !found || position.GetPreparePosition() != position.GetCommitPosition() {
+		return 0, status.Error(codes.InvalidArgument, "Position is not on a record")
+	}
+	return index, nil
+}
+
+func (m *Member) subscribe(call streams.Streams_ReadServer, next int, filter *streams.ReadReq_Options_FilterOptions) error {
+	err := call.Send(&streams.ReadResp{Content: &streams.ReadResp_Confirmation{Confirmation: &streams.ReadResp_SubscriptionConfirmation{SubscriptionId: "1"}}})
+	for sent, live := int64(0), false; err == nil; live = true {
+		all, grown := m.cluster.log()
+		for ; next < len(all) && err == nil; next++ {
+			if e := all[next]; filter == nil || hasAnyPrefix(e.stream, filter.GetStreamIdentifier().GetPrefix()) {
+				if limit := m.cluster.DropSubscriptionsAfter.Load(); limit > 0 && sent >= limit {
+					return status.Error(codes.Aborted, "Consumer too slow to handle event while live")
+				}
+				err, sent = call.Send(wire(e)), sent+1
+			} else if !live || next%int(max(1, filter.GetMax())) == 0 {
+				err = call.Send(&streams.ReadResp{Content: &streams.ReadResp_Checkpoint_{
+					Checkpoint: &streams.ReadResp_Checkpoint{CommitPosition: e.position, PreparePosition: e.position},
+				}})
+			}
+		}
+		if !live && err == nil {
+			err = call.Send(&streams.ReadResp{Content: &streams.ReadResp_CaughtUp_{CaughtUp: &streams.ReadResp_CaughtUp{}}})
+		}
+		select {
+		case <-grown:
+		case <-call.Context().Done():
+			return call.Context().Err()
+		}
+	}
+	return err
+}
+
+func wire(e *stored) *streams.ReadResp {
+	return &streams.ReadResp{Content: &streams.ReadResp_Event{Event: &streams.ReadResp_ReadEvent{
+		Position: &streams.ReadResp_ReadEvent_CommitPosition{CommitPosition: e.position},
+		Event: &streams.ReadResp_ReadEvent_RecordedEvent{
+			Id: e.id, StreamIdentifier: &shared.StreamIdentifier{StreamName: []byte(e.stream)}, StreamRevision: e.revision,
+			CommitPosition: e.position, PreparePosition: e.position, Data: e.data,
+			Metadata: map[string]string{
+				"type": e.eventType, "content-type": "application/json", "created": strconv.FormatInt(e.created.UnixNano()/100, 10),
+			},
+		},
+	}}}
+}

@@ -1,0 +1,144 @@
+package esdb
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/EventStore/EventStore-Client-Go/v4/esdb"
+
+	"github.com/parley/parley/domain/event"
+)
+
+// fruitlessLimit is how many subscriptions in a row may fail before Follow reports it.
+const fruitlessLimit = 3
+
+// Follow implements handlers.Log. The client never subscribes again by itself,
+// and servers drop a subscriber that is slow, so a drop is no error here.
+func (l *Log) Follow(ctx context.Context, after event.Position, handle func([]event.Record) error) error {
+	for fruitless := 0; ; {
+		f := newFeed(after)
+		subscription, cancel := context.WithCancel(ctx)
+		go func() {
+			_, err := call(subscription, &l.connector, func(ctx context.Context, client *esdb.Client) (struct{}, error) {
+				return struct{}{}, l.subscribe(ctx, client, f)
+			})
+			f.end(err)
+		}()
+		reached, dropped, err := f.deliver(handle)
+		cancel()
+		if err = errors.Join(err, ctx.Err()); err != nil {
+			return err
+		}
+		if fruitless++; f.wasConfirmed() {
+			fruitless = 0
+		}
+		if after = reached; fruitless == fruitlessLimit || errors.Is(dropped, errClosed) {
+			return dropped
+		}
+		if err := pause(ctx, 1+fruitless); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *Log) subscribe(ctx context.Context, client *esdb.Client, f *feed) error {
+	options := esdb.SubscribeToAllOptions{
+		From:   esdb.Start{},
+		Filter: &esdb.SubscriptionFilter{Type: esdb.StreamFilterType, Prefixes: []string{l.prefix}},
+		// The defaults send a checkpoint for every 32 events that are passed over.
+		MaxSearchWindow: 1024,
+	}
+	if f.start != (event.Position{}) {
+		options.From = esdb.Position(f.start)
+	}
+	subscription, err := client.SubscribeToAll(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer subscription.Close() //nolint:errcheck // It only cancels.
+	for {
+		switch next := subscription.Recv(); {
+		case next.SubscriptionDropped != nil:
+			return next.SubscriptionDropped.Error
+		case next.EventAppeared != nil:
+			record := recordOf(next.EventAppeared.OriginalEvent())
+			f.add(record.Position, record)
+		case next.CheckPointReached != nil:
+			f.add(positionOf(*next.CheckPointReached))
+		default:
+			f.add(event.Position{})
+		}
+	}
+}
+
+// feed turns one subscription into batches: each is what arrived while the last was handled.
+type feed struct {
+	start event.Position
+
+	mu      sync.Mutex
+	changed sync.Cond
+	records []event.Record
+	bytes   int
+	// reached is a place to resume from once records have been handled.
+	reached   event.Position
+	confirmed bool
+	ended     bool
+	cause     error
+}
+
+func newFeed(start event.Position) *feed {
+	f := &feed{start: start, reached: start}
+	f.changed.L = &f.mu
+	return f
+}
+
+func (f *feed) add(reached event.Position, records ...event.Record) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for !f.ended && (len(f.records) >= pageEvents || f.bytes >= pageBytes) {
+		f.changed.Wait()
+	}
+	if f.confirmed = true; f.ended || !f.reached.Before(reached) {
+		return
+	}
+	f.reached = reached
+	for _, record := range records {
+		f.records, f.bytes = append(f.records, record), f.bytes+len(record.Bytes)
+		f.changed.Broadcast()
+	}
+}
+
+func (f *feed) end(cause error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.ended, f.cause = true, cause
+	f.changed.Broadcast()
+}
+
+func (f *feed) wasConfirmed() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.confirmed
+}
+
+// deliver runs until the subscription has dropped and all that it brought is handled, or handle fails.
+func (f *feed) deliver(handle func([]event.Record) error) (reached event.Position, dropped, err error) {
+	for {
+		f.mu.Lock()
+		for len(f.records) == 0 && !f.ended {
+			f.changed.Wait()
+		}
+		batch := f.records
+		f.records, f.bytes, reached, dropped = nil, 0, f.reached, f.cause
+		f.changed.Broadcast()
+		f.mu.Unlock()
+
+		if len(batch) == 0 {
+			return reached, dropped, nil
+		}
+		if err := handle(batch); err != nil {
+			return reached, nil, err
+		}
+	}
+}

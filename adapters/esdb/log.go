@@ -1,0 +1,104 @@
+// Package esdb is the log in EventStoreDB, which any number of nodes can share.
+package esdb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/EventStore/EventStore-Client-Go/v4/esdb"
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/rs/zerolog"
+
+	"github.com/parley/parley/domain/event"
+)
+
+const retainedStreamsCached = 50_000
+
+// Options says which server to use, and for which mesh.
+type Options struct {
+	// URL is a connection string: esdb://... or esdb+discover://...
+	URL  string
+	Mesh string
+	// Retention, if set, is how long heartbeats and leases are kept.
+	Retention time.Duration
+	Logger    zerolog.Logger
+}
+
+// Log implements handlers.Log.
+type Log struct {
+	connector connector
+	// prefix begins the name of each of the mesh's streams.
+	prefix    string
+	retention time.Duration
+	// retained holds the streams whose $maxAge is known to be right.
+	retained *lru.Cache[event.Stream, struct{}]
+
+	mu sync.Mutex
+	// head is the mesh's last event at or before searched, a position of any mesh.
+	head, searched event.Position
+}
+
+// IsURL reports whether text names an EventStoreDB, as opposed to a folder.
+func IsURL(text string) bool {
+	return strings.HasPrefix(text, "esdb://") || strings.HasPrefix(text, "esdb+discover://")
+}
+
+// Open connects, and fails if the server cannot be reached or refuses the login.
+func Open(ctx context.Context, options Options) (*Log, error) {
+	config, err := esdb.ParseConnectionString(options.URL)
+	if err != nil {
+		// The library's message may quote the password.
+		return nil, errors.New("the EventStoreDB URL must be like esdb://user:password@host:2113?tls=true, with hosts separated by commas")
+	}
+	if config.DisableTLS && config.Username != "" {
+		options.Logger.Warn().Msg("EventStoreDB's login is not sent, because its URL says tls=false")
+	}
+	config.Logger, config.NodePreference = esdb.NoopLogging(), esdb.NodePreferenceLeader
+	// A discovery cannot be interrupted, so it is kept short and made again.
+	config.MaxDiscoverAttempts = 1
+
+	l := &Log{connector: connector{config: config}, prefix: options.Mesh + ".", retention: options.Retention}
+	if l.retained, err = lru.New[event.Stream, struct{}](retainedStreamsCached); err != nil {
+		return nil, err
+	}
+	if _, err := l.Head(ctx); err != nil {
+		l.connector.close()
+		if isCode(err, esdb.ErrorCodeAccessDenied) {
+			return nil, fmt.Errorf("%w; the login must be able to read $all, as those in $admins can", err)
+		}
+		return nil, err
+	}
+	return l, nil
+}
+
+// Close ends every call and the connection.
+func (l *Log) Close() error {
+	l.connector.close()
+	return nil
+}
+
+func positionOf(p esdb.Position) event.Position {
+	return event.Position{Commit: p.Commit, Prepare: p.Prepare}
+}
+
+func recordOf(e *esdb.RecordedEvent) event.Record {
+	return event.Record{
+		Ref:      event.Ref{Stream: event.Stream(e.StreamID), Revision: int64(e.EventNumber)},
+		Position: positionOf(e.Position),
+		Bytes:    e.Data,
+	}
+}
+
+// pause sleeps between attempts, and returns the context's error if it ends first.
+func pause(ctx context.Context, attempt int) error {
+	select {
+	case <-time.After(min(time.Duration(attempt)*50*time.Millisecond, time.Second)):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,67 @@
+package pebble
+
+import (
+	"errors"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/parley/parley/domain"
+	"github.com/parley/parley/domain/event"
+)
+
+const (
+	maxTrimInterval = 10 * time.Minute
+	trimBatchBytes  = 1 << 20
+)
+
+// keepTrimming removes old heartbeats until the log closes.
+func (l *Log) keepTrimming(options Options) {
+	for ticks := time.Tick(min(options.Retention/2, maxTrimInterval)); ; {
+		select {
+		case <-l.closing:
+			return
+		case now := <-ticks:
+			for _, category := range domain.AgingCategories {
+				if err := l.trim(category.Stream(options.Mesh, ""), now.Add(-options.Retention)); err != nil && !errors.Is(err, errClosed) {
+					options.Logger.Error().Err(err).Msg("old heartbeats could not be removed")
+				}
+			}
+		}
+	}
+}
+
+// trim removes what was recorded before the cutoff from the streams whose names
+// begin with prefix. A stream's last event stays, since it holds the revision.
+func (l *Log) trim(prefix event.Stream, cutoff time.Time) error {
+	return l.scan(streamKey(prefix, 0), streamKey(prefix+"\xff", 0), func(revisions *pebble.Iterator) (err error) {
+		batch := l.db.NewBatch()
+		defer func() { err = errors.Join(err, batch.Commit(pebble.NoSync), batch.Close()) }()
+		for more := revisions.First(); more && !l.closed(); {
+			number := trailingNumber(revisions.Value())
+			record, err := l.record(number)
+			if err != nil {
+				return err
+			}
+			e, err := event.Parse(record.Bytes)
+			if err != nil {
+				return err
+			}
+			successor := streamKey(record.Stream, record.Revision+1)
+			more = revisions.Next()
+			if !more || string(revisions.Key()) != string(successor) || !e.Recorded.Before(cutoff) {
+				more = revisions.SeekGE(streamKey(record.Stream+"\x01", 0))
+				continue
+			}
+			err = errors.Join(batch.Delete(eventKey(number), nil), batch.Delete(streamKey(record.Stream, record.Revision), nil))
+			if batch.Len() >= trimBatchBytes {
+				err = errors.Join(err, batch.Commit(pebble.NoSync))
+				batch.Reset()
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

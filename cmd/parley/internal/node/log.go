@@ -1,0 +1,69 @@
+package node
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/rs/zerolog"
+
+	"github.com/parley/parley/adapters/datadir"
+	"github.com/parley/parley/adapters/esdb"
+	"github.com/parley/parley/adapters/pebble"
+	"github.com/parley/parley/handlers"
+)
+
+type closableLog interface {
+	handlers.Log
+	io.Closer
+}
+
+func openLog(ctx context.Context, c Config) (closableLog, error) {
+	if c.EventStore != "" {
+		return esdb.Open(ctx, esdb.Options{URL: c.EventStore, Mesh: c.Mesh, Retention: c.HeartbeatRetention, Logger: c.Logger})
+	}
+	return pebble.Open(pebble.Options{Dir: c.Data.Log(), Mesh: c.Mesh, Retention: c.HeartbeatRetention, Logger: c.Logger})
+}
+
+// nodeName is new for each process, and empty for one that has its log to itself.
+func nodeName(c Config) string {
+	if c.EventStore == "" {
+		return ""
+	}
+	host, _ := os.Hostname() // It is only there for people.
+	return host + "/" + strings.ToLower(rand.Text()[:8])
+}
+
+// WithLog opens the log at a place, which is a data folder or an esdb:// URL, while use runs.
+func WithLog(ctx context.Context, place, mesh string, mustExist bool, use func(handlers.Log) error) (err error) {
+	config := Config{Mesh: mesh, Logger: zerolog.New(os.Stderr).Level(zerolog.WarnLevel)}
+	if err := checkMesh(mesh); err != nil {
+		return err
+	}
+	if esdb.IsURL(place) {
+		config.EventStore = place
+	} else {
+		config.Data = datadir.Dir(place)
+		if strings.Contains(place, "://") {
+			return errors.New("a log is in a data folder or at an esdb:// URL")
+		}
+		if _, err := os.Stat(config.Data.Log()); mustExist && err != nil {
+			return fmt.Errorf("%s is not a data folder: %w", place, err)
+		}
+		release, claimErr := config.Data.Claim()
+		if claimErr != nil {
+			return claimErr
+		}
+		defer func() { err = errors.Join(err, release()) }()
+	}
+	log, err := openLog(ctx, config)
+	if err != nil {
+		return err
+	}
+	err = use(log)
+	return errors.Join(err, log.Close())
+}

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"os"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/parley/parley/cmd/parley/internal/node"
+	"github.com/parley/parley/handlers"
+)
+
+func logCommand() *cobra.Command {
+	var (
+		out  printer
+		mesh string
+	)
+	copyCommand := &cobra.Command{
+		Use:   "copy FROM TO",
+		Short: "Copy a log, with the same bytes and order",
+		Long: `Copy a log, with the same bytes and order: to move it, back it up or restore it.
+
+FROM and TO are each a data folder or an esdb:// URL. Copying again goes on from
+where TO ends. No server may be using TO, or a folder that is FROM. The master
+key is not copied.`,
+		Example: "  parley log copy ~/.parley 'esdb://127.0.0.1:2113?tls=false'",
+		Args:    exactly("FROM", "TO"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := fromEnvironment(cmd.Flags()); err != nil {
+				return err
+			}
+			const steps = 1000
+			bar := progressbar.NewOptions(steps, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription("Copying"),
+				progressbar.OptionClearOnFinish(), progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))))
+			return node.WithLog(cmd.Context(), args[0], mesh, true, func(source handlers.Log) error {
+				return node.WithLog(cmd.Context(), args[1], mesh, false, func(target handlers.Log) error {
+					copied, err := handlers.CopyLog(cmd.Context(), source, target, func(done float64) {
+						_ = bar.Set(int(done * steps)) // A bar that cannot be drawn is no reason to stop.
+					})
+					if err != nil {
+						return err
+					}
+					return out.say(cmd, copied, "Copied %d events; %d were there already, and %d heartbeats and leases were left out.",
+						copied.Written, copied.Present, copied.Skipped)
+				})
+			})
+		},
+	}
+	copyCommand.Flags().StringVar(&mesh, "mesh", defaultMesh, "the mesh whose events to copy (PARLEY_MESH)")
+	out.addFlag(copyCommand.Flags())
+	cmd := &cobra.Command{Use: "log", Short: "Work on a log directly"}
+	cmd.AddCommand(copyCommand)
+	return cmd
+}
