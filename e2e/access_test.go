@@ -1,7 +1,11 @@
 package e2e
 
 import (
+	"bufio"
+	"fmt"
 	"io/fs"
+	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,6 +41,33 @@ func TestTheLifeOfAKey(t *testing.T) {
 	s.restart()
 	assert.NotEqual(t, old.token, s.token)
 	holder{s, root, old.token}.do("GET /v1/keys", "").refused(401, "token_revoked", "")
+}
+
+func TestARequestThatWasOnItsWayIsCheckedAgain(t *testing.T) {
+	s := serve(t)
+	for route, c := range map[string]struct {
+		by            holder
+		shutOut, body string
+	}{
+		"/v1/keys":     {s.key("admin"), "/v1/keys/%s/revoke", `{"name":"back door","role":"admin"}`},
+		"/v1/messages": {s.agent("alice"), "/v1/agents/%s/freeze", `{"pattern":"broadcast"}`},
+	} {
+		conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(s.url, "http://"))
+		require.NoError(t, err)
+		fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer %s\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", route, c.by.token, len(c.body))
+		answers := bufio.NewReader(conn)
+		status := func() int {
+			answer, err := http.ReadResponse(answers, nil)
+			require.NoError(t, err)
+			require.NoError(t, answer.Body.Close())
+			return answer.StatusCode
+		}
+		require.Equal(t, http.StatusContinue, status(), "the token has been checked once")
+		s.ok("POST "+fmt.Sprintf(c.shutOut, c.by.id), "")
+		fmt.Fprint(conn, c.body)
+		assert.Contains(t, []int{401, 403}, status(), route)
+		require.NoError(t, conn.Close())
+	}
 }
 
 // Every route of the OpenAPI document is in this table, so a new one cannot be left open by accident.

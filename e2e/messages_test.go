@@ -132,6 +132,8 @@ func TestRepeatsAreStoredOnce(t *testing.T) {
 			s.ok("POST /v1/keys", `{"name":"ci","role":"analyst"}`, "Idempotency-Key: a").body,
 			s.ok("POST /v1/agents", `{"id":"carol"}`, "Idempotency-Key: b").body,
 			s.ok("DELETE /v1/agents/carol", "", "Idempotency-Key: c").body,
+			s.ok("POST /v1/agents/carol/freeze", "", "Idempotency-Key: d").body,
+			s.ok("POST /v1/agents/carol/unfreeze", "", "Idempotency-Key: e").body,
 			alice.ok("POST /v1/agents/alice/heartbeat", "", key).body,
 			alice.ok("POST /v1/messages", `{"pattern":"broadcast","payload":1,"ttl":"1h"}`, key).body,
 			bob.ok("POST /v1/messages", `{"pattern":"broadcast","payload":1,"ttl":"1h"}`, key).body,
@@ -178,10 +180,19 @@ func TestContextTravelsWithAMessage(t *testing.T) {
 
 	eve.do("POST /v1/messages", reply).refused(403, "forbidden", "causation_id")
 	bob.ok("POST /v1/messages", reply, "Traceparent: "+trace)
-	assert.Equal(t, `["c1",`+question+`,"`+trace+`"]`, alice.next().at("[correlationid,causationid,traceparent]"))
+	assert.Equal(t, `["c1",`+question+`,"parley.messages-agent:alice@0","`+trace+`"]`, alice.next().at("[correlationid,causationid,parleycause,traceparent]"))
 
 	eve.ok(toBob, cloudEvent("1", `"causationid":"outside-the-log"`, `"authid":"agent:alice"`, `"parleyaddress":"broadcast"`), structured)
-	assert.Equal(t, `["outside-the-log","agent:eve","unicast.bob"]`, bob.inbox("").at("items.1.[causationid,authid,parleyaddress]"))
+	assert.Equal(t, `["outside-the-log","agent:eve","unicast.bob"]`, bob.inbox("").at("items.1.[causationid,parleycause,authid,parleyaddress]"))
+
+	// Someone else's later event of that id does not turn a repeat into a refusal, and nor does a new trace.
+	alice.ok(toBob, cloudEvent("outside-the-log"), structured)
+	eve.ok(toBob, cloudEvent("1", `"causationid":"outside-the-log"`, `"traceparent":"`+trace+`"`, `"tracestate":"a=1"`), structured)
+
+	// An event of one's own with the same id is what gets cited, and not the other's.
+	eve.ok("POST /v1/events?address=multicast.none", cloudEvent(strings.Trim(question, `"`)), structured)
+	eve.ok("POST /v1/messages", reply)
+	assert.Equal(t, `"parley.messages-agent:eve@1"`, alice.next().at("parleycause"))
 }
 
 func TestBadInputNamesItsCauseAndStoresNothing(t *testing.T) {
@@ -250,6 +261,7 @@ func TestBadInputNamesItsCauseAndStoresNothing(t *testing.T) {
 		{"POST /v1/agents/alice/inbox/ack", `{"cursor":"7"}`, nil, 422, "invalid_cursor", "cursor"},
 		{"POST /v1/agents/alice/inbox/ack", `{"cursor":` + bob.inbox("").at("cursor") + `}`, nil, 422, "invalid_cursor", "cursor"},
 		{"GET /v1/events?after=parley.control-main@99", ``, nil, 422, "invalid_cursor", "after"},
+		{"GET /v1/events?stream=control-main", ``, nil, 422, "invalid_field", "stream"},
 		{"GET /v1/nowhere", ``, nil, 404, "not_found", ""},
 		{"PUT /v1/messages", ``, nil, 405, "method_not_allowed", ""},
 	} {

@@ -50,6 +50,8 @@ type server struct {
 	dir   string
 	flags []string
 	env   []string
+	// expectErrors allows errors in the server's log, for a test that causes an outage.
+	expectErrors bool
 
 	cmd    *exec.Cmd
 	banner string
@@ -137,7 +139,7 @@ func (s *server) awaitCleanExit() {
 	for line := range strings.Lines(s.stderr.String()) {
 		var entry struct{ Level string }
 		require.NoError(s.t, json.Unmarshal([]byte(line), &entry), "off a terminal the log is JSON: %s", line)
-		assert.NotEqual(s.t, "error", entry.Level, line)
+		assert.True(s.t, entry.Level != "error" || s.expectErrors, line)
 		assert.NotContains(s.t, line, "panic")
 		assert.NotContains(s.t, line, "parley_", "a token is in the log")
 	}

@@ -116,6 +116,26 @@ func TestPipelinedSendsAndCredit(t *testing.T) {
 	reader.quiet()
 }
 
+func TestWhatWasSentBeforeACloseIsStored(t *testing.T) {
+	s := serve(t)
+	alice := s.agent("alice").connect()
+	for i := range 200 {
+		alice.write(`{"command":"send","body":{"to":"alice","payload":%d}}`, i)
+	}
+	require.NoError(t, alice.conn.Close(websocket.StatusNormalClosure, ""))
+	eventually(t, "all 200", func() bool { return s.get("/v1/mesh").at("message_count") == "200" })
+}
+
+func TestLargeFramesGiveTheirBudgetBack(t *testing.T) {
+	s := serve(t)
+	alice := s.agent("alice").connect()
+	// Each reserves the limit for one event while it is read, and the budget holds 15 of those.
+	for range 20 {
+		alice.call("send", `{"capability":"none","payload":"`+strings.Repeat("x", 100_000)+`"}`)
+	}
+	assert.Equal(t, "20", s.get("/v1/mesh").at("message_count"))
+}
+
 func TestOneReplicaReadsAndAnotherTakesOver(t *testing.T) {
 	s := serve(t)
 	alice := s.agent("alice")
@@ -154,6 +174,7 @@ func TestABadFrameGetsAProblemAndTheConnectionGoesOn(t *testing.T) {
 	for _, c := range [][2]string{
 		{`nonsense`, `["malformed_json"]`},
 		{`{"id":{"a":`, `["malformed_json","id.a"]`},
+		{`{"type":"send","id":0}`, `[0,"invalid_field","type"]`},
 		{`{"id":1,"command":"shout"}`, `[1,"invalid_field","command"]`},
 		{`{"id":2,"command":"send","body":{"to":"nobody"}}`, `[2,"unknown_agent","to"]`},
 		{`{"command":"send","body":{"to":"nobody"}}`, `["unknown_agent","to"]`},

@@ -26,6 +26,8 @@ type Caller struct {
 	access.Principal
 	// Key is the request's idempotency key, if it has one.
 	Key string
+	// Pipeline is set by an edge that submits commands without waiting for each.
+	Pipeline *Pipeline
 }
 
 var (

@@ -84,11 +84,11 @@ func (a *App) Dispatch(ctx context.Context, by Caller, name string, body codec.R
 	run, known := commands[name]
 	if !known {
 		names := strings.Join(slices.Sorted(maps.Keys(commands)), ", ")
-		return refused[any](fault.InvalidField.At("command", "%.40q is not one of %s", name, names))
+		return refused[any](fault.InvalidField.At("command", "%.40q is not one of %s, or credit on a WebSocket", name, names))
 	}
 	var err error
 	if by.Principal, err = a.Confirm(ctx, by.Principal); err != nil {
-		return refused[any](err)
+		return refused[any](by.Pipeline.note(err))
 	}
 	id, _ := by.Actor.Agent()
 	return run(ctx, a, by, id, body)

@@ -80,7 +80,16 @@ func (d directory) since(ctx context.Context, moment time.Time) (*control.State,
 func (a *App) govern(
 	ctx context.Context, by Caller, request any, decide func(*turn[control.State]) ([]event.Fact, error),
 ) (outcome[control.State], error) {
-	result, err := a.control.execute(ctx, control.StreamID, command[control.State]{by: by, request: request, decide: decide})
+	result, err := a.control.execute(ctx, control.StreamID, command[control.State]{by: by, request: request,
+		decide: func(t *turn[control.State]) ([]event.Fact, error) {
+			// Nothing follows a revocation in this stream under the revoked credential.
+			if by.Credential != "" {
+				if _, err := t.state.Principal(by.Credential, t.now); err != nil {
+					return nil, err
+				}
+			}
+			return decide(t)
+		}})
 	if err == nil {
 		_, err = a.directory.fresh(ctx)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/projections"
@@ -64,6 +65,9 @@ func (a *App) openTail(ctx context.Context, by access.Principal, filter projecti
 	tail := &Tail{app: a, filter: filter}
 	if err := tail.readAs(by); err != nil {
 		return nil, err
+	}
+	if filter.Stream != "" && filter.Stream.Mesh() != a.config.Mesh {
+		return nil, fault.InvalidField.At("stream", "a stream's name begins with the mesh's, as in %s", a.control.name(control.StreamID))
 	}
 	if after == FromStart {
 		after = ""

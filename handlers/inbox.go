@@ -128,7 +128,7 @@ type Ack struct {
 // Ack records that an agent has dealt with everything up to the cursor, and
 // returns how far it has acked. An old or empty cursor changes nothing.
 func (a *App) Ack(ctx context.Context, by Caller, id string, ack Ack) Pending[Ack] {
-	if err := a.mayUseInbox(ctx, by.Principal, id, access.Administer); err != nil {
+	if err := a.mayUseInbox(ctx, by.Principal, id, access.ActForAgent); err != nil {
 		return refused[Ack](err)
 	}
 	if ack.Cursor == nil {
@@ -146,9 +146,6 @@ func (a *App) Ack(ctx context.Context, by Caller, id string, ack Ack) Pending[Ac
 			return []event.Fact{mesh.Acked{AgentID: id, Cursor: *ack.Cursor}}, nil
 		}})
 	return then(acked, func(_ context.Context, result outcome[mesh.Inbox]) (Ack, error) {
-		if fact, stored := factOf[mesh.Acked](result.events); stored {
-			return Ack{&fact.Cursor}, nil
-		}
 		return Ack{&result.state.Cursor}, nil
 	})
 }

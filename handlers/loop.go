@@ -47,8 +47,8 @@ type command[S any] struct {
 	by Caller
 	// request is the content that a repeat of the caller's idempotency key must match.
 	request any
-	// cause is the id of the event that a reactor is answering.
-	cause  string
+	// cause is the event that a reactor is answering.
+	cause  event.Cause
 	decide func(*turn[S]) ([]event.Fact, error)
 }
 
@@ -89,7 +89,7 @@ func (s *streams[S]) submit(ctx context.Context, id string, c command[S]) Pendin
 	defer s.mu.Unlock()
 	queue, hasWriter := s.queues[stream]
 	if len(queue) >= queuedPerStream {
-		return refused[outcome[S]](fault.Overloaded.New("%d requests are already waiting for %s", len(queue), stream))
+		return refused[outcome[S]](c.by.Pipeline.note(fault.Overloaded.New("%d requests are already waiting for %s", len(queue), stream)))
 	}
 	s.queues[stream] = append(queue, j)
 	if !hasWriter {
@@ -128,7 +128,7 @@ func (s *streams[S]) write(ctx context.Context, stream event.Stream) {
 			}
 			for _, j := range jobs[:served] {
 				if err != nil {
-					j.outcome, j.err = outcome[S]{}, err
+					j.outcome, j.err = outcome[S]{}, j.by.Pipeline.note(err)
 				}
 				close(j.done)
 			}
@@ -183,6 +183,11 @@ func (s *streams[S]) commit(ctx context.Context, stream event.Stream, jobs []*jo
 // staged, if they have to wait for the next append.
 func serve[S aggregate[S]](t *turn[S], j *job[S]) bool {
 	events, isRepeat, err := t.decide(j)
+	// For a repeat this is as near as can be to the state that it first saw.
+	state := t.state
+	for _, e := range events {
+		state = state.Evolve(e)
+	}
 	if err == nil && !isRepeat {
 		size := 0
 		for i := range events {
@@ -191,11 +196,9 @@ func serve[S aggregate[S]](t *turn[S], j *job[S]) bool {
 		if t.stagedBytes > 0 && t.stagedBytes+size > sharedAppendBytes {
 			return false
 		}
-		for _, e := range events {
-			t.state = t.state.Evolve(e)
-		}
+		t.state = state
 		t.stage(events, size)
 	}
-	j.outcome, j.err = outcome[S]{events, t.state, t.next}, err
+	j.outcome, j.err = outcome[S]{events, state, t.next}, j.by.Pipeline.note(err)
 	return true
 }

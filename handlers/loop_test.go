@@ -155,6 +155,22 @@ func TestARetryAfterALostReplyFindsTheFirstWrite(t *testing.T) {
 	assert.Equal(t, stored[0].ID, sent.ID)
 }
 
+func TestNothingInAPipelineOvertakesACommandThatMustBeRetried(t *testing.T) {
+	log := newLog(t)
+	n := startNode(t, log, tempViews(t))
+	alice := n.register("alice")
+	alice.Pipeline = new(Pipeline)
+	first, release := holdFirstAppend(t, log, n, alice)
+	second := n.Send(t.Context(), alice, letterTo("alice", 1))
+	log.loseReply.Store(true)
+	release()
+	for _, result := range []Pending[Sent]{first, second} {
+		_, err := result(t.Context())
+		require.ErrorIs(t, err, fault.Unavailable)
+	}
+	assert.Len(t, n.history(mesh.BareMessageType), 1)
+}
+
 func TestNobodyGetsInWhileTheLogIsDown(t *testing.T) {
 	log := newLog(t)
 	n := startNode(t, log, tempViews(t))

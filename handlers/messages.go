@@ -46,8 +46,7 @@ func (a *App) Send(ctx context.Context, by Caller, letter mesh.Letter) Pending[S
 	if err != nil {
 		return refused[Sent](err)
 	}
-	// A retry is often a new span, and is the same message all the same.
-	letter.TraceParent = ""
+	letter.TraceParent = "" // As in Envelope.Content.
 	return first(a.post(ctx, by, posting{named("send", letter), []event.Envelope{envelope}, envelope.Address, "to", "causation_id"}))
 }
 
@@ -63,9 +62,11 @@ func (a *App) Publish(ctx context.Context, by Caller, address string, envelopes 
 	if err != nil {
 		return refused[[]Sent](err)
 	}
-	p := posting{named("publish", envelopes), envelopes, to, "address", "causationid"}
+	contents := make([]event.Envelope, len(envelopes))
+	p := posting{named("publish", address, contents), envelopes, to, "address", "causationid"}
 	for i := range envelopes {
 		envelopes[i].Address = to
+		contents[i] = envelopes[i].Content()
 		if err := mesh.CheckSource(by.Principal, envelopes[i].Source); err != nil {
 			return refused[[]Sent](p.within(i, err))
 		}
@@ -78,19 +79,22 @@ func first(pending Pending[[]Sent]) Pending[Sent] {
 }
 
 func (a *App) post(ctx context.Context, by Caller, p posting) Pending[[]Sent] {
-	if err := a.mayPost(ctx, by, p); err != nil {
-		return refused[[]Sent](err)
+	if _, isAgent := by.Actor.Agent(); !isAgent && !by.Can(access.SendAsKey) {
+		return refused[[]Sent](by.Need(access.SendAsKey))
 	}
-	// A bad route is held back, so that a repeat gets its first answer even
-	// after the recipient has left.
-	badRoute := a.directory.check(ctx, func(state *control.State) error {
+	// A refusal that depends on the state of the mesh is held back, so that a
+	// repeat gets its first answer even after, say, the recipient has left.
+	heldBack := a.directory.check(ctx, func(state *control.State) error {
 		return state.Agents.CheckRoute(by.Actor, p.addressField, p.address)
 	})
+	if heldBack == nil {
+		heldBack = a.resolveCauses(ctx, by, p)
+	}
 	stored := a.messages.submit(ctx, string(by.Actor), command[stateless]{by: by, request: p.request,
 		decide: func(t *turn[stateless]) ([]event.Fact, error) {
 			facts, err := unsent(t, by.Actor, p)
 			if err == nil && len(facts) > 0 {
-				err = badRoute
+				err = heldBack
 			}
 			return facts, err
 		}})
@@ -143,33 +147,30 @@ func unsent(t *turn[stateless], sender event.Actor, p posting) ([]event.Fact, er
 	return facts, nil
 }
 
-func (a *App) mayPost(ctx context.Context, by Caller, p posting) error {
-	agent, isAgent := by.Actor.Agent()
-	if !isAgent {
-		return by.Need(access.SendAsKey)
-	}
+// resolveCauses sets each message's Cause to the event that its causationid names.
+func (a *App) resolveCauses(ctx context.Context, by Caller, p posting) error {
+	agent, _ := by.Actor.Agent()
 	for i := range p.envelopes {
-		if cause := p.envelopes[i].CausationID; cause != "" {
-			if err := a.mayCite(ctx, agent, p.causeField, cause); err != nil {
-				return p.within(i, err)
+		envelope := &p.envelopes[i]
+		if envelope.CausationID == "" {
+			continue
+		}
+		cause, known, err := a.views.Cause(ctx, agent, envelope.CausationID)
+		if err == nil && cause.IsZero() {
+			// The sender's own event of that id may not be in the views yet.
+			if err = a.settle(ctx); err == nil {
+				cause, known, err = a.views.Cause(ctx, agent, envelope.CausationID)
 			}
 		}
+		if err != nil {
+			return err
+		}
+		if known && cause.IsZero() {
+			return p.within(i, fault.Forbidden.At(p.causeField, "%s neither sent nor received the event %q", agent, envelope.CausationID))
+		}
+		envelope.Cause = cause
 	}
 	return nil
-}
-
-func (a *App) mayCite(ctx context.Context, agent, field, cause string) error {
-	if allowed, err := a.views.MayCite(ctx, agent, cause); allowed || err != nil {
-		return err
-	}
-	// The agent's own event of that id may not be in the views yet.
-	if err := a.settle(ctx); err != nil {
-		return err
-	}
-	if allowed, err := a.views.MayCite(ctx, agent, cause); allowed || err != nil {
-		return err
-	}
-	return fault.Forbidden.At(field, "%s neither sent nor received the event %q", agent, cause)
 }
 
 func (a *App) recipients(ctx context.Context, sender event.Actor, message event.Envelope) ([]string, error) {

@@ -26,7 +26,7 @@ func (a *App) heartbeatInterval() time.Duration {
 
 // Heartbeat records that an agent is alive.
 func (a *App) Heartbeat(ctx context.Context, by Caller, id string) Pending[Pulse] {
-	if err := by.NeedSelfOr(id, access.Administer); err != nil {
+	if err := by.NeedSelfOr(id, access.ActForAgent); err != nil {
 		return refused[Pulse](err)
 	}
 	if err := a.directory.check(ctx, func(state *control.State) error { return state.Agents.Present(id) }); err != nil {
@@ -47,7 +47,7 @@ func (a *App) signalReturn(ctx context.Context, e event.Event) error {
 	default:
 		return nil
 	}
-	_, err := a.presence.execute(ctx, e.Subject, command[mesh.Presence]{by: system, cause: e.ID,
+	_, err := a.presence.execute(ctx, e.Subject, command[mesh.Presence]{by: system, cause: e.AsCause(),
 		decide: func(t *turn[mesh.Presence]) ([]event.Fact, error) {
 			if !t.state.Offline {
 				return nil, nil

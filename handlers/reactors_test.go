@@ -95,7 +95,7 @@ func TestTwoNodesRecordAnExpiryOnce(t *testing.T) {
 	nodes := twoNodes(t)
 	alice := nodes[0].register("alice")
 	letter := letterTo("alice", 1)
-	letter.ExpiresAt = time.Now().Add(-time.Second)
+	letter.ExpiresAt = new(time.Now().Add(-time.Second))
 	_, err := nodes[0].Send(t.Context(), alice, letter)(t.Context())
 	require.NoError(t, err)
 

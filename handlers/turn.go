@@ -61,6 +61,9 @@ func (t *turn[S]) decide(j *job[S]) (events []event.Event, isRepeat bool, err er
 		return nil, false, context.Canceled
 	default:
 	}
+	if err := j.by.Pipeline.check(); err != nil {
+		return nil, false, err
+	}
 	if events, err = t.firstAnswer(j); err != nil || len(events) > 0 {
 		return events, true, err
 	}

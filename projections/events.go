@@ -159,12 +159,15 @@ func (v *Views) StoredAs(ctx context.Context, stream event.Stream, actor event.A
 	return body, err
 }
 
-// MayCite reports whether an agent may name that id as a cause: it sent or
-// received such an event, or the id is of something outside the log.
-func (v *Views) MayCite(ctx context.Context, agent, id string) (allowed bool, err error) {
-	_, err = one(ctx, v.lookups, `
-		SELECT NOT EXISTS (SELECT 1 FROM event_rows WHERE id = ?)
-		    OR EXISTS (SELECT 1 FROM event_rows e WHERE id = ? AND `+sentOrReceivedBy+`)`,
-		[]any{id, id, agent, agent}, &allowed)
-	return allowed, err
+// Cause returns the latest event of that id that a reader sent or received, or
+// the zero Ref. known says whether the log has any event of that id.
+func (v *Views) Cause(ctx context.Context, reader, id string) (cause event.Ref, known bool, err error) {
+	var visible bool
+	known, err = one(ctx, v.lookups, `
+		SELECT stream, revision, (? = '' OR `+sentOrReceivedBy+`) AS visible FROM event_rows e WHERE id = ?
+		ORDER BY visible DESC, seq DESC LIMIT 1`, []any{reader, reader, reader, id}, &cause.Stream, &cause.Revision, &visible)
+	if !visible {
+		cause = event.Ref{}
+	}
+	return cause, known, err
 }

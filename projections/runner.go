@@ -72,6 +72,7 @@ func (v *Views) take(ctx context.Context, records []event.Record) error {
 		}
 		v.log.Error().Err(bad.err).Stringer("event", bad.ref).Msg("the views leave out an event that they cannot fold")
 		skip[bad.ref] = true
+		v.skipped.Add(1)
 	}
 }
 
@@ -88,7 +89,7 @@ func (v *Views) commit(ctx context.Context, records []event.Record, skip map[eve
 			}
 			seq++
 			if err := v.fold(tx, record, seq); err != nil {
-				return blame(record.Ref, err)
+				return err
 			}
 		}
 		for _, view := range views {
@@ -117,17 +118,17 @@ func (v *Views) commit(ctx context.Context, records []event.Record, skip map[eve
 func (v *Views) fold(tx *transaction, record event.Record, seq int64) (err error) {
 	defer func() {
 		if panicked := recover(); panicked != nil {
-			err = fmt.Errorf("panic: %v", panicked)
+			err = badEventError{record.Ref, fmt.Errorf("panic: %v", panicked)}
 		}
 	}()
 	r := row{seq: seq}
 	if r.Event, err = domain.Decode(record); err != nil {
-		return err
+		return badEventError{record.Ref, err}
 	}
 	v.lag.Behind(r.Recorded)
 	for _, view := range views {
 		if err := view.fold(tx, &r); err != nil {
-			return fmt.Errorf("view %s: %w", view.name, err)
+			return blame(record.Ref, fmt.Errorf("view %s: %w", view.name, err))
 		}
 	}
 	return nil
@@ -135,9 +136,8 @@ func (v *Views) fold(tx *transaction, record event.Record, seq int64) (err error
 
 // blame tells a bad event from a database in trouble, which must lose nothing.
 func blame(ref event.Ref, err error) error {
-	var code sqlite3.ErrorCode
-	if errors.As(err, &code) && code != sqlite3.CONSTRAINT && code != sqlite3.TOOBIG && code != sqlite3.MISMATCH {
-		return err
+	if errors.Is(err, sqlite3.CONSTRAINT) || errors.Is(err, sqlite3.TOOBIG) || errors.Is(err, sqlite3.MISMATCH) {
+		return badEventError{ref, err}
 	}
-	return badEventError{ref, err}
+	return err
 }

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -60,6 +61,7 @@ type Views struct {
 	wanted  chan struct{}
 	inboxes signal.Topics
 	lag     signal.Lag
+	skipped atomic.Int64
 }
 
 // Open opens the views at path. It starts afresh if they are damaged, have
@@ -145,6 +147,9 @@ func (v *Views) Watch() (event.Position, <-chan struct{}) { return v.folded.Watc
 
 // Lag is the age of the oldest event that the views do not hold yet.
 func (v *Views) Lag() time.Duration { return v.lag.Age() }
+
+// Skipped counts the events that the views have left out since they were opened.
+func (v *Views) Skipped() int64 { return v.skipped.Load() }
 
 // Lags gives the Lag of each view by name.
 func (v *Views) Lags() map[string]time.Duration {

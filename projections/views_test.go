@@ -41,7 +41,7 @@ func newStory(t *testing.T) *story {
 
 func (s *story) add(stream event.Stream, fact event.Fact) event.Ref {
 	s.now = s.now.Add(time.Second)
-	e, err := event.Seal(fact, s.now.Format(time.TimeOnly), "", event.Stamp{Stream: stream, Revision: s.revisions[stream], Recorded: s.now, Actor: event.System})
+	e, err := event.Seal(fact, s.now.Format(time.TimeOnly), event.Cause{}, event.Stamp{Stream: stream, Revision: s.revisions[stream], Recorded: s.now, Actor: event.System})
 	require.NoError(s.t, err)
 	s.head, err = s.log.Append(s.t.Context(), []event.Event{e})
 	require.NoError(s.t, err)
@@ -165,6 +165,7 @@ func TestABadEventIsLeftOutWholeAndStopsNothing(t *testing.T) {
 	s.register("later")
 	v, _ := s.views(newPath(t))
 	assert.Equal(t, []string{"before", "later"}, agentIDs(t, v))
+	assert.EqualValues(t, 3, v.Skipped())
 }
 
 func TestViewsThatCannotBeTrustedAreRebuilt(t *testing.T) {

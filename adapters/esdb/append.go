@@ -76,7 +76,11 @@ func (l *Log) write(
 	ctx context.Context, attempt func(context.Context, *esdb.Client) (*esdb.WriteResult, error),
 ) (*esdb.WriteResult, error) {
 	for number, cutOffs := 0, 0; ; number++ {
-		result, err := call(ctx, &l.connector, attempt)
+		result, err := call(ctx, &l.connector, func(ctx context.Context, client *esdb.Client) (*esdb.WriteResult, error) {
+			// Cancelling undoes nothing, and races with the client's reading of the
+			// trailers. The client's own deadline ends the attempt.
+			return attempt(context.WithoutCancel(ctx), client)
+		})
 		switch {
 		case errors.Is(err, errNotSent):
 			if number == 0 {

@@ -60,7 +60,7 @@ func Events(t *testing.T, stream event.Stream, from int64, texts ...string) []ev
 	for i, text := range texts {
 		var err error
 		message := event.Message{Envelope: event.Envelope{Source: "/test", Type: "test", Data: codec.Raw(`"` + text + `"`)}}
-		events[i], err = event.Seal(message, "id", "", event.Stamp{Stream: stream, Revision: from + int64(i), Actor: event.System})
+		events[i], err = event.Seal(message, "id", event.Cause{}, event.Stamp{Stream: stream, Revision: from + int64(i), Actor: event.System})
 		assert.NoError(t, err)
 	}
 	return events

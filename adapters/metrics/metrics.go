@@ -41,6 +41,13 @@ func (r Registry) WatchLag(kind string, lags func() map[string]time.Duration) {
 	}))
 }
 
+// WatchSkipped publishes how many events the views have left out.
+func (r Registry) WatchSkipped(skipped func() int64) {
+	promauto.With(r.registry).NewCounterFunc(prometheus.CounterOpts{
+		Name: "parley_view_skipped_events_total", Help: "Events that the views could not fold and left out.",
+	}, func() float64 { return float64(skipped()) })
+}
+
 // WatchLeading publishes whether this node runs the reactors.
 func (r Registry) WatchLeading(leading func() bool) {
 	promauto.With(r.registry).NewGaugeFunc(prometheus.GaugeOpts{

@@ -2,11 +2,13 @@ package pebble_test
 
 import (
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
@@ -109,4 +111,25 @@ func TestAClosedLogRefuses(t *testing.T) {
 	require.ErrorContains(t, err, "closed")
 	_, err = log.Read(t.Context(), stream(0), 0, 1)
 	require.ErrorContains(t, err, "closed")
+}
+
+func TestOldHeartbeatsAreTrimmedButForTheLast(t *testing.T) {
+	log, err := pebble.Open(pebble.Options{Dir: "log", Mesh: "m", FS: vfs.NewMem(), Retention: 20 * time.Millisecond, Logger: zerolog.Nop()})
+	require.NoError(t, err)
+	defer func() { assert.NoError(t, log.Close()) }()
+	streams := []event.Stream{"m.heartbeats-a", "m.heartbeats-ab", "m.inbox-a"}
+	for _, stream := range streams {
+		_, err := log.Append(t.Context(), logtest.Events(t, stream, 0, "0", "1", "2"))
+		require.NoError(t, err)
+	}
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		var left []string
+		_ = log.Follow(t.Context(), event.Position{}, func(records []event.Record) error {
+			for _, record := range records {
+				left = append(left, record.String())
+			}
+			return io.EOF
+		})
+		assert.Equal(c, []string{"m.heartbeats-a@2", "m.heartbeats-ab@2", "m.inbox-a@0", "m.inbox-a@1", "m.inbox-a@2"}, left)
+	}, time.Minute, 10*time.Millisecond)
 }

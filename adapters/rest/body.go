@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"time"
 
@@ -51,33 +52,47 @@ func (s *Server) readBody(r request) (body []byte, release func(), err error) {
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
 		return nil, nil, fault.MalformedRequest.At("Content-Encoding", "send the body uncompressed")
 	}
-	limit, weight := s.maxBodyBytes(), r.ContentLength
-	switch {
-	case weight > limit:
+	if r.ContentLength > s.maxBodyBytes() {
 		return nil, nil, s.bodyTooLarge()
-	case weight < 0:
-		weight = limit
-	case weight <= smallBody:
-		weight = 0
 	}
-	if weight > 0 {
-		ctx, cancel := context.WithTimeout(r.Context(), largeBodyPatience)
-		defer cancel()
-		if s.largeBodies.Acquire(ctx, weight) != nil {
-			return nil, nil, fault.Overloaded.New("too many large requests are in progress")
-		}
-	}
-	release = func() { s.largeBodies.Release(weight) }
-
-	buffer := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
-	if _, err = buffer.ReadFrom(http.MaxBytesReader(r.w, r.Body, limit)); err == nil {
-		return buffer.Bytes(), release, nil
-	}
-	release()
+	body, release, err = s.readBounded(r.Context(), http.MaxBytesReader(r.w, r.Body, s.maxBodyBytes()), r.ContentLength)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, nil, s.bodyTooLarge()
+	} else if errors.Is(err, fault.Overloaded) {
+		return nil, nil, err
+	} else if err != nil {
+		return nil, nil, fault.MalformedRequest.At("body", "did not arrive whole: %v", err)
 	}
-	return nil, nil, fault.MalformedRequest.At("body", "did not arrive whole: %v", err)
+	// The caller may have been shut out while the body was on its way.
+	if _, err := s.app.Confirm(r.Context(), r.by.Principal); err != nil {
+		release()
+		return nil, nil, err
+	}
+	return body, release, nil
+}
+
+// readBounded reads a body or a frame whose size is known, or else negative.
+// Past smallBody it takes its share of the budget before it reads on.
+func (s *Server) readBounded(ctx context.Context, from io.Reader, size int64) (data []byte, release func(), err error) {
+	buffer := bytes.NewBuffer(make([]byte, 0, min(max(size, bytes.MinRead), smallBody)+bytes.MinRead))
+	if read, err := buffer.ReadFrom(io.LimitReader(from, smallBody)); err != nil || read < smallBody {
+		return buffer.Bytes(), func() {}, err
+	}
+	if size < 0 {
+		size = s.maxBodyBytes()
+	}
+	ctx, cancel := context.WithTimeout(ctx, largeBodyPatience)
+	defer cancel()
+	if s.largeBodies.Acquire(ctx, size) != nil {
+		return nil, nil, fault.Overloaded.New("too many large requests are in progress")
+	}
+	if _, err := buffer.ReadFrom(from); err != nil {
+		s.largeBodies.Release(size)
+		return nil, nil, err
+	}
+	held := int64(buffer.Len())
+	s.largeBodies.Release(size - held)
+	return buffer.Bytes(), func() { s.largeBodies.Release(held) }, nil
 }
 
 func (s *Server) bodyTooLarge() error {

@@ -69,6 +69,9 @@ func (s *Server) publish(ctx context.Context, r request, p *addressed) (any, err
 		sent, err := s.app.Publish(ctx, r.by, p.Address, batch)(ctx)
 		return handlers.Page[handlers.Sent]{Items: sent}, err
 	case structuredType:
+		if codec.Raw(body).Kind() == '[' {
+			return nil, fault.InvalidEvent.At("Content-Type", "an array of events is %s", batchType)
+		}
 		envelope, err = event.ParseStructured(body)
 	default:
 		envelope, err = parseBinary(r.Header, body)
@@ -122,6 +125,11 @@ func parseBinary(header http.Header, body []byte) (event.Envelope, error) {
 	contentType := header.Get("Content-Type")
 	if contentType == curlDefaultType && codec.Raw(body).IsValid() {
 		contentType = applicationJSON
+	}
+	for _, name := range []string{"specversion", "id", "source", "type"} {
+		if attributes[name] == "" {
+			return event.Envelope{}, fault.InvalidEvent.At(name, "binary mode needs the header ce-%s", name)
+		}
 	}
 	return event.ParseBinary(attributes, contentType, body)
 }

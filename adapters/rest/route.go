@@ -95,7 +95,7 @@ func (s *Server) authenticate(ctx huma.Context, next func(huma.Context)) {
 
 func (s *Server) caller(r *http.Request) (by handlers.Caller, err error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
+	if !strings.EqualFold(scheme, "Bearer") || token == "" {
 		return by, fault.Unauthenticated.At("Authorization", "send a token as 'Authorization: Bearer <token>'")
 	}
 	if by.Principal, err = s.app.Authenticate(r.Context(), strings.TrimSpace(token)); err != nil {

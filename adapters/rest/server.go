@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -20,6 +21,8 @@ import (
 
 const (
 	applicationJSON = "application/json"
+	// maxOpenRequests counts long polls, event streams and WebSockets too.
+	maxOpenRequests = 50_000
 	logSamplePeriod = 5 * time.Second
 )
 
@@ -37,6 +40,7 @@ type Server struct {
 	sampledLog zerolog.Logger
 
 	largeBodies *semaphore.Weighted
+	open        atomic.Int64
 	sockets     sync.WaitGroup
 }
 
@@ -62,7 +66,14 @@ func New(app *handlers.App, metrics http.Handler, log zerolog.Logger) *Server {
 	return s
 }
 
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	defer s.open.Add(-1)
+	if s.open.Add(1) > maxOpenRequests {
+		s.writeProblem(w, r, fault.Overloaded.New("%d requests and connections are open already", maxOpenRequests))
+		return
+	}
+	s.mux.ServeHTTP(w, r)
+}
 
 // Wait returns once every WebSocket has closed, which http.Server.Shutdown does not wait for.
 func (s *Server) Wait() { s.sockets.Wait() }

@@ -25,6 +25,7 @@ const (
 	deliveryPage  = 1000
 
 	confirmInterval = time.Second
+	frameTimeout    = time.Minute
 	pongTimeout     = 30 * time.Second
 )
 
@@ -52,17 +53,18 @@ type creditBody struct {
 
 // unanswered is a command that is waiting for its reply.
 type unanswered struct {
-	id     codec.Raw
-	size   int64
-	result handlers.Pending[any]
+	id      codec.Raw
+	release func()
+	result  handlers.Pending[any]
 }
 
 // socket is one agent's WebSocket.
 type socket struct {
 	*Server
-	conn  *websocket.Conn
-	by    access.Principal
-	agent string
+	conn     *websocket.Conn
+	by       access.Principal
+	agent    string
+	pipeline handlers.Pipeline
 
 	unanswered      chan unanswered
 	unansweredBytes *semaphore.Weighted
@@ -96,21 +98,42 @@ func (s *Server) serveSocket(ctx context.Context, r request, agent string) {
 // readCommands starts each command before it reads the next, which keeps their order.
 func (c *socket) readCommands(ctx context.Context) error {
 	for {
-		_, data, err := c.conn.Read(ctx)
+		data, release, err := c.readFrame(ctx)
 		if err != nil {
 			return err
 		}
-		next := unanswered{size: int64(len(data))}
-		if err := c.unansweredBytes.Acquire(ctx, next.size); err != nil {
+		// Both ways of ending a connection give back what its commands hold.
+		held := context.AfterFunc(ctx, release)
+		size := int64(len(data))
+		if err := c.unansweredBytes.Acquire(ctx, size); err != nil {
 			return err
 		}
-		next.id, next.result = c.start(ctx, data)
+		next := unanswered{release: func() {
+			c.unansweredBytes.Release(size)
+			if held() {
+				release()
+			}
+		}}
+		// A command that has been read is carried out, even if the peer then closes.
+		next.id, next.result = c.start(context.WithoutCancel(ctx), data)
 		select {
 		case c.unanswered <- next:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
+}
+
+func (c *socket) readFrame(ctx context.Context) (data []byte, release func(), err error) {
+	_, frame, err := c.conn.Reader(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer time.AfterFunc(frameTimeout, func() { _ = c.conn.CloseNow() }).Stop()
+	if data, release, err = c.readBounded(ctx, frame, -1); errors.Is(err, fault.Overloaded) {
+		err = c.hangUp(ctx, err)
+	}
+	return data, release, err
 }
 
 func (c *socket) start(ctx context.Context, data []byte) (id codec.Raw, result handlers.Pending[any]) {
@@ -129,12 +152,16 @@ func (c *socket) start(ctx context.Context, data []byte) (id codec.Raw, result h
 	case frame.Command == "credit":
 		answer, err = c.addCredit(frame.Body)
 	default:
-		return frame.ID, c.app.Dispatch(ctx, handlers.Caller{Principal: c.by, Key: frame.IdempotencyKey}, frame.Command, frame.Body)
+		return frame.ID, c.app.Dispatch(ctx, handlers.Caller{Principal: c.by, Key: frame.IdempotencyKey, Pipeline: &c.pipeline}, frame.Command, frame.Body)
 	}
-	if !frame.ID.IsValid() {
-		frame.ID = nil
+	// A frame that is wrong in another way may still have an id.
+	var identified struct {
+		ID codec.Raw `json:"id"`
 	}
-	return frame.ID, func(context.Context) (any, error) { return answer, err }
+	if codec.DecodeStored(data, &identified) != nil {
+		identified.ID = nil
+	}
+	return identified.ID, func(context.Context) (any, error) { return answer, err }
 }
 
 func (c *socket) addCredit(encoded codec.Raw) (creditBody, error) {
@@ -189,9 +216,14 @@ func (c *socket) finish(ctx context.Context) error {
 
 func (c *socket) answer(ctx context.Context, command unanswered) error {
 	body, err := command.result(ctx)
-	c.unansweredBytes.Release(command.size)
+	command.release()
 	if err != nil {
-		return c.write(ctx, &serverFrame{Type: "problem", ID: command.id, Problem: c.problem(ctx, err)})
+		failed := c.write(ctx, &serverFrame{Type: "problem", ID: command.id, Problem: c.problem(ctx, err)})
+		if failed == nil && fault.Temporary(err) && len(c.unanswered) == 0 {
+			// The pipeline has halted, and only a new connection starts another.
+			return c.hangUp(ctx, err)
+		}
+		return failed
 	}
 	if command.id == nil {
 		return nil

@@ -74,7 +74,7 @@ func (l *listener) listen(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	borrowed := l.client.Token != enrolment.Token
+	lender := l.client
 	l.client.Token = enrolment.Token
 	l.cmd.PrintErrf("Listening as %s. Press Ctrl-C to stop.\n", enrolment.ID)
 
@@ -96,9 +96,11 @@ func (l *listener) listen(ctx context.Context) error {
 	if l.leave && err == nil {
 		_, err = api.Call[mesh.Departed](ctx, l.client, http.MethodDelete, l.path(""), nil)
 	}
-	if borrowed {
-		// Nobody else has this run's token, so failing to revoke it harms nothing.
-		_, _ = api.Call[mesh.Token](ctx, l.client, http.MethodPost, l.path("/tokens/"+enrolment.TokenID+"/revoke"), nil)
+	if lender.Token != enrolment.Token {
+		revoke := l.path("/tokens/" + enrolment.TokenID + "/revoke")
+		if _, err := api.Call[mesh.Token](ctx, lender, http.MethodPost, revoke, nil); err != nil {
+			l.cmd.PrintErrf("This run's token, %s, was not revoked: %v\n", enrolment.TokenID, err)
+		}
 	}
 	return err
 }

@@ -10,13 +10,16 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/parley/parley/adapters/datadir"
+	"github.com/parley/parley/adapters/rest"
 	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/projections"
 )
 
@@ -49,8 +52,12 @@ func (r *remote) run(do func(*cobra.Command, api.Client, []string) error) func(*
 		if err != nil {
 			return err
 		}
-		if err = do(cmd, client, args); errors.Is(err, api.ErrUnreachable) {
+		err = do(cmd, client, args)
+		if errors.Is(err, syscall.ECONNREFUSED) {
 			return fmt.Errorf("%w\nStart one with 'parley serve', or set PARLEY_URL", err)
+		}
+		if problem, ok := errors.AsType[*rest.Problem](err); ok && problem.Code == fault.Unauthenticated.Name {
+			return fmt.Errorf("%w\nThe token is PARLEY_TOKEN, or else PARLEY_ADMIN_TOKEN, or else %s", err, datadir.Dir(r.data).AdminTokenFile())
 		}
 		return err
 	}
@@ -112,7 +119,7 @@ func persist(ctx context.Context, cmd *cobra.Command, attempt func() error) erro
 			return err
 		}
 		if !warned {
-			cmd.PrintErrf("%v; trying again\n", err)
+			cmd.PrintErrf("%v; trying again every second until it answers\n", err)
 		}
 		select {
 		case <-time.After(reconnectPause):

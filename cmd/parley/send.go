@@ -37,6 +37,9 @@ A PAYLOAD of - is read from standard input. That, and one that begins with
   parley send --broadcast - < notice.json`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if broadcast || letter.Capability != "" {
+				if len(args) == 2 {
+					return errors.New("give an AGENT, --capability or --broadcast, not two of them")
+				}
 				return exactly("PAYLOAD")(cmd, args)
 			}
 			return exactly("AGENT", "PAYLOAD")(cmd, args)

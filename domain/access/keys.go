@@ -18,7 +18,7 @@ type KeyIssued struct {
 	Role         Role      `json:"role" enum:"admin,approver,auditor,analyst,enroller"`
 	Capabilities []string  `json:"capabilities,omitzero" doc:"If present, all that its agents may hold."`
 	ExpiresAt    time.Time `json:"expires_at,omitzero"`
-	MasterKey    string    `json:"master_key" doc:"The fingerprint of the master key that makes its token."`
+	MasterKey    string    `json:"master_key_fingerprint" doc:"Names the master key that makes its token."`
 }
 
 // KeyShortened records that a key was given an earlier end.
@@ -191,7 +191,7 @@ func (r Keyring) Expire(id string, lifetime event.Lifetime, now time.Time) ([]ev
 	case key.Status(now) != Active, end.Equal(key.ExpiresAt):
 		return nil, nil
 	case !key.ExpiresAt.IsZero() && end.After(key.ExpiresAt):
-		return nil, fault.InvalidField.At("expires_at", "the key ends at %s and cannot be extended; create a new one", event.FormatTime(key.ExpiresAt))
+		return nil, fault.InvalidField.At(lifetime.Field(), "the key ends at %s and cannot be extended; create a new one", event.FormatTime(key.ExpiresAt))
 	default:
 		return []event.Fact{KeyShortened{KeyID: id, ExpiresAt: end}}, nil
 	}
@@ -210,7 +210,7 @@ func (r Keyring) Revoke(id string) ([]event.Fact, error) {
 func (r Keyring) Find(id string) (Key, error) {
 	key, ok := r.Key(id)
 	if !ok {
-		return Key{}, fault.NotFound.At("id", "there is no key %.80q", id)
+		return Key{}, fault.NotFound.At("id", "no key has the id %.80q; the list of keys shows their ids", id)
 	}
 	return key, nil
 }

@@ -33,6 +33,7 @@ type Permission struct {
 // The permissions. Any valid token may discover agents.
 var (
 	Administer  = Permission{"manage keys and agents", []Role{Admin}}
+	ActForAgent = Permission{"beat or ack for an agent", []Role{Admin}}
 	Enrol       = Permission{"register agents", []Role{Admin, Enroller}}
 	SendAsKey   = Permission{"send messages with a key", []Role{Admin}}
 	ReadAll     = Permission{"read what others sent or received", []Role{Admin, Auditor}}

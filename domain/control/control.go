@@ -30,7 +30,7 @@ var Streams = event.Category{Name: "control", Facts: []event.Fact{
 // MeshCreated is the first event of every mesh.
 type MeshCreated struct {
 	Format    int    `json:"format" doc:"The version of what the log holds."`
-	MasterKey string `json:"master_key" doc:"The master key's fingerprint."`
+	MasterKey string `json:"master_key_fingerprint"`
 }
 
 func (MeshCreated) Header() event.Envelope { return event.Envelope{Type: "parley.mesh.created.v1"} }

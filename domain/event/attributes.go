@@ -28,6 +28,9 @@ const (
 
 var (
 	attributeName = regexp.MustCompile(`^[a-z0-9]{1,64}$`)
+	// Go's parsers let more through than RFC 3339 and RFC 3986 do.
+	timestamp     = regexp.MustCompile(`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
+	uriCharacters = regexp.MustCompile(`^[A-Za-z0-9._~:/?#\[\]@!$&'()*+,;=%-]+$`)
 	traceParent   = regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}(-[!-~]+)?$`)
 )
 
@@ -50,6 +53,7 @@ var attributes = map[string]attribute{
 	"correlationid":   {func(e *Envelope) *string { return &e.CorrelationID }, maxShortBytes, nil},
 	"causationid":     {func(e *Envelope) *string { return &e.CausationID }, maxShortBytes, nil},
 	"traceparent":     {func(e *Envelope) *string { return &e.TraceParent }, maxShortBytes, checkTraceParent},
+	"tracestate":      {func(e *Envelope) *string { return &e.TraceState }, maxTextBytes, nil},
 	"datacontenttype": {func(e *Envelope) *string { return &e.ContentType }, maxShortBytes, checkMediaType},
 	"dataschema":      {func(e *Envelope) *string { return &e.Schema }, maxTextBytes, checkURI},
 }
@@ -86,18 +90,17 @@ func checkSpecVersion(value string) string {
 
 func checkURIReference(value string) string {
 	_, err := url.Parse(value)
-	return unless(err == nil, "must be a URI reference such as /billing or urn:example:billing")
+	return unless(err == nil && uriCharacters.MatchString(value), "must be a URI reference such as /billing or urn:example:billing, with other characters percent-encoded")
 }
 
 func checkURI(value string) string {
 	parsed, err := url.Parse(value)
-	return unless(err == nil && parsed.IsAbs(), "must be an absolute URI")
+	return unless(err == nil && parsed.IsAbs() && uriCharacters.MatchString(value), "must be an absolute URI")
 }
 
 func checkTime(value string) string {
-	_, err := time.Parse(time.RFC3339, value)
-	// Go also reads a comma before the fraction, which RFC 3339 does not allow.
-	return unless(err == nil && !strings.Contains(value, ","), "must be an RFC 3339 time such as 2030-01-31T09:00:00Z")
+	at, err := time.Parse(time.RFC3339, value)
+	return unless(err == nil && timestamp.MatchString(value) && storable(at), "must be an RFC 3339 time such as 2030-01-31T09:00:00Z")
 }
 
 func checkTraceParent(value string) string {

@@ -3,7 +3,6 @@
 package event
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -24,16 +23,19 @@ type Envelope struct {
 	Type        string `json:"type"`
 	Subject     string `json:"subject,omitzero"`
 	// Time and ExpiryTime stay text so that the author's spelling survives.
-	Time          string    `json:"time,omitzero"`
-	ExpiryTime    string    `json:"expirytime,omitzero"`
-	CorrelationID string    `json:"correlationid,omitzero"`
-	CausationID   string    `json:"causationid,omitzero"`
-	TraceParent   string    `json:"traceparent,omitzero"`
-	Address       Address   `json:"parleyaddress,omitzero"`
-	ContentType   string    `json:"datacontenttype,omitzero"`
-	Schema        string    `json:"dataschema,omitzero"`
-	Data          codec.Raw `json:"data,omitzero"`
-	DataBase64    *string   `json:"data_base64,omitzero"`
+	Time          string `json:"time,omitzero"`
+	ExpiryTime    string `json:"expirytime,omitzero"`
+	CorrelationID string `json:"correlationid,omitzero"`
+	CausationID   string `json:"causationid,omitzero"`
+	// Cause is the event that the server found CausationID to name. Ids alone are not unique.
+	Cause       Ref       `json:"parleycause,omitzero"`
+	TraceParent string    `json:"traceparent,omitzero"`
+	TraceState  string    `json:"tracestate,omitzero"`
+	Address     Address   `json:"parleyaddress,omitzero"`
+	ContentType string    `json:"datacontenttype,omitzero"`
+	Schema      string    `json:"dataschema,omitzero"`
+	Data        codec.Raw `json:"data,omitzero"`
+	DataBase64  *string   `json:"data_base64,omitzero"`
 	// Extensions is a JSON object of every other attribute.
 	Extensions codec.Raw `json:",embed"`
 }
@@ -45,6 +47,19 @@ func (e Envelope) Expiry() (time.Time, bool) {
 	}
 	at, err := time.Parse(time.RFC3339, e.ExpiryTime)
 	return at, err == nil
+}
+
+// Content returns the envelope without what may differ when it is sent again.
+// A retry is often a new span, and is the same message all the same.
+func (e Envelope) Content() Envelope {
+	e.TraceParent, e.TraceState, e.Cause = "", "", Ref{}
+	return e
+}
+
+// Cause names the event that led to another.
+type Cause struct {
+	ID  string
+	Ref Ref
 }
 
 // Stamp is what the server adds, so that an exported event stands alone.
@@ -72,6 +87,9 @@ type Event struct {
 	Bytes []byte `json:"-"`
 }
 
+// AsCause names the event as the cause of another.
+func (e Event) AsCause() Cause { return Cause{e.ID, e.Ref()} }
+
 // Fact is something that a decision wants recorded. Its fields are the event's data.
 type Fact interface {
 	// Header gives the event's type and any attributes that follow from the data.
@@ -86,9 +104,12 @@ func (m Message) Header() Envelope { return m.Envelope }
 
 // Seal encodes a fact as an event. The id and the cause are used unless the
 // fact has its own.
-func Seal(fact Fact, id, cause string, stamp Stamp) (Event, error) {
+func Seal(fact Fact, id string, cause Cause, stamp Stamp) (Event, error) {
 	e := Event{Envelope: fact.Header(), Stamp: stamp}
-	e.SpecVersion, e.CausationID = SpecVersion, cmp.Or(e.CausationID, cause)
+	e.SpecVersion = SpecVersion
+	if e.CausationID == "" {
+		e.CausationID, e.Cause = cause.ID, cause.Ref
+	}
 	if e.ID == "" {
 		e.ID, e.Time = id, FormatTime(stamp.Recorded)
 	}

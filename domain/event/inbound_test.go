@@ -21,7 +21,7 @@ func TestAMessageIsStoredAsItsSenderWroteIt(t *testing.T) {
 		"authid": "system", "parleystream": "m.control-main", "parleyrevision": {},
 		"data": {"z": 616581622363398142, "a": [1.0, 1e400, -0], "text": "<\u0041é\/>"}}`))
 	require.NoError(t, err)
-	sealed, err := event.Seal(event.Message{Envelope: envelope}, "unused", "", stamp)
+	sealed, err := event.Seal(event.Message{Envelope: envelope}, "unused", event.Cause{}, stamp)
 	require.NoError(t, err)
 
 	//nolint:testifylint // The bytes are the point, which JSONEq would not compare.
@@ -49,6 +49,10 @@ func TestInvalidEventsNameTheAttribute(t *testing.T) {
 		{required + `,"type":"parley.x"`, fault.MalformedJSON, "type"},
 		{required + `,"correlationid":"` + long + `"`, fault.InvalidEvent, "correlationid"},
 		{required + `,"expirytime":"tomorrow"`, fault.InvalidEvent, "expirytime"},
+		{required + `,"expirytime":"0000-01-01T00:00:00+01:00"`, fault.InvalidEvent, "expirytime"},
+		{required + `,"expirytime":"9999-12-31T23:00:00-02:00"`, fault.InvalidEvent, "expirytime"},
+		{required + `,"time":"2030-01-01T1:00:00Z"`, fault.InvalidEvent, "time"},
+		{`"specversion":"1.0","id":"1","source":"a b<>","type":"t"`, fault.InvalidEvent, "source"},
 		{required + `,"my_ext":"x"`, fault.InvalidEvent, "my_ext"},
 		{required + `,"big":2147483648`, fault.InvalidEvent, "big"},
 		{required + `,"half":1.5`, fault.InvalidEvent, "half"},
@@ -82,7 +86,7 @@ func TestBinaryDataKeepsItsBytes(t *testing.T) {
 	} {
 		envelope, err := event.ParseBinary(attributes, c.contentType, []byte(c.body))
 		require.NoError(t, err)
-		sealed, err := event.Seal(event.Message{Envelope: envelope}, "", "", stamp)
+		sealed, err := event.Seal(event.Message{Envelope: envelope}, "", event.Cause{}, stamp)
 		require.NoError(t, err)
 		assert.Contains(t, string(sealed.Bytes), `"datacontenttype":"`+c.contentType+`",`+c.want)
 	}
@@ -101,12 +105,12 @@ func FuzzParseStructured(f *testing.F) {
 			require.ErrorAs(t, err, &refusal)
 			return
 		}
-		sealed, err := event.Seal(event.Message{Envelope: envelope}, "", "", stamp)
+		sealed, err := event.Seal(event.Message{Envelope: envelope}, "", event.Cause{}, stamp)
 		require.NoError(t, err)
 		parsed, err := event.Parse(sealed.Bytes)
 		require.NoError(t, err)
 		require.Equal(t, stamp, parsed.Stamp)
-		again, err := event.Seal(event.Message{Envelope: parsed.Envelope}, "", "", stamp)
+		again, err := event.Seal(event.Message{Envelope: parsed.Envelope}, "", event.Cause{}, stamp)
 		require.NoError(t, err)
 		require.Equal(t, string(sealed.Bytes), string(again.Bytes))
 	})

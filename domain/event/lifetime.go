@@ -8,21 +8,22 @@ import (
 
 // Lifetime is the part of a request that says when something ends.
 type Lifetime struct {
-	TTL       string    `json:"ttl,omitzero" doc:"How long from now, such as 90s or 720h."`
-	ExpiresAt time.Time `json:"expires_at,omitzero" doc:"The same as a point in time."`
+	TTL       string     `json:"ttl,omitzero" doc:"How long from now, such as 90s or 720h."`
+	ExpiresAt *time.Time `json:"expires_at,omitzero" nullable:"false" doc:"The same as a point in time."`
 }
 
 // End resolves the lifetime. It returns the zero time when none was given.
 func (l Lifetime) End(now time.Time) (time.Time, error) {
-	if l.TTL == "" {
-		end := l.ExpiresAt.UTC()
-		if year := end.Year(); year < 0 || year > 9999 {
-			return time.Time{}, fault.InvalidField.At("expires_at", "must lie in the years 0 to 9999")
-		}
-		return end, nil
-	}
-	if !l.ExpiresAt.IsZero() {
+	switch {
+	case l.ExpiresAt == nil && l.TTL == "":
+		return time.Time{}, nil
+	case l.ExpiresAt == nil:
+	case l.TTL != "":
 		return time.Time{}, fault.InvalidField.At("ttl", "give ttl or expires_at, not both")
+	case !storable(*l.ExpiresAt):
+		return time.Time{}, fault.InvalidField.At("expires_at", "must lie in the years 2 to 9999")
+	default:
+		return l.ExpiresAt.UTC(), nil
 	}
 	ttl, err := time.ParseDuration(l.TTL)
 	if err != nil || ttl <= 0 {
@@ -30,3 +31,14 @@ func (l Lifetime) End(now time.Time) (time.Time, error) {
 	}
 	return now.Add(ttl), nil
 }
+
+// Field is the field that gave the lifetime.
+func (l Lifetime) Field() string {
+	if l.ExpiresAt != nil {
+		return "expires_at"
+	}
+	return "ttl"
+}
+
+// storable leaves out what RFC 3339 cannot spell in UTC, and Go's zero time, which means "none".
+func storable(t time.Time) bool { return t.UTC().Year() > 1 && t.UTC().Year() <= 9999 }

@@ -70,7 +70,7 @@ type RoleAssigned struct {
 type TokenIssued struct {
 	AgentID   string `json:"agent_id"`
 	TokenID   string `json:"token_id"`
-	MasterKey string `json:"master_key" doc:"The fingerprint of the master key that makes the token."`
+	MasterKey string `json:"master_key_fingerprint" doc:"Names the master key that makes the token."`
 }
 
 // TokenRevoked ends one of an agent's tokens.

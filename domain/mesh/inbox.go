@@ -33,7 +33,7 @@ func (f Acked) Header() event.Envelope {
 }
 
 func (f MessageExpired) Header() event.Envelope {
-	return event.Envelope{Type: "parley.message.expired.v1", Subject: f.MessageID, CausationID: f.MessageID}
+	return event.Envelope{Type: "parley.message.expired.v1", Subject: f.MessageID, CausationID: f.MessageID, Cause: f.Message}
 }
 
 // Inbox is how far an agent has acked.

@@ -150,8 +150,8 @@ func (r Registry) CheckRoute(sender event.Actor, field string, address event.Add
 
 // CheckRepeat refuses an event that reuses the source and id of a different one.
 func CheckRepeat(first, repeat event.Envelope) error {
-	a, errFirst := codec.Encode(first)
-	b, errRepeat := codec.Encode(repeat)
+	a, errFirst := codec.Encode(first.Content())
+	b, errRepeat := codec.Encode(repeat.Content())
 	if err := errors.Join(errFirst, errRepeat); err != nil {
 		return err
 	}

@@ -85,6 +85,9 @@ func (r Registry) Register(
 	if err = cmp.Or(err, agent.inGoodStanding()); err != nil {
 		return nil, err
 	}
+	if agent.Role != "" && by.Role == access.Enroller {
+		return nil, fault.Forbidden.At("id", "%q has the role %s, so only an admin can get another token for it", agent.ID, agent.Role)
+	}
 	if allowed := keys.Allowance(agent.Owner); allowed != nil && !by.Can(access.Administer) {
 		for _, capability := range registered.Capabilities {
 			if !slices.Contains(allowed, capability) {

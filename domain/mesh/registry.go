@@ -149,7 +149,10 @@ func (r Registry) update(id string, change func(*Agent)) Registry {
 
 func (r *Registry) countHolder(agent Agent, delta int) {
 	for _, capability := range agent.Capabilities {
-		count, _ := r.holders.Get(capability)
-		r.holders = r.holders.With(capability, count+delta)
+		if count, _ := r.holders.Get(capability); count+delta == 0 {
+			r.holders = r.holders.Without(capability)
+		} else {
+			r.holders = r.holders.With(capability, count+delta)
+		}
 	}
 }

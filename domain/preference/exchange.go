@@ -100,7 +100,7 @@ func Ask(id, asker string, question Question, assumed Profile, now time.Time) ([
 		end = now.Add(defaultTTL)
 	}
 	if !end.After(now) || end.After(now.Add(maxTTL)) {
-		return nil, fault.InvalidField.At("ttl", "a query must expire in the next %.0f hours", maxTTL.Hours())
+		return nil, fault.InvalidField.At(question.Field(), "a query must expire in the future, within %.0f hours", maxTTL.Hours())
 	}
 	return []event.Fact{Queried{
 		Parties: Parties{CorrelationID: id, Asker: asker, Target: question.To},

@@ -29,6 +29,14 @@ func (t Table[V]) With(key string, value V) Table[V] {
 	return t
 }
 
+// Without returns a table that has nothing under key.
+func (t Table[V]) Without(key string) Table[V] {
+	if t.tree != nil {
+		t.tree, _, _ = t.tree.Delete([]byte(key))
+	}
+	return t
+}
+
 // After yields the values whose keys sort after key, in order.
 func (t Table[V]) After(key string) iter.Seq[V] {
 	return func(yield func(V) bool) {

@@ -55,6 +55,7 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 	}
 	registry.WatchLag("view", views.Lags)
 	registry.WatchLag("reactor", app.ReactorLags)
+	registry.WatchSkipped(views.Skipped)
 	registry.WatchLeading(app.Leading)
 
 	defer also(background(ctx, func(ctx context.Context) error {
