@@ -22,3 +22,10 @@ require (
 	golang.org/x/sys v0.50.0 // indirect
 	golang.org/x/time v0.16.0 // indirect
 )
+
+require (
+	github.com/rabbitmq/amqp091-go v1.17.0
+	github.com/parley/parley v0.0.0
+)
+
+replace github.com/parley/parley => ../

@@ -1,5 +1,5 @@
-// Bench measures Parley beside NATS JetStream in one run. Each server is a
-// process of its own with a fresh data folder, and this process is the load.
+// Bench measures Parley beside NATS JetStream and RabbitMQ in one run. Each
+// server is a process of its own with a fresh data folder, and this process is the load.
 // docs/performance.md has the method and the figures.
 package main
 
@@ -14,6 +14,8 @@ import (
 	"slices"
 	"text/tabwriter"
 	"time"
+
+	"github.com/parley/parley/internal/rabbittest"
 )
 
 // contender is one way of moving the workload.
@@ -44,12 +46,36 @@ func main() {
 }
 
 func run(ctx context.Context, binary string, load workload, rounds int) error {
-	contenders := []*contender{
+	fmt.Printf("Messages of %d bytes, one reader that acks; median of %d on %d cores\n", payloadBytes, rounds, runtime.NumCPU())
+	err := compare(ctx, fmt.Sprintf("%d senders x %d", load.senders, load.each), load, rounds, []*contender{
 		{name: "JetStream, SyncAlways", start: startJetStream(syncAlways)},
 		{name: "JetStream, default (acks before fsync)", start: startJetStream(syncDefault)},
 		{name: "Parley embedded, HTTP", start: startParley(binary, overHTTP)},
 		{name: "Parley embedded, WebSocket", start: startParley(binary, overWebSocket)},
+	})
+	if err != nil {
+		return err
 	}
+	idle, err := inTempDir(func(dir string) (float64, error) { return idleMemory(ctx, binary, dir) })
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\nParley's resident memory when idle: %.0f MB\n", idle/1e6)
+
+	broker, err := rabbittest.Start()
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	pipelined := workload{senders: 1, each: load.senders * load.each}
+	return compare(ctx, fmt.Sprintf("1 sender x %d, %d in flight", pipelined.each, amqpInFlight), pipelined, rounds, []*contender{
+		{name: "RabbitMQ, a bare quorum queue", start: startQuorumQueue(broker)},
+		{name: "Parley embedded, AMQP to AMQP", start: startParleyOverAMQP(binary, broker)},
+	})
+}
+
+// compare prints each contender's rate, and its ratio to the first's.
+func compare(ctx context.Context, title string, load workload, rounds int, contenders []*contender) error {
 	// Rounds are interleaved, so that a noisy minute falls on all alike.
 	for round := range rounds {
 		for _, c := range contenders {
@@ -61,20 +87,12 @@ func run(ctx context.Context, binary string, load workload, rounds int) error {
 			log.Printf("round %d: %s: %.0f messages/s", round+1, c.name, rate)
 		}
 	}
-	idle, err := inTempDir(func(dir string) (float64, error) { return idleMemory(ctx, binary, dir) })
-	if err != nil {
-		return err
-	}
-
-	fmt.Printf("%d senders x %d messages of %d bytes, one reader that acks; median of %d on %d cores\n\n",
-		load.senders, load.each, payloadBytes, rounds, runtime.NumCPU())
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\tmessages/s\trange\tagainst SyncAlways")
+	fmt.Fprintf(table, "\n%s\tmessages/s\trange\tratio\n", title)
 	for _, c := range contenders {
 		fmt.Fprintf(table, "%s\t%.0f\t%.0f-%.0f\t%.2fx\n", c.name, median(c.rates), slices.Min(c.rates), slices.Max(c.rates),
 			median(c.rates)/median(contenders[0].rates))
 	}
-	fmt.Fprintf(table, "\nParley's resident memory when idle: %.0f MB\n", idle/1e6)
 	return table.Flush()
 }
 

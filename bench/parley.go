@@ -35,10 +35,10 @@ func startParley(binary string, over func(parley) bus) func(context.Context, str
 	}
 }
 
-func serveParley(ctx context.Context, binary, dir string) (p parley, err error) {
+func serveParley(ctx context.Context, binary, dir string, flags ...string) (p parley, err error) {
 	p.adminToken = rand.Text()
 	p.process, err = startProcess(ctx, []string{"PARLEY_ADMIN_TOKEN=" + p.adminToken},
-		binary, "serve", "--data", dir, "--listen", "127.0.0.1:0", "--log-level", "warn")
+		binary, append([]string{"serve", "--data", dir, "--listen", "127.0.0.1:0", "--log-level", "warn"}, flags...)...)
 	return p, err
 }
 

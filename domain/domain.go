@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/parley/parley/domain/control"
+	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/preference"
@@ -22,6 +23,8 @@ var Categories = []event.Category{
 	mesh.ExpiryStreams,
 	control.Streams,
 	preference.Streams,
+	delivery.Streams,
+	delivery.ReplyStreams,
 	reactor.CheckpointStreams,
 	reactor.FailureStreams,
 	reactor.LeaseStreams,

@@ -91,7 +91,9 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 		"POST /v1/agents/{id}/inbox/ack":                "admin",
 		"GET /v1/agents/{id}/connect":                   "",
 		"POST /v1/messages":                             "admin agent", "POST /v1/events": "admin agent",
-		"GET /v1/events":                             "admin auditor agent",
+		"GET /v1/events":                     "admin auditor agent",
+		"GET /v1/events/{cursor}/recipients": "admin auditor", "GET /v1/dead-letters": "admin auditor",
+		"POST /v1/agents/{id}/dead-letters/retry": "admin", "POST /v1/agents/{id}/redeliver": "admin",
 		"POST /v1/preferences/queries":               "agent",
 		"GET /v1/preferences/queries/{id}":           "admin auditor",
 		"POST /v1/preferences/queries/{id}/response": "",
@@ -117,7 +119,7 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 		if strings.Contains(route, "/preferences/queries/") {
 			id = target.ok("POST /v1/preferences/queries", `{"to":"`+id+`","ttl":"1h"}`).Get("correlation_id").Str
 		}
-		concrete := strings.NewReplacer("{id}", id, "{token_id}", "x", "POST /v1/events", "POST /v1/events?address=broadcast").Replace(route)
+		concrete := strings.NewReplacer("{id}", id, "{token_id}", "x", "{cursor}", "parley.control-main@0", "POST /v1/events", "POST /v1/events?address=broadcast").Replace(route)
 
 		for _, token := range []string{"", "parley_abc_0123"} {
 			if answer := (holder{s, "", token}).do(concrete, ""); roles == "public" {

@@ -53,3 +53,11 @@ func TestTheDocsListEveryEventTypeAndErrorCode(t *testing.T) {
 		assert.Contains(t, readFile(t, "../docs/api.md"), "`"+code[1]+"`")
 	}
 }
+
+func TestAsyncAPIListsEveryCommand(t *testing.T) {
+	alice := serve(t).agent("alice").connect()
+	alice.write(`{"command":"?"}`)
+	commands := regexp.MustCompile(`one of (.*), or credit`).FindStringSubmatch(alice.answer().Get("problem.detail").Str)
+	require.NotNil(t, commands)
+	assert.Contains(t, readFile(t, "../schemas/asyncapi.yaml"), "enum: ["+commands[1]+"]")
+}

@@ -41,6 +41,7 @@ func TestMain(m *testing.M) {
 	if output, err := exec.CommandContext(context.Background(), "go", append(args, "../cmd/parley")...).CombinedOutput(); err != nil {
 		log.Panicf("%v\n%s", err, output)
 	}
+	defer stopRabbit()
 	m.Run()
 }
 

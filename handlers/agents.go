@@ -14,28 +14,41 @@ import (
 
 // Enrolment is the answer to a registration.
 type Enrolment struct {
-	ID                string   `json:"id"`
-	Token             string   `json:"token" doc:"The agent's bearer token."`
-	TokenID           string   `json:"token_id" doc:"Names the token when it is to be revoked."`
-	Capabilities      []string `json:"capabilities"`
-	HeartbeatInterval string   `json:"heartbeat_interval" example:"10s" doc:"How often to beat: a third of the silence that means offline."`
+	ID                string      `json:"id"`
+	Token             string      `json:"token,omitzero" required:"true" doc:"The agent's bearer token."`
+	TokenID           string      `json:"token_id,omitzero" required:"true" doc:"Names the token when it is to be revoked."`
+	Capabilities      []string    `json:"capabilities"`
+	HeartbeatInterval string      `json:"heartbeat_interval" example:"10s" doc:"How often to beat: a third of the silence that means offline."`
+	AMQP              *AMQPAccess `json:"amqp,omitzero" doc:"For the transport amqp."`
 }
 
 // Register registers an agent, for the first time or again.
 func (a *App) Register(ctx context.Context, by Caller, registration mesh.Registration) (Enrolment, error) {
 	result, err := a.govern(ctx, by, named("register", registration), func(t *turn[control.State]) ([]event.Fact, error) {
-		return t.state.Agents.Register(by.Principal, t.state.Keys, registration, a.newCredential())
+		facts, err := t.state.Agents.Register(by.Principal, t.state.Keys, registration, a.newCredential())
+		if err == nil && (by.Credential != "" || !by.Is(registration.ID)) {
+			err = a.checkTransport(registration)
+		}
+		return facts, err
 	})
 	if err != nil {
 		return Enrolment{}, err
 	}
 	registered, _ := factOf[mesh.Registered](result.events)
 	issued, _ := factOf[mesh.TokenIssued](result.events)
-	tokenID := cmp.Or(issued.TokenID, by.Credential)
-	return Enrolment{
-		ID: registered.AgentID, Token: a.config.MasterKey.Token(tokenID), TokenID: tokenID,
+	enrolment := Enrolment{
+		ID: registered.AgentID, TokenID: cmp.Or(issued.TokenID, by.Credential),
 		Capabilities: registered.Capabilities, HeartbeatInterval: a.heartbeatInterval().String(),
-	}, nil
+	}
+	// An answer over AMQP goes through the log, which must hold no secret.
+	if enrolment.TokenID == "" {
+		return enrolment, nil
+	}
+	enrolment.Token = a.config.MasterKey.Token(enrolment.TokenID)
+	if registered.Transport == mesh.TransportAMQP {
+		enrolment.AMQP, err = a.provide(ctx, Login{enrolment.ID, enrolment.TokenID})
+	}
+	return enrolment, err
 }
 
 // Unregister records an agent's departure.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/control"
+	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/mesh"
@@ -31,6 +32,8 @@ type Config struct {
 	AdminToken     string
 	MaxEventBytes  int
 	Silence, Sweep time.Duration
+	// Broker is nil where there are no AMQP agents.
+	Broker Broker
 	// Node is set when other nodes may share the log, and names this one among them.
 	Node   string
 	Logger zerolog.Logger
@@ -51,6 +54,8 @@ type App struct {
 	heartbeats  *streams[stateless]
 	expiries    *streams[stateless]
 	failures    *streams[stateless]
+	deliveries  *streams[stateless]
+	replies     *streams[stateless]
 	presence    *streams[mesh.Presence]
 	inboxes     *streams[mesh.Inbox]
 	exchanges   *streams[preference.Exchange]
@@ -81,6 +86,8 @@ func New(ctx context.Context, log Log, views *projections.Views, config Config) 
 		heartbeats:  newStreams[stateless](s, mesh.HeartbeatStreams, lastEventOnly),
 		expiries:    newStreams[stateless](s, mesh.ExpiryStreams, lastEventOnly),
 		failures:    newStreams[stateless](s, reactor.FailureStreams, lastEventOnly),
+		deliveries:  newStreams[stateless](s, delivery.Streams, lastEventOnly),
+		replies:     newStreams[stateless](s, delivery.ReplyStreams, lastEventOnly),
 		presence:    newStreams[mesh.Presence](s, mesh.PresenceStreams, lastEventOnly),
 		inboxes:     newStreams[mesh.Inbox](s, mesh.InboxStreams, lastEventOnly),
 		leases:      newStreams[reactor.Lease](s, reactor.LeaseStreams, lastEventOnly),

@@ -77,6 +77,11 @@ func (a *App) Authenticate(ctx context.Context, token string) (access.Principal,
 	return a.Confirm(ctx, access.Principal{Credential: credential})
 }
 
+// AuthenticateAgent returns an agent that the broker has vouched for.
+func (a *App) AuthenticateAgent(ctx context.Context, id string) (access.Principal, error) {
+	return a.Confirm(ctx, access.Principal{Actor: event.AgentActor(id)})
+}
+
 // Confirm checks that a caller who has been connected for a while is still
 // allowed in, and returns them as they are now.
 func (a *App) Confirm(ctx context.Context, caller access.Principal) (confirmed access.Principal, err error) {
@@ -84,7 +89,7 @@ func (a *App) Confirm(ctx context.Context, caller access.Principal) (confirmed a
 		return caller, nil
 	}
 	err = a.directory.check(ctx, func(state *control.State) (refusal error) {
-		confirmed, refusal = state.Principal(caller.Credential, clock())
+		confirmed, refusal = state.Confirm(caller, clock())
 		return refusal
 	})
 	return confirmed, err

@@ -12,6 +12,7 @@ import (
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/preference"
+	"github.com/parley/parley/projections"
 )
 
 // commandFunc takes a command's JSON body from the agent with that id.
@@ -26,8 +27,15 @@ type (
 		CorrelationID string `json:"correlation_id"`
 		preference.Response
 	}
+	discoveryBody struct {
+		Capability string `json:"capability"`
+		Status     string `json:"status"`
+		After      string `json:"after"`
+	}
 	noBody struct{}
 )
+
+const discoveryPage = 100
 
 // commands is what an agent can do over a connection that has no routes. Bodies
 // and results are those of the REST routes.
@@ -37,11 +45,11 @@ var commands = map[string]commandFunc{
 	}),
 	"publish": withBody(func(ctx context.Context, a *App, by Caller, _ string, body publishBody) Pending[Sent] {
 		if body.Event == nil {
-			return refused[Sent](fault.InvalidField.At("event", "is required"))
+			return Refused[Sent](fault.InvalidField.At("event", "is required"))
 		}
 		envelope, err := event.ParseStructured(body.Event)
 		if err != nil {
-			return refused[Sent](fault.Within("event", err))
+			return Refused[Sent](fault.Within("event", err))
 		}
 		return a.PublishOne(ctx, by, body.Address, envelope)
 	}),
@@ -52,11 +60,20 @@ var commands = map[string]commandFunc{
 		return a.Heartbeat(ctx, by, id)
 	}),
 	"register": withBody(func(ctx context.Context, a *App, by Caller, id string, registration mesh.Registration) Pending[Enrolment] {
-		registration.ID = cmp.Or(registration.ID, id)
+		// An agent stays on the transport that it is using, unless it names another.
+		if registration.ID = cmp.Or(registration.ID, id); by.Credential == "" {
+			registration.Transport = cmp.Or(registration.Transport, mesh.TransportAMQP)
+		}
 		return done(a.Register(ctx, by, registration))
 	}),
 	"unregister": withBody(func(ctx context.Context, a *App, by Caller, id string, _ noBody) Pending[mesh.Departed] {
 		return done(a.Unregister(ctx, by, id))
+	}),
+	"agents": withBody(func(ctx context.Context, a *App, _ Caller, _ string, d discoveryBody) Pending[Page[projections.Agent]] {
+		if d.Status != "" && d.Status != mesh.Online && d.Status != mesh.Offline {
+			return Refused[Page[projections.Agent]](fault.InvalidField.At("status", "must be online or offline"))
+		}
+		return done(a.Agents(ctx, d.Capability, d.Status, Paging{After: d.After, Limit: discoveryPage}))
 	}),
 	"preferences.query": withBody(func(ctx context.Context, a *App, by Caller, _ string, q preference.Question) Pending[preference.Exchange] {
 		return done(a.QueryPreferences(ctx, by, q))
@@ -71,10 +88,10 @@ func withBody[B, R any](run func(context.Context, *App, Caller, string, B) Pendi
 		var body B
 		if len(encoded) > 0 {
 			if err := codec.Decode(encoded, &body); err != nil {
-				return refused[any](err)
+				return Refused[any](err)
 			}
 		}
-		return then(run(ctx, a, by, id, body), func(_ context.Context, result R) (any, error) { return result, nil })
+		return Untyped(run(ctx, a, by, id, body))
 	}
 }
 
@@ -84,11 +101,11 @@ func (a *App) Dispatch(ctx context.Context, by Caller, name string, body codec.R
 	run, known := commands[name]
 	if !known {
 		names := strings.Join(slices.Sorted(maps.Keys(commands)), ", ")
-		return refused[any](fault.InvalidField.At("command", "%.40q is not one of %s, or credit on a WebSocket", name, names))
+		return Refused[any](fault.InvalidField.At("command", "%.40q is not one of %s, or credit on a WebSocket", name, names))
 	}
 	var err error
 	if by.Principal, err = a.Confirm(ctx, by.Principal); err != nil {
-		return refused[any](by.Pipeline.note(err))
+		return Refused[any](by.Pipeline.note(err))
 	}
 	id, _ := by.Actor.Agent()
 	return run(ctx, a, by, id, body)

@@ -83,8 +83,8 @@ func (a *App) govern(
 	result, err := a.control.execute(ctx, control.StreamID, command[control.State]{by: by, request: request,
 		decide: func(t *turn[control.State]) ([]event.Fact, error) {
 			// Nothing follows a revocation in this stream under the revoked credential.
-			if by.Credential != "" {
-				if _, err := t.state.Principal(by.Credential, t.now); err != nil {
+			if by.Principal != system.Principal && by.Principal != configuredAdmin {
+				if _, err := t.state.Confirm(by.Principal, t.now); err != nil {
 					return nil, err
 				}
 			}

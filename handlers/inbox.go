@@ -129,10 +129,10 @@ type Ack struct {
 // returns how far it has acked. An old or empty cursor changes nothing.
 func (a *App) Ack(ctx context.Context, by Caller, id string, ack Ack) Pending[Ack] {
 	if err := a.mayUseInbox(ctx, by.Principal, id, access.ActForAgent); err != nil {
-		return refused[Ack](err)
+		return Refused[Ack](err)
 	}
 	if ack.Cursor == nil {
-		return refused[Ack](fault.InvalidField.At("cursor", "is required"))
+		return Refused[Ack](fault.InvalidField.At("cursor", "is required"))
 	}
 	acked := a.inboxes.submit(ctx, id, command[mesh.Inbox]{by: by, request: named("ack", ack),
 		decide: func(t *turn[mesh.Inbox]) ([]event.Fact, error) {

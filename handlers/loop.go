@@ -29,7 +29,13 @@ func done[T any](value T, err error) Pending[T] {
 	return func(context.Context) (T, error) { return value, err }
 }
 
-func refused[T any](err error) Pending[T] { return done(*new(T), err) }
+// Refused is a result that has failed already.
+func Refused[T any](err error) Pending[T] { return done(*new(T), err) }
+
+// Untyped lets results of different types wait in one line.
+func Untyped[T any](pending Pending[T]) Pending[any] {
+	return then(pending, func(_ context.Context, result T) (any, error) { return result, nil })
+}
 
 // then continues a pending result once it has succeeded.
 func then[T, U any](pending Pending[T], next func(context.Context, T) (U, error)) Pending[U] {
@@ -80,7 +86,7 @@ func (s *streams[S]) execute(ctx context.Context, id string, c command[S]) (outc
 func (s *streams[S]) submit(ctx context.Context, id string, c command[S]) Pending[outcome[S]] {
 	digest, err := c.by.digest(c.request)
 	if err != nil {
-		return refused[outcome[S]](err)
+		return Refused[outcome[S]](err)
 	}
 	j := &job[S]{command: c, digest: digest, abandoned: ctx.Done(), done: make(chan struct{})}
 	stream := s.name(id)
@@ -89,7 +95,7 @@ func (s *streams[S]) submit(ctx context.Context, id string, c command[S]) Pendin
 	defer s.mu.Unlock()
 	queue, hasWriter := s.queues[stream]
 	if len(queue) >= queuedPerStream {
-		return refused[outcome[S]](c.by.Pipeline.note(fault.Overloaded.New("%d requests are already waiting for %s", len(queue), stream)))
+		return Refused[outcome[S]](c.by.Pipeline.note(fault.Overloaded.New("%d requests are already waiting for %s", len(queue), stream)))
 	}
 	s.queues[stream] = append(queue, j)
 	if !hasWriter {

@@ -59,10 +59,13 @@ func TestCopiesSentAtOnceToTwoNodesAreStoredOnce(t *testing.T) {
 func TestOneOfManyKeysGetsAnID(t *testing.T) {
 	nodes := twoNodes(t)
 	var contenders sync.WaitGroup
-	winners := make(chan event.Actor, 20)
+	start, winners := make(chan struct{}), make(chan event.Actor, 20)
 	for i := range cap(winners) {
+		key, err := nodes[0].CreateKey(t.Context(), admin, access.KeyRequest{Name: "contender", Role: access.Enroller})
+		require.NoError(t, err)
+		by := Caller{Principal: access.Principal{Actor: event.KeyActor(key.ID), Role: access.Enroller, Credential: key.ID}}
 		contenders.Go(func() {
-			by := Caller{Principal: access.Principal{Actor: event.KeyActor(strconv.Itoa(i)), Role: access.Enroller}}
+			<-start
 			if _, err := nodes[i%2].Register(t.Context(), by, mesh.Registration{ID: "prize"}); err != nil {
 				assert.ErrorIs(t, err, fault.WrongIdentity)
 				return
@@ -70,6 +73,7 @@ func TestOneOfManyKeysGetsAnID(t *testing.T) {
 			winners <- by.Actor
 		})
 	}
+	close(start)
 	contenders.Wait()
 	require.Len(t, winners, 1)
 	stored := nodes[0].history("parley.agent.registered.v1")

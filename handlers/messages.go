@@ -44,7 +44,7 @@ func (p posting) within(i int, err error) error {
 func (a *App) Send(ctx context.Context, by Caller, letter mesh.Letter) Pending[Sent] {
 	envelope, err := letter.Envelope(by.Principal, clock())
 	if err != nil {
-		return refused[Sent](err)
+		return Refused[Sent](err)
 	}
 	letter.TraceParent = "" // As in Envelope.Content.
 	return first(a.post(ctx, by, posting{named("send", letter), []event.Envelope{envelope}, envelope.Address, "to", "causation_id"}))
@@ -60,7 +60,7 @@ func (a *App) PublishOne(ctx context.Context, by Caller, address string, envelop
 func (a *App) Publish(ctx context.Context, by Caller, address string, envelopes []event.Envelope) Pending[[]Sent] {
 	to, err := mesh.ParseAddress(address)
 	if err != nil {
-		return refused[[]Sent](err)
+		return Refused[[]Sent](err)
 	}
 	contents := make([]event.Envelope, len(envelopes))
 	p := posting{named("publish", address, contents), envelopes, to, "address", "causationid"}
@@ -68,7 +68,7 @@ func (a *App) Publish(ctx context.Context, by Caller, address string, envelopes 
 		envelopes[i].Address = to
 		contents[i] = envelopes[i].Content()
 		if err := mesh.CheckSource(by.Principal, envelopes[i].Source); err != nil {
-			return refused[[]Sent](p.within(i, err))
+			return Refused[[]Sent](p.within(i, err))
 		}
 	}
 	return a.post(ctx, by, p)
@@ -80,7 +80,7 @@ func first(pending Pending[[]Sent]) Pending[Sent] {
 
 func (a *App) post(ctx context.Context, by Caller, p posting) Pending[[]Sent] {
 	if _, isAgent := by.Actor.Agent(); !isAgent && !by.Can(access.SendAsKey) {
-		return refused[[]Sent](by.Need(access.SendAsKey))
+		return Refused[[]Sent](by.Need(access.SendAsKey))
 	}
 	// A refusal that depends on the state of the mesh is held back, so that a
 	// repeat gets its first answer even after, say, the recipient has left.
@@ -186,13 +186,18 @@ func (a *App) recipients(ctx context.Context, sender event.Actor, message event.
 // recordExpiries is the reactor that puts undelivered messages on the record.
 func (a *App) recordExpiries(ctx context.Context) error {
 	return sweep(ctx, a, a.views.ExpiredMessages, func(expired mesh.MessageExpired) error {
-		_, err := a.expiries.execute(ctx, mesh.ExpiryID(expired.Message), command[stateless]{by: system,
-			decide: func(t *turn[stateless]) ([]event.Fact, error) {
-				if t.next > 0 {
-					return nil, nil
-				}
-				return []event.Fact{expired}, nil
-			}})
-		return err
+		return a.recordExpiry(ctx, mesh.ExpiryID(expired.Message), expired)
 	})
+}
+
+// recordExpiry opens the stream of that id, unless it exists.
+func (a *App) recordExpiry(ctx context.Context, id string, expired mesh.MessageExpired) error {
+	_, err := a.expiries.execute(ctx, id, command[stateless]{by: system,
+		decide: func(t *turn[stateless]) ([]event.Fact, error) {
+			if t.next > 0 {
+				return nil, nil
+			}
+			return []event.Fact{expired}, nil
+		}})
+	return err
 }

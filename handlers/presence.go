@@ -27,13 +27,12 @@ func (a *App) heartbeatInterval() time.Duration {
 // Heartbeat records that an agent is alive.
 func (a *App) Heartbeat(ctx context.Context, by Caller, id string) Pending[Pulse] {
 	if err := by.NeedSelfOr(id, access.ActForAgent); err != nil {
-		return refused[Pulse](err)
+		return Refused[Pulse](err)
 	}
 	if err := a.directory.check(ctx, func(state *control.State) error { return state.Agents.Present(id) }); err != nil {
-		return refused[Pulse](err)
+		return Refused[Pulse](err)
 	}
-	beat := a.heartbeats.submit(ctx, id, command[stateless]{by: by, request: named("heartbeat"),
-		decide: func(*turn[stateless]) ([]event.Fact, error) { return []event.Fact{mesh.Heartbeat{AgentID: id}}, nil }})
+	beat := a.heartbeats.submit(ctx, id, recording(by, named("heartbeat"), mesh.Heartbeat{AgentID: id}))
 	return then(beat, func(_ context.Context, result outcome[stateless]) (Pulse, error) {
 		return Pulse{ID: id, Status: mesh.Online, LastSeen: result.events[0].Recorded}, nil
 	})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill"
@@ -41,17 +42,31 @@ type reaction struct {
 	every  time.Duration
 	onTick func(context.Context) error
 
-	lag signal.Lag
+	// run is for one that must itself decide when its checkpoint moves, which
+	// the router's acks cannot express.
+	run func(context.Context, *signal.Lag) error
+
+	lag        signal.Lag
+	complaints zerolog.BurstSampler
 }
 
 func (a *App) allReactions() []*reaction {
-	return []*reaction{
+	reactions := []*reaction{
 		{name: "presence", onEvent: a.signalReturn, follows: []event.Category{mesh.HeartbeatStreams, mesh.PresenceStreams, control.Streams}},
 		{name: "vigil", onTick: a.keepVigil, every: a.vigil.tolerance / 4},
 		{name: "watchdog", onTick: a.markSilent, every: a.config.Sweep},
 		{name: "message_expiry", onTick: a.recordExpiries, every: deadlineInterval},
 		{name: "preference_expiry", onTick: a.expireQueries, every: deadlineInterval},
 	}
+	if a.config.Broker != nil {
+		reactions = append(reactions,
+			&reaction{name: relayName, run: a.runRelay},
+			&reaction{name: "logins", onTick: (&loginKeeper{app: a}).reconcile, every: deadlineInterval})
+	}
+	for _, r := range reactions {
+		r.complaints.Burst, r.complaints.Period = 1, time.Minute
+	}
+	return reactions
 }
 
 // react runs every reactor on one Watermill router until ctx ends.
@@ -76,25 +91,35 @@ func (a *App) react(ctx context.Context) error {
 
 	for _, r := range a.reactions {
 		defer r.lag.CaughtUp()
+		if r.run != nil {
+			var running sync.WaitGroup
+			defer running.Wait()
+			running.Go(func() { a.persist(ctx, r, func(ctx context.Context) error { return r.run(ctx, &r.lag) }) })
+			continue
+		}
 		if r.onTick != nil {
 			// A tick that fails is not retried: the next one does the same work.
 			source := &subscriber{produce: r.produceTicks}
 			defer source.running.Wait()
-			router.AddConsumerHandler(r.name, r.name, source, r.handleTick).AddMiddleware(middleware.Recoverer)
+			router.AddConsumerHandler(r.name, r.name, source, a.tickHandler(r)).AddMiddleware(middleware.Recoverer)
 			continue
 		}
-		source := &subscriber{produce: (&follower{app: a, reaction: r}).produce}
+		source := &subscriber{produce: (&follower{checkpointer{app: a, name: r.name}, r}).produce}
 		defer source.running.Wait()
 		router.AddConsumerHandler(r.name, r.name, source, r.handleEvent).AddMiddleware(poison, retry.Middleware, middleware.Recoverer)
 	}
 	return router.Run(ctx)
 }
 
-func (r *reaction) handleTick(tick *message.Message) error {
-	if err := r.onTick(tick.Context()); tick.Context().Err() == nil {
-		return err
+func (a *App) tickHandler(r *reaction) message.NoPublishHandlerFunc {
+	return func(tick *message.Message) error {
+		if err := r.onTick(tick.Context()); err == nil {
+			r.lag.CaughtUp()
+		} else if tick.Context().Err() == nil {
+			a.reportStall(r, err)
+		}
+		return nil
 	}
-	return nil
 }
 
 // handleEvent takes a message whose UUID is the event's Ref.
@@ -129,19 +154,20 @@ func (p failurePublisher) Publish(_ string, poisoned ...*message.Message) error 
 		if err != nil {
 			return err
 		}
-		whole := m.Metadata.Get(middleware.ReasonForPoisonedKey)
-		reason, _, _ := strings.Cut(strings.ToValidUTF8(whole, "?"), "\n")
-		failed := reactor.Failed{Reactor: m.Metadata.Get(middleware.PoisonedHandlerKey), Event: ref, Reason: reason}
-		p.app.config.Logger.Error().Str("reactor", failed.Reactor).Stringer("event", ref).Str("error", whole).Msg("a reactor gave up on an event")
-
-		by := Caller{Principal: system.Principal, Key: m.UUID}
-		_, err = p.app.failures.execute(m.Context(), failed.Reactor, command[stateless]{by: by,
-			decide: func(*turn[stateless]) ([]event.Fact, error) { return []event.Fact{failed}, nil }})
+		err = p.app.recordFailure(m.Context(), m.Metadata.Get(middleware.PoisonedHandlerKey), ref, m.Metadata.Get(middleware.ReasonForPoisonedKey))
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (a *App) recordFailure(ctx context.Context, name string, ref event.Ref, cause string) error {
+	a.config.Logger.Error().Str("reactor", name).Stringer("event", ref).Str("error", cause).Msg("a reactor gave up on an event")
+	reason, _, _ := strings.Cut(strings.ToValidUTF8(cause, "?"), "\n")
+	once := Caller{Principal: system.Principal, Key: ref.String()}
+	_, err := a.failures.execute(ctx, name, recording(once, nil, reactor.Failed{Reactor: name, Event: ref, Reason: reason}))
+	return err
 }
 
 func (failurePublisher) Close() error { return nil }

@@ -7,17 +7,14 @@ import (
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/rs/zerolog"
 
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/reactor"
 )
 
-const (
-	redeliveryPause = time.Second
-	// checkpointInterval bounds the work that a reactor repeats after a crash.
-	checkpointInterval = 30 * time.Second
-	farewellTimeout    = 2 * time.Second
-)
+const redeliveryPause = time.Second
 
 // deliverFunc hands one message to the router, and reports whether it was acked.
 type deliverFunc func(id string, payload []byte) bool
@@ -60,40 +57,43 @@ func (r *reaction) produceTicks(ctx context.Context, deliver deliverFunc) {
 		select {
 		case due := <-ticks:
 			r.lag.Behind(due)
-			if deliver(due.String(), nil) {
-				r.lag.CaughtUp()
-			}
+			deliver(due.String(), nil)
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// follower feeds a reactor from the log, and keeps its checkpoint there.
+// follower feeds a reactor from the log.
 type follower struct {
-	app      *App
+	checkpointer
 	reaction *reaction
-
-	handled, saved event.Ref
-	savedAt        time.Time
 }
 
 func (f *follower) produce(ctx context.Context, deliver deliverFunc) {
-	f.savedAt = time.Now()
-	for {
-		err := f.follow(ctx, deliver)
-		if ctx.Err() != nil {
-			break
+	f.app.persist(ctx, f.reaction, func(ctx context.Context) error { return f.follow(ctx, deliver) })
+	f.farewell(ctx)
+}
+
+// persist runs a reactor's work again whenever it fails, until ctx ends.
+func (a *App) persist(ctx context.Context, r *reaction, work func(context.Context) error) {
+	for err := work(ctx); ctx.Err() == nil; err = work(ctx) {
+		r.lag.Behind(time.Now())
+		a.reportStall(r, err)
+		if !pause(ctx, redeliveryPause) {
+			return
 		}
-		f.reaction.lag.Behind(time.Now())
-		f.app.config.Logger.Error().Err(err).Str("reactor", f.reaction.name).Msg("a reactor has stopped and will try again")
-		pause(ctx, redeliveryPause)
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
-	defer cancel()
-	if err := f.save(ctx); err != nil {
-		f.app.config.Logger.Warn().Err(err).Str("reactor", f.reaction.name).Msg("a reactor could not save its checkpoint")
+}
+
+// reportStall keeps a long outage from filling the operator's log.
+func (a *App) reportStall(r *reaction, err error) {
+	level := zerolog.ErrorLevel
+	if fault.Temporary(err) {
+		level = zerolog.WarnLevel
 	}
+	log := a.config.Logger.Sample(&r.complaints)
+	log.WithLevel(level).Err(err).Str("reactor", r.name).Msg("a reactor is held up and will try again")
 }
 
 func (f *follower) follow(ctx context.Context, deliver deliverFunc) error {
@@ -101,7 +101,7 @@ func (f *follower) follow(ctx context.Context, deliver deliverFunc) error {
 	if err != nil {
 		return err
 	}
-	return f.app.log.Follow(ctx, after, func(records []event.Record) error {
+	return logTrouble(f.app.log.Follow(ctx, after, func(records []event.Record) error {
 		for _, record := range records {
 			// Counting checkpoints as progress would make each cause the next.
 			if reactor.IsBookkeeping(record.Stream) {
@@ -116,41 +116,11 @@ func (f *follower) follow(ctx context.Context, deliver deliverFunc) error {
 			}
 			f.handled = record.Ref
 		}
-		f.reaction.lag.CaughtUp()
-		if time.Since(f.savedAt) < checkpointInterval {
+		if f.reaction.lag.CaughtUp(); !f.due() {
 			return nil
 		}
 		return f.save(ctx)
-	})
-}
-
-// resume finds the position of the last event handled, in this log.
-func (f *follower) resume(ctx context.Context) (event.Position, error) {
-	if f.handled.IsZero() {
-		snap, err := f.app.checkpoints.current(ctx, f.app.checkpoints.name(f.reaction.name))
-		if err != nil || snap.state.After.IsZero() {
-			return event.Position{}, err
-		}
-		f.handled, f.saved = snap.state.After, snap.state.After
-	}
-	records, err := f.app.log.Read(ctx, f.handled.Stream, f.handled.Revision, 1)
-	if err != nil || len(records) == 0 || records[0].Ref != f.handled {
-		return event.Position{}, err
-	}
-	return records[0].Position, nil
-}
-
-func (f *follower) save(ctx context.Context) error {
-	if f.handled == f.saved {
-		return nil
-	}
-	checkpoint := reactor.Checkpointed{Reactor: f.reaction.name, After: f.handled}
-	_, err := f.app.checkpoints.execute(ctx, f.reaction.name, command[reactor.Progress]{by: system,
-		decide: func(*turn[reactor.Progress]) ([]event.Fact, error) { return []event.Fact{checkpoint}, nil }})
-	if err == nil {
-		f.saved, f.savedAt = f.handled, time.Now()
-	}
-	return err
+	}))
 }
 
 // pause sleeps, and reports false if ctx ended first.

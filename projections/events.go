@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"strings"
+	"time"
 
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
@@ -144,6 +145,12 @@ func (v *Views) Seq(ctx context.Context, reader string, ref event.Ref) (seq int6
 	found, err = one(ctx, v.lookups, `SELECT seq FROM event_rows e WHERE stream = ? AND revision = ? AND (? = '' OR `+sentOrReceivedBy+`)`,
 		[]any{string(ref.Stream), ref.Revision, reader, reader, reader}, &seq)
 	return seq, found, err
+}
+
+// SeqBefore returns the place of the last event that was recorded before a time.
+func (v *Views) SeqBefore(ctx context.Context, t time.Time) (seq int64, err error) {
+	_, err = one(ctx, v.searches, `SELECT seq FROM event_rows WHERE recorded < ? ORDER BY seq DESC LIMIT 1`, []any{t.UnixMicro()}, &seq)
+	return seq, err
 }
 
 // StoredUnderKey returns the events that an actor's idempotency key put in a stream.

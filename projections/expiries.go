@@ -31,13 +31,19 @@ func foldExpiry(tx *transaction, r *row) error {
 		if !expires {
 			return nil
 		}
-		return tx.exec(`INSERT INTO expiring SELECT ?, ?, agent FROM subscriptions WHERE address = ? AND until = ?`,
-			due.UnixMicro(), r.seq, string(r.Address), stillOpen)
+		// An AMQP agent need not ack, so there the broker tells what has expired.
+		return tx.exec(`
+			INSERT INTO expiring SELECT ?, ?, agent FROM subscriptions JOIN agent_rows ON id = agent
+			WHERE address = ? AND until = ? AND transport != ?`,
+			due.UnixMicro(), r.seq, string(r.Address), stillOpen, mesh.TransportAMQP)
 	case mesh.Acked:
 		// A later ack also passes over messages that were never delivered.
 		return tx.exec(`DELETE FROM expiring WHERE agent = ?1 AND seq <= (SELECT seq FROM acks WHERE agent = ?1) AND due > ?2`,
 			fact.AgentID, r.Recorded.UnixMicro())
 	case mesh.MessageExpired:
+		if r.Stream.ID() != mesh.ExpiryID(fact.Message) {
+			return nil // It speaks for one AMQP agent alone.
+		}
 		return tx.exec(`DELETE FROM expiring WHERE (due, seq) = (SELECT expires, seq FROM event_rows WHERE stream = ? AND revision = ?)`,
 			string(fact.Message.Stream), fact.Message.Revision)
 	default:

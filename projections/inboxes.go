@@ -95,8 +95,17 @@ func (v *Views) WatchInbox(agent string) (news <-chan struct{}, stop func()) {
 // Inbox returns an agent's events that lie after both its ack and the given
 // seq, and that have not expired.
 func (v *Views) Inbox(ctx context.Context, agent string, after int64, now time.Time, limit int) ([]Entry, error) {
+	return v.received(ctx, agent, after, now, limit, true)
+}
+
+// Received is Inbox as if the agent had acked nothing.
+func (v *Views) Received(ctx context.Context, agent string, after int64, now time.Time, limit int) ([]Entry, error) {
+	return v.received(ctx, agent, after, now, limit, false)
+}
+
+func (v *Views) received(ctx context.Context, agent string, after int64, now time.Time, limit int, unackedOnly bool) ([]Entry, error) {
 	page, _, err := entries(ctx, v.lookups, limit, `
-		WITH start (seq) AS MATERIALIZED (SELECT max(?2, coalesce((SELECT seq FROM acks WHERE agent = ?1), 0)))
+		WITH start (seq) AS MATERIALIZED (SELECT max(?2, coalesce((SELECT seq FROM acks WHERE agent = ?1 AND ?5), 0)))
 		SELECT seq, stream, revision, body FROM event_rows WHERE seq IN (
 			SELECT e.seq FROM start, subscriptions s, event_rows e
 			WHERE s.agent = ?1 AND s.until > start.seq AND e.seq IN (
@@ -104,7 +113,7 @@ func (v *Views) Inbox(ctx context.Context, agent string, after int64, now time.T
 				WHERE address = s.address AND seq > max(s.since, start.seq) AND seq < s.until
 				  AND (expires IS NULL OR expires > ?3)
 				ORDER BY seq LIMIT +?4))
-		ORDER BY seq LIMIT +?4`, agent, after, now.UnixMicro(), limit)
+		ORDER BY seq LIMIT +?4`, agent, after, now.UnixMicro(), limit, unackedOnly)
 	return page, err
 }
 

@@ -33,7 +33,7 @@ type view struct {
 }
 
 // views are folded in this order, and a fold may read the tables of an earlier one.
-var views = []view{eventsView, agentsView, inboxesView, expiriesView, preferencesView}
+var views = []view{eventsView, agentsView, inboxesView, expiriesView, deliveriesView, preferencesView}
 
 // row is an event and its place in the views' own numbering of the log.
 type row struct {

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/parley/parley/adapters/pebble"
+	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/preference"
@@ -111,6 +112,7 @@ func TestAReplayGivesTheRowsOfTheLiveViews(t *testing.T) {
 		func() { s.register("b", "x", "y") },
 		func() { s.send("multicast.x", time.Hour) },
 		func() { s.add("m.inbox-a", mesh.Acked{AgentID: "a", Cursor: s.send("broadcast", 0)}) },
+		func() { s.add("m.deliveries-b", delivery.Parked{AgentID: "b", Event: s.send("unicast.b", 0)}) },
 		func() { s.register("b", "y") },
 		func() { s.add("m.heartbeats-a", mesh.Heartbeat{AgentID: "a"}) },
 		func() { s.add("m.presence-b", mesh.WentOffline{AgentID: "b", LastSeen: s.now}) },

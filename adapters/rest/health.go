@@ -13,7 +13,7 @@ const healthy = "ok"
 
 // Health is the state of a node.
 type Health struct {
-	Status string            `json:"status" enum:"ok,unavailable"`
+	Status string            `json:"status" enum:"ok,degraded,unavailable" doc:"degraded means that only AMQP agents are affected."`
 	Checks map[string]string `json:"checks,omitzero" doc:"For each part, ok or what is wrong."`
 }
 
@@ -32,12 +32,20 @@ func (s *Server) healthRoutes() {
 	ready.Responses = map[string]*huma.Response{"503": {Description: "Not ready", Content: content(applicationJSON, schemaOf[Health](s))}}
 	huma.Register(s.api, ready, func(ctx context.Context, _ *none) (*healthReply, error) {
 		answer := &healthReply{http.StatusOK, Health{healthy, map[string]string{}}}
-		for part, err := range s.app.Readiness(ctx) {
-			answer.Body.Checks[part] = healthy
-			if err != nil {
-				answer.Status, answer.Body.Status = http.StatusServiceUnavailable, "unavailable"
-				answer.Body.Checks[part] = s.problem(ctx, err).Detail
+		failing := func(parts map[string]error) (found bool) {
+			for part, err := range parts {
+				if answer.Body.Checks[part] = healthy; err != nil {
+					answer.Body.Checks[part], found = s.problem(ctx, err).Detail, true
+				}
 			}
+			return found
+		}
+		// A load balancer must go on sending HTTP agents here while the broker is down.
+		if failing(s.app.BrokerHealth()) {
+			answer.Body.Status = "degraded"
+		}
+		if failing(s.app.Readiness(ctx)) {
+			answer.Status, answer.Body.Status = http.StatusServiceUnavailable, "unavailable"
 		}
 		return answer, nil
 	})

@@ -74,7 +74,7 @@ func (s *Server) problem(ctx context.Context, err error) *Problem {
 		refusal = fault.Unavailable.New("the request was abandoned")
 	case !isRefusal:
 		s.log.Error().Err(err).Msg("a request failed")
-		refusal = fault.Internal.New("something went wrong in the server; its log says what")
+		refusal = fault.Unexpected()
 	case refusal.Code == fault.Unavailable:
 		s.sampledLog.Warn().Err(err).Msg("a request was refused")
 	}

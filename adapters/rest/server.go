@@ -62,6 +62,7 @@ func New(app *handlers.App, metrics http.Handler, log zerolog.Logger) *Server {
 	s.inboxRoutes()
 	s.preferenceRoutes()
 	s.historyRoutes()
+	s.deliveryRoutes()
 	s.mux.HandleFunc("/", s.noRoute)
 	return s
 }

@@ -66,10 +66,15 @@ func registerCommand(r *remote) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if enrolment.AMQP != nil {
+				return r.reveal(cmd, enrolment, enrolment.AMQP.URL, "Registered %s. Its queue is %s.", enrolment.ID, enrolment.AMQP.Queue)
+			}
 			return r.reveal(cmd, enrolment, enrolment.Token, "Registered %s.", enrolment.ID)
 		}),
 	}
 	addRegistrationFlags(cmd, &registration)
+	cmd.Flags().StringVar(&registration.Transport, "transport", "", "inbox, or amqp to print a broker URL instead of the token")
+	completeFlag(cmd, "transport", mesh.TransportInbox, mesh.TransportAMQP)
 	return cmd
 }
 

@@ -111,6 +111,9 @@ func (l *listener) register(ctx context.Context) (handlers.Enrolment, error) {
 	if problem, refused := errors.AsType[*rest.Problem](err); err != nil && (!refused || problem.Code != fault.UnknownAgent.Name) {
 		return handlers.Enrolment{}, err
 	}
+	if known.Transport == mesh.TransportAMQP {
+		return handlers.Enrolment{}, errors.New(known.ID + " is an AMQP agent, and listening as it would delete its queue; choose another id")
+	}
 	if !l.cmd.Flags().Changed("capability") {
 		l.registration.Capabilities = known.Capabilities
 	}

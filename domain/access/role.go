@@ -45,7 +45,8 @@ type Principal struct {
 	Actor event.Actor
 	// Role is empty for an agent that was granted none.
 	Role Role
-	// Credential is the id behind the token that was presented.
+	// Credential is the id behind the token that was presented. It is empty for an
+	// agent that the broker has vouched for.
 	Credential string
 }
 

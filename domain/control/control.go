@@ -68,8 +68,12 @@ func (s State) Join(fingerprint string) ([]event.Fact, error) {
 	}
 }
 
-// Principal returns the caller behind a credential.
-func (s State) Principal(credential string, now time.Time) (access.Principal, error) {
+// Confirm returns a caller as they are now, or refuses one who is shut out.
+func (s State) Confirm(caller access.Principal, now time.Time) (access.Principal, error) {
+	credential := caller.Credential
+	if agent, isAgent := caller.Actor.Agent(); isAgent && credential == "" {
+		return s.Agents.PrincipalOf(agent)
+	}
 	if token, ok := s.Agents.Token(credential); ok {
 		return s.Agents.Principal(token)
 	}

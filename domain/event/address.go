@@ -37,6 +37,9 @@ func Multicast(capability string) Address { return Address("multicast." + capabi
 // Signal reaches the agents that asked for that signal.
 func Signal(name string) Address { return Address("mesh." + name) }
 
+// IsSignal reports whether the address is a signal's.
+func (a Address) IsSignal() bool { return strings.HasPrefix(string(a), "mesh.") }
+
 // Agent returns the recipient if the address is a unicast.
 func (a Address) Agent() (id string, ok bool) {
 	if id, ok = strings.CutPrefix(string(a), "unicast."); !ok {

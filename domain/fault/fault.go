@@ -92,6 +92,11 @@ func Within(parent string, err error) error {
 	return &nested
 }
 
+// Unexpected is all that a caller is told of an error that is not a refusal.
+func Unexpected() *Error {
+	return Internal.New("something went wrong in the server; its log says what")
+}
+
 // Temporary reports whether the same request may succeed later.
 func Temporary(err error) bool {
 	return errors.Is(err, Unavailable) || errors.Is(err, Overloaded)

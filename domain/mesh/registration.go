@@ -12,8 +12,13 @@ import (
 	"github.com/parley/parley/domain/fault"
 )
 
-// TransportInbox is for an agent that reads by long poll or WebSocket.
-const TransportInbox = "inbox"
+// The transports by which an agent gets its inbox.
+const (
+	// TransportInbox is long poll or WebSocket.
+	TransportInbox = "inbox"
+	// TransportAMQP is a queue in the broker.
+	TransportAMQP = "amqp"
+)
 
 const maxEndpointBytes = 2048
 
@@ -22,7 +27,7 @@ type Registration struct {
 	ID           string   `json:"id" pattern:"^[A-Za-z0-9_:-]{1,100}$"`
 	Capabilities []string `json:"capabilities,omitzero" maxItems:"256" doc:"They replace any earlier ones."`
 	Signals      []string `json:"signals,omitzero" enum:"arrival,departure,offline,online" doc:"The signals to put in its inbox."`
-	Transport    string   `json:"transport,omitzero" enum:"inbox" default:"inbox"`
+	Transport    string   `json:"transport,omitzero" enum:"inbox,amqp" default:"inbox"`
 	Endpoint     string   `json:"endpoint,omitzero" doc:"A URL that discovery shows. Parley does not call it."`
 }
 
@@ -43,8 +48,8 @@ func (r Registration) fact() (Registered, error) {
 			fact.Signals = append(fact.Signals, signal)
 		}
 	}
-	if fact.Transport != TransportInbox {
-		return fact, fault.InvalidField.At("transport", "%.40q is not available; use %q", r.Transport, TransportInbox)
+	if fact.Transport != TransportInbox && fact.Transport != TransportAMQP {
+		return fact, fault.InvalidField.At("transport", "%.40q is not inbox or amqp", r.Transport)
 	}
 	return fact, checkEndpoint(r.Endpoint)
 }

@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"cmp"
 	"iter"
 	"time"
 
@@ -21,6 +22,8 @@ type Agent struct {
 	Registered   bool
 	RegisteredAt time.Time
 	Capabilities []string
+	// Brokered says that its last registration was for AMQP, and EverBrokered that any was.
+	Brokered, EverBrokered bool
 }
 
 func (a Agent) inGoodStanding() error {
@@ -103,11 +106,36 @@ func (r Registry) Principal(token Token) (access.Principal, error) {
 	if !token.RevokedAt.IsZero() {
 		return access.Principal{}, fault.TokenRevoked.New("the token %s was revoked", token.ID)
 	}
-	agent, _ := r.Agent(token.AgentID)
-	if err := agent.inGoodStanding(); err != nil {
+	principal, err := r.PrincipalOf(token.AgentID)
+	principal.Credential = token.ID
+	return principal, err
+}
+
+// PrincipalOf returns an agent that the broker has vouched for, if it is in good standing.
+func (r Registry) PrincipalOf(id string) (access.Principal, error) {
+	agent, err := r.Known(id)
+	if err = cmp.Or(err, agent.inGoodStanding()); err != nil {
 		return access.Principal{}, err
 	}
-	return access.Principal{Actor: event.AgentActor(agent.ID), Role: agent.Role, Credential: token.ID}, nil
+	return access.Principal{Actor: event.AgentActor(agent.ID), Role: agent.Role}, nil
+}
+
+// AllTokens yields every token ever issued.
+func (r Registry) AllTokens() iter.Seq[Token] { return r.tokens.After("") }
+
+// HasQueue refuses an agent whose inbox is not a queue in the broker.
+func (r Registry) HasQueue(id string) error {
+	agent, err := r.Known(id)
+	if err == nil && (!agent.Brokered || agent.Revoked) {
+		err = fault.InvalidField.At("id", "%s has no queue: it is revoked, or its transport is not amqp", id)
+	}
+	return err
+}
+
+// MayUseBroker refuses a token that should have no login in the broker.
+func (r Registry) MayUseBroker(token Token) error {
+	_, err := r.Principal(token)
+	return cmp.Or(err, r.HasQueue(token.AgentID))
 }
 
 // Evolve applies one event.
@@ -116,6 +144,8 @@ func (r Registry) Evolve(e event.Event) Registry {
 	case Registered:
 		return r.update(fact.AgentID, func(a *Agent) {
 			a.Owner, a.Registered, a.RegisteredAt, a.Capabilities = fact.Owner, true, e.Recorded, fact.Capabilities
+			a.Brokered = fact.Transport == TransportAMQP
+			a.EverBrokered = a.EverBrokered || a.Brokered
 		})
 	case Departed:
 		return r.update(fact.AgentID, func(a *Agent) { a.Registered, a.Capabilities = false, nil })

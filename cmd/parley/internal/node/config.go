@@ -23,14 +23,15 @@ var meshName = regexp.MustCompile(`^[a-z0-9_]{1,50}$`)
 
 // Config is what the flags and the environment of parley serve say.
 type Config struct {
-	Data               datadir.Dir
-	Listen             string
-	Mesh               string
-	EventStore         string
-	HeartbeatRetention time.Duration
-	TLSCert, TLSKey    string
-	MaxEventBytes      int
-	Silence, Sweep     time.Duration
+	Data                             datadir.Dir
+	Listen                           string
+	Mesh                             string
+	EventStore                       string
+	AMQP, AMQPManagement, AMQPPublic string
+	HeartbeatRetention               time.Duration
+	TLSCert, TLSKey                  string
+	MaxEventBytes                    int
+	Silence, Sweep                   time.Duration
 	// MasterKey and AdminToken replace the files in the data folder.
 	MasterKey, AdminToken string
 	Logger                zerolog.Logger
@@ -44,6 +45,8 @@ func (c Config) check() error {
 		return errors.New("--tls-cert and --tls-key go together")
 	case c.MaxEventBytes < minEventBytes || c.MaxEventBytes > maxEventBytes:
 		return fmt.Errorf("--max-event-bytes must be from %d to %d", minEventBytes, maxEventBytes)
+	case c.AMQP == "" && c.AMQPManagement+c.AMQPPublic != "":
+		return errors.New("--amqp-management and --amqp-public-url need --amqp")
 	case c.Silence < minSilence:
 		return fmt.Errorf("--silence must be at least %s", minSilence)
 	case c.Sweep < minSweep:

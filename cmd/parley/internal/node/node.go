@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/parley/parley/adapters/metrics"
+	"github.com/parley/parley/adapters/rabbitmq"
 	"github.com/parley/parley/adapters/rest"
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/event"
@@ -45,11 +46,22 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 	}
 	defer also(views.Close)
 
-	registry := metrics.New()
-	app, err := handlers.New(ctx, registry.MeasureLog(log), views, handlers.Config{
+	settings := handlers.Config{
 		Mesh: config.Mesh, MasterKey: masterKey, AdminToken: config.AdminToken, MaxEventBytes: config.MaxEventBytes,
 		Silence: config.Silence, Sweep: config.Sweep, Node: nodeName(config), Logger: config.Logger,
-	})
+	}
+	var broker *rabbitmq.Broker
+	if config.AMQP != "" {
+		broker, err = rabbitmq.New(rabbitmq.Options{
+			URL: config.AMQP, ManagementURL: config.AMQPManagement, PublicURL: config.AMQPPublic, Mesh: config.Mesh, Logger: config.Logger,
+		})
+		if err != nil {
+			return err
+		}
+		settings.Broker = broker
+	}
+	registry := metrics.New()
+	app, err := handlers.New(ctx, registry.MeasureLog(log), views, settings)
 	if err != nil {
 		return err
 	}
@@ -65,6 +77,15 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 	defer app.Close()
 	if err := saveAdminToken(ctx, config, app); err != nil {
 		return err
+	}
+	if broker != nil {
+		// One attempt comes first, so that a healthy node never begins by refusing AMQP agents.
+		attempted := make(chan struct{})
+		defer also(background(ctx, func(ctx context.Context) error {
+			broker.Run(ctx, app, func() { close(attempted) })
+			return nil
+		}))
+		<-attempted
 	}
 	defer also(background(ctx, app.RunReactors))
 

@@ -1,0 +1,195 @@
+// Package rabbitmq is the AMQP edge: it takes in what agents publish, carries
+// the relay's events to their queues, and keeps their logins.
+package rabbitmq
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/rs/zerolog"
+
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/handlers"
+)
+
+const (
+	dialTimeout    = 5 * time.Second
+	heartbeat      = 5 * time.Second
+	closeTimeout   = time.Second
+	reconnectPause = 500 * time.Millisecond
+)
+
+// Options says which broker to use, and for which mesh.
+type Options struct {
+	URL string
+	// ManagementURL defaults to port 15672 of the same host, and to the same login.
+	ManagementURL string
+	// PublicURL is the broker's address as agents reach it. It defaults to URL.
+	PublicURL string
+	Mesh      string
+	Logger    zerolog.Logger
+}
+
+// Broker implements handlers.Broker.
+type Broker struct {
+	url string
+	*management
+	log zerolog.Logger
+
+	epoch   atomic.Int64
+	blocked atomic.Bool
+
+	mu sync.Mutex
+	// consuming is the connection that never publishes, so that an alarm does not
+	// block it. While there is none, down says why.
+	consuming *amqp.Connection
+	down      error
+}
+
+// New checks the options. It does not connect; Run does.
+func New(options Options) (*Broker, error) {
+	uri, err := amqp.ParseURI(options.URL)
+	if err != nil {
+		// The library's message may quote the password.
+		return nil, errors.New("--amqp must be like amqp://user:password@host:5672/vhost")
+	}
+	public, err := url.Parse(cmp.Or(options.PublicURL, options.URL))
+	if err != nil || (public.Scheme != "amqp" && public.Scheme != "amqps") || public.Host == "" {
+		return nil, errors.New("--amqp-public-url must be like amqps://host:5671")
+	}
+	// The vhost is spelled out, since clients disagree about what an empty path means.
+	agentURL := url.URL{Scheme: public.Scheme, Host: public.Host, Path: "/" + uri.Vhost, RawPath: "/" + url.PathEscape(uri.Vhost)}
+	m, err := newManagement(options, uri, agentURL)
+	return &Broker{url: options.URL, management: m, log: options.Logger, down: unavailable(errors.New("not connected yet"))}, err
+}
+
+func unavailable(cause error) error {
+	if _, isRefusal := errors.AsType[*fault.Error](cause); cause == nil || isRefusal {
+		return cause
+	}
+	return fault.Unavailable.New("the broker is not available").Because(cause)
+}
+
+// dial opens a connection and declares what all agents share.
+func (b *Broker) dial(ctx context.Context, purpose string) (*amqp.Connection, error) {
+	conn, err := amqp.DialConfig(b.url, amqp.Config{
+		Heartbeat:  heartbeat,
+		Properties: amqp.Table{"connection_name": "parley " + purpose},
+		Dial: func(network, address string) (net.Conn, error) {
+			conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			// The library clears this deadline after its handshake.
+			return conn, conn.SetDeadline(time.Now().Add(dialTimeout))
+		},
+	})
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	defer context.AfterFunc(ctx, func() { hangUp(conn) })()
+	if err := withChannel(conn, declareShared); err != nil {
+		hangUp(conn)
+		return nil, unavailable(err)
+	}
+	return conn, nil
+}
+
+// hangUp closes a connection even if the broker has stopped reading from it.
+func hangUp(conn *amqp.Connection) { _ = conn.CloseDeadline(time.Now().Add(closeTimeout)) }
+
+func withChannel(conn *amqp.Connection, use func(*amqp.Channel) error) error {
+	channel, err := conn.Channel()
+	if err != nil {
+		return err
+	}
+	if err := use(channel); err != nil {
+		_ = channel.Close() // Most errors have closed it already.
+		return err
+	}
+	return channel.Close()
+}
+
+// Run consumes what agents publish, and their dead letters, until ctx ends. It
+// connects again whenever it has to. It calls started after its first attempt.
+func (b *Broker) Run(ctx context.Context, app *handlers.App, started func()) {
+	var probing sync.WaitGroup
+	defer probing.Wait()
+	b.probe()
+	probing.Go(func() { b.keepProbing(ctx) })
+
+	for started, reported := sync.OnceFunc(started), false; ctx.Err() == nil; pause(ctx, reconnectPause) {
+		conn, err := b.dial(ctx, "ingress")
+		if err == nil {
+			b.probe()
+			b.epoch.Add(1)
+			b.setConnection(conn, nil)
+			b.log.Info().Msg("connected to the broker")
+			started()
+			reported, err = false, unavailable(consume(ctx, conn, app, b.log))
+			hangUp(conn)
+		}
+		b.setConnection(nil, cmp.Or(err, handlers.ShuttingDown()))
+		if !reported && ctx.Err() == nil {
+			b.log.Warn().Err(err).Msg("AMQP agents are cut off until the broker answers; HTTP agents are served")
+		}
+		reported = true
+		started()
+	}
+}
+
+func (b *Broker) setConnection(conn *amqp.Connection, down error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.consuming, b.down = conn, down
+}
+
+func (b *Broker) connection() (*amqp.Connection, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.consuming, b.down
+}
+
+// DeclareInbox implements handlers.Broker.
+func (b *Broker) DeclareInbox(ctx context.Context, agent string) error {
+	conn, err := b.connection()
+	if err != nil {
+		return err
+	}
+	declared := make(chan error, 1)
+	go func() {
+		declared <- withChannel(conn, func(channel *amqp.Channel) error { return declareInbox(channel, agent) })
+	}()
+	select {
+	case err := <-declared:
+		return unavailable(err)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Epoch implements handlers.Broker.
+func (b *Broker) Epoch() int64 { return b.epoch.Load() }
+
+// Health implements handlers.Broker.
+func (b *Broker) Health() map[string]error {
+	_, err := b.connection()
+	if err == nil && b.blocked.Load() {
+		err = fault.Unavailable.New("the broker has a memory or disk alarm, and takes no messages")
+	}
+	return map[string]error{"broker": err, "broker_management": b.health()}
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,162 @@
+package rabbitmq
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/parley/parley/domain/delivery"
+	"github.com/parley/parley/handlers"
+)
+
+const (
+	structuredType = "application/cloudevents+json"
+	cursorHeader   = "parley-cursor"
+
+	maxUnconfirmed = 2048
+	// confirmTimeout is well above the time in which heartbeats show a dead
+	// connection. What is unconfirmed after it is stuck in one queue.
+	confirmTimeout = 30 * time.Second
+)
+
+// outlet implements handlers.Outlet.
+type outlet struct {
+	broker  *Broker
+	conn    *amqp.Connection
+	channel *amqp.Channel
+	// returned has room for every unconfirmed message, since the library drops what does not fit.
+	returned <-chan amqp.Return
+	lost     chan struct{}
+}
+
+// Connect implements handlers.Broker.
+func (b *Broker) Connect(ctx context.Context) (handlers.Outlet, error) {
+	conn, err := b.dial(ctx, "relay")
+	if err != nil {
+		return nil, err
+	}
+	o := &outlet{broker: b, conn: conn, lost: make(chan struct{})}
+	if o.channel, err = conn.Channel(); err == nil {
+		err = o.channel.Confirm(false)
+	}
+	if err != nil {
+		hangUp(conn)
+		return nil, unavailable(err)
+	}
+	o.returned = o.channel.NotifyReturn(make(chan amqp.Return, maxUnconfirmed))
+	go o.watch(ctx, conn.NotifyBlocked(make(chan amqp.Blocking, 1)), o.channel.NotifyClose(make(chan *amqp.Error, 1)))
+	return o, nil
+}
+
+func (o *outlet) watch(ctx context.Context, blocking <-chan amqp.Blocking, closed <-chan *amqp.Error) {
+	defer close(o.lost)
+	defer o.broker.blocked.Store(false)
+	for {
+		select {
+		case state := <-blocking:
+			if o.broker.blocked.Store(state.Active); state.Active {
+				o.broker.log.Warn().Str("reason", state.Reason).Msg("the broker takes no messages until its alarm clears")
+			}
+		case cause := <-closed:
+			if cause != nil {
+				o.broker.log.Debug().Err(cause).Msg("the broker closed the relay's channel")
+			}
+			return
+		case <-ctx.Done():
+			// Nothing else ends a write to a broker that has stopped reading.
+			hangUp(o.conn)
+			return
+		}
+	}
+}
+
+func (o *outlet) Lost() <-chan struct{} { return o.lost }
+
+func (o *outlet) Close() {
+	hangUp(o.conn)
+	<-o.lost
+}
+
+func (o *outlet) Rebind(change delivery.Rebinding) error {
+	queue := inboxPrefix + change.Agent
+	if change.Deleted {
+		_, err := o.channel.QueueDelete(queue, false, false, false)
+		return unavailable(err)
+	}
+	var err error
+	if change.Created {
+		err = declareInbox(o.channel, change.Agent)
+	}
+	for _, address := range change.Add {
+		err = errors.Join(err, o.channel.QueueBind(queue, string(address), exchangeOf(address), false, nil))
+	}
+	for _, address := range change.Remove {
+		err = errors.Join(err, o.channel.QueueUnbind(queue, string(address), exchangeOf(address), nil))
+	}
+	return unavailable(err)
+}
+
+func (o *outlet) Publish(ctx context.Context, parcels []handlers.Parcel) (refused []handlers.Parcel, err error) {
+	for window := range slices.Chunk(parcels, maxUnconfirmed) {
+		confirms := make([]*amqp.DeferredConfirmation, len(window))
+		for i, parcel := range window {
+			// The broker confirms a message that has no queue to go to, unless it is mandatory.
+			mandatory := !parcel.To.IsSignal()
+			confirms[i], err = o.channel.PublishWithDeferredConfirmWithContext(ctx, exchangeOf(parcel.To), string(parcel.To), mandatory, false, publishing(parcel))
+			if err != nil {
+				return nil, unavailable(err)
+			}
+		}
+		o.await(confirms)
+		for i, confirm := range confirms {
+			if !confirm.Acked() {
+				refused = append(refused, window[i])
+			}
+		}
+		// A channel that closes answers no for all, which then means "unknown".
+		if o.channel.IsClosed() {
+			return nil, unavailable(amqp.ErrClosed)
+		}
+		if len(o.returned) > 0 {
+			return nil, unavailable(fmt.Errorf("the queue for %s is gone, and will be declared again", (<-o.returned).RoutingKey))
+		}
+	}
+	return refused, nil
+}
+
+// await returns when every confirm has come or is overdue. Time under an alarm does not count.
+func (o *outlet) await(confirms []*amqp.DeferredConfirmation) {
+	ticks, patience := time.Tick(time.Second), confirmTimeout
+	for len(confirms) > 0 && patience > 0 {
+		select {
+		case <-confirms[0].Done():
+			confirms = confirms[1:]
+		case <-ticks:
+			if patience -= time.Second; o.broker.blocked.Load() {
+				patience = confirmTimeout
+			}
+		}
+	}
+}
+
+func publishing(parcel handlers.Parcel) amqp.Publishing {
+	e := parcel.Event
+	message := amqp.Publishing{
+		ContentType: structuredType, DeliveryMode: amqp.Persistent, Body: e.Bytes,
+		MessageId: e.ID, Type: e.Type, CorrelationId: e.CorrelationID, Timestamp: e.Recorded,
+		Headers: amqp.Table{cursorHeader: e.Ref().String()},
+	}
+	// An expiration that is negative or too large closes the channel.
+	if end, expires := e.Expiry(); expires {
+		if left := time.Until(end).Milliseconds(); left <= math.MaxUint32 {
+			message.Expiration = strconv.FormatInt(max(left, 0), 10)
+		}
+	}
+	return message
+}

@@ -1,0 +1,69 @@
+package rabbitmq
+
+import (
+	"math"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/parley/parley/domain/event"
+)
+
+// These names are public API. A queue's arguments are too: the broker refuses
+// to declare an existing queue with others.
+const (
+	inExchange     = "parley.in"
+	meshExchange   = "parley.mesh"
+	signalExchange = "node"
+	deadExchange   = "parley.dead"
+
+	ingressQueue = "parley.ingress"
+	deadQueue    = "parley.dead"
+	inboxPrefix  = "parley.inbox."
+
+	// inboxDeliveryLimit is how often an event may come back unacked before it is parked.
+	inboxDeliveryLimit = 20
+)
+
+func exchangeOf(address event.Address) string {
+	if address.IsSignal() {
+		return signalExchange
+	}
+	return meshExchange
+}
+
+func declareShared(channel *amqp.Channel) error {
+	for _, exchange := range []string{inExchange, meshExchange, signalExchange, deadExchange} {
+		if err := channel.ExchangeDeclare(exchange, amqp.ExchangeTopic, true, false, false, false, nil); err != nil {
+			return err
+		}
+	}
+	for queue, exchange := range map[string]string{ingressQueue: inExchange, deadQueue: deadExchange} {
+		_, err := channel.QueueDeclare(queue, true, false, false, false, amqp.Table{
+			amqp.QueueTypeArg:            amqp.QueueTypeQuorum,
+			amqp.SingleActiveConsumerArg: true,
+			// A limit that is never reached. With none at all, a returned message
+			// would go to the back of the queue, and out of its sender's order.
+			"x-delivery-limit": int32(math.MaxInt32),
+		})
+		if err != nil {
+			return err
+		}
+		if err := channel.QueueBind(queue, "#", exchange, false, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// declareInbox leaves out single active consumer, under which basic.get does not work.
+func declareInbox(channel *amqp.Channel, agent string) error {
+	_, err := channel.QueueDeclare(inboxPrefix+agent, true, false, false, false, amqp.Table{
+		amqp.QueueTypeArg:  amqp.QueueTypeQuorum,
+		"x-delivery-limit": int32(inboxDeliveryLimit),
+		// Dead-lettering loses nothing only with both of the last two.
+		"x-dead-letter-exchange": deadExchange,
+		"x-dead-letter-strategy": "at-least-once",
+		amqp.QueueOverflowArg:    amqp.QueueOverflowRejectPublish,
+	})
+	return err
+}

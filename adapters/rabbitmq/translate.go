@@ -1,0 +1,132 @@
+package rabbitmq
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/handlers"
+)
+
+// attributePrefixes are the spellings of binary mode that are in use.
+var attributePrefixes = []string{"ce-", "cloudevents_", "cloudevents:"}
+
+// routeOf is the routing key without its sender.
+func routeOf(d *amqp.Delivery) string {
+	_, route, _ := strings.Cut(d.RoutingKey, ".")
+	return route
+}
+
+func commandOf(d *amqp.Delivery) (name string, isCommand bool) {
+	switch route := routeOf(d); route {
+	case "heartbeat", "register", "unregister":
+		return route, true
+	default:
+		return strings.CutPrefix(route, "command.")
+	}
+}
+
+func isPipelined(d *amqp.Delivery) bool {
+	name, isCommand := commandOf(d)
+	return !isCommand || name == "heartbeat" || name == "ack"
+}
+
+// start submits one delivery.
+func (in ingress) start(ctx context.Context, by handlers.Caller, d *amqp.Delivery) handlers.Pending[any] {
+	if limit := in.app.MaxEventBytes(); len(d.Body) > limit+envelopeRoom {
+		return handlers.Refused[any](fault.TooLarge.At("body", "is over the limit of %d bytes (--max-event-bytes)", limit))
+	}
+	if name, isCommand := commandOf(d); isCommand {
+		by.Key = d.MessageId
+		if name == "heartbeat" || name == "unregister" {
+			return in.app.Dispatch(ctx, by, name, nil)
+		}
+		return in.app.Dispatch(ctx, by, name, d.Body)
+	}
+	address, err := mesh.ParseAddress(routeOf(d))
+	if err != nil {
+		return handlers.Refused[any](fault.InvalidField.At("routing_key",
+			"after the sender's id comes unicast.<id>, multicast.<capability>, broadcast, heartbeat, register, unregister or command.<name>"))
+	}
+	envelopes, isCloudEvent, err := cloudEventsOf(d)
+	if isCloudEvent {
+		if err != nil {
+			return handlers.Refused[any](err)
+		}
+		return handlers.Untyped(in.app.Publish(ctx, by, string(address), envelopes))
+	}
+	letter, err := letterOf(d, address)
+	if err != nil {
+		return handlers.Refused[any](err)
+	}
+	by.Key = d.MessageId
+	return handlers.Untyped(in.app.Send(ctx, by, letter))
+}
+
+func cloudEventsOf(d *amqp.Delivery) (envelopes []event.Envelope, isCloudEvent bool, err error) {
+	var envelope event.Envelope
+	switch contentType, attributes := strings.ToLower(d.ContentType), attributesOf(d.Headers); {
+	case strings.HasPrefix(contentType, "application/cloudevents-batch"):
+		envelopes, err = event.ParseBatch(d.Body)
+		return envelopes, true, err
+	case strings.HasPrefix(contentType, "application/cloudevents"):
+		envelope, err = event.ParseStructured(d.Body)
+	case len(attributes) > 0:
+		envelope, err = event.ParseBinary(attributes, d.ContentType, d.Body)
+	default:
+		return nil, false, nil
+	}
+	return []event.Envelope{envelope}, true, err
+}
+
+func attributesOf(headers amqp.Table) map[string]string {
+	attributes := map[string]string{}
+	for key, value := range headers {
+		for _, prefix := range attributePrefixes {
+			if name, isAttribute := strings.CutPrefix(strings.ToLower(key), prefix); isAttribute && value != nil {
+				attributes[name] = textOf(value)
+			}
+		}
+	}
+	return attributes
+}
+
+// textOf spells a header's value as it would be in an HTTP header.
+func textOf(value any) string {
+	switch value := value.(type) {
+	case time.Time:
+		return event.FormatTime(value)
+	case []byte:
+		return string(value)
+	default:
+		return fmt.Sprint(value)
+	}
+}
+
+func letterOf(d *amqp.Delivery, address event.Address) (mesh.Letter, error) {
+	letter := mesh.Letter{CorrelationID: d.CorrelationId}
+	var name string
+	if letter.Pattern, name, _ = strings.Cut(string(address), "."); letter.Pattern == mesh.PatternUnicast {
+		letter.To = name
+	} else {
+		letter.Capability = name
+	}
+	if trace, _ := d.Headers["traceparent"].(string); event.Flaw("traceparent", trace) == "" {
+		letter.TraceParent = trace
+	}
+	if d.Expiration != "" {
+		letter.TTL = cmp.Or(strings.TrimLeft(d.Expiration, "0"), "1") + "ms"
+	}
+	if len(d.Body) == 0 {
+		return letter, nil
+	}
+	return letter, fault.Within("body", codec.Decode(d.Body, &letter.Payload))
+}

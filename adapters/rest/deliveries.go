@@ -1,0 +1,44 @@
+package rest
+
+import (
+	"context"
+
+	"github.com/parley/parley/domain/delivery"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/projections"
+)
+
+type pagedByCursor struct {
+	Cursor string `path:"cursor" doc:"The event's <parleystream>@<parleyrevision>."`
+	Paged
+}
+
+type pagedByAgent struct {
+	Agent string `query:"agent"`
+	Paged
+}
+
+func (s *Server) deliveryRoutes() {
+	route(s, operation("GET /v1/events/{cursor}/recipients", "listRecipients", "See what became of an event for each recipient"),
+		func(ctx context.Context, r request, p *pagedByCursor) (handlers.Page[projections.Delivery], error) {
+			cursor, err := event.ParseRef(p.Cursor)
+			if err != nil {
+				return handlers.Page[projections.Delivery]{}, fault.Within("cursor", err)
+			}
+			return s.app.Deliveries(ctx, r.by, cursor, p.paging())
+		})
+	route(s, operation("GET /v1/dead-letters", "listDeadLetters", "List the events that are parked for AMQP agents"),
+		func(ctx context.Context, r request, p *pagedByAgent) (handlers.Page[projections.DeadLetter], error) {
+			return s.app.DeadLetters(ctx, r.by, p.Agent, p.paging())
+		})
+	jsonRoute(s, operation("POST /v1/agents/{id}/dead-letters/retry", "retryDeadLetters", "Send parked events to an agent's queue again"),
+		func(ctx context.Context, r request, p *ByID, retry handlers.Retry) (handlers.Retried, error) {
+			return s.app.RetryDeadLetters(ctx, r.by, p.ID, retry)
+		})
+	jsonRoute(s, operation("POST /v1/agents/{id}/redeliver", "redeliver", "Refill an agent's queue from the log"),
+		func(ctx context.Context, r request, p *ByID, refill handlers.Refill) (delivery.RefillRequested, error) {
+			return s.app.Redeliver(ctx, r.by, p.ID, refill)
+		})
+}

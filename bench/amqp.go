@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/parley/parley/internal/rabbittest"
+)
+
+// amqpInFlight is how many messages the one AMQP sender leaves unconfirmed.
+const amqpInFlight = 512
+
+// amqpBus is a sender and a reader with a stock client, whatever lies between them.
+type amqpBus struct {
+	senderURL, exchange, routingKey string
+	readerURL, queue                string
+	// unwrap finds the payload in a delivery's body.
+	unwrap func([]byte) ([]byte, error)
+	close  func()
+}
+
+func (b amqpBus) stop() { b.close() }
+
+func openChannel(ctx context.Context, url string) (*amqp.Channel, error) {
+	conn, err := amqp.Dial(url)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
+	return conn.Channel()
+}
+
+func (b amqpBus) sender(ctx context.Context, _ int) (sendFunc, error) {
+	channel, err := openChannel(ctx, b.senderURL)
+	if err != nil {
+		return nil, err
+	}
+	unconfirmed := make(chan *amqp.DeferredConfirmation, amqpInFlight)
+	return func(ctx context.Context, payload []byte) error {
+		if len(unconfirmed) == amqpInFlight {
+			if confirmed, err := (<-unconfirmed).WaitContext(ctx); !confirmed {
+				return errors.Join(errors.New("a message was not confirmed"), err)
+			}
+		}
+		confirm, err := channel.PublishWithDeferredConfirm(b.exchange, b.routingKey, false, false,
+			amqp.Publishing{DeliveryMode: amqp.Persistent, Body: payload})
+		unconfirmed <- confirm
+		return err
+	}, channel.Confirm(false)
+}
+
+func (b amqpBus) reader(ctx context.Context) (readFunc, error) {
+	channel, err := openChannel(ctx, b.readerURL)
+	if err != nil {
+		return nil, err
+	}
+	if err := channel.Qos(readBatch, 0, false); err != nil {
+		return nil, err
+	}
+	deliveries, err := channel.Consume(b.queue, "", false, false, false, false, nil)
+	if err != nil {
+		return nil, err
+	}
+	arrived := make(chan amqp.Delivery, readBatch)
+	go func() {
+		for d := range deliveries {
+			arrived <- d
+		}
+	}()
+	return func(ctx context.Context, receive func([]byte) error) error {
+		last, _, err := takeArrived(ctx, arrived, func(d amqp.Delivery) error {
+			payload, err := b.unwrap(d.Body)
+			if err != nil {
+				return err
+			}
+			return receive(payload)
+		})
+		if err != nil {
+			return err
+		}
+		return last.Ack(true)
+	}, nil
+}
+
+func newName() string { return "b" + strings.ToLower(rand.Text()[:8]) }
+
+func startQuorumQueue(broker *rabbittest.Broker) func(context.Context, string) (bus, error) {
+	return func(ctx context.Context, _ string) (bus, error) {
+		url, queue := broker.URL("%2F"), newName()
+		channel, err := openChannel(ctx, url)
+		if err != nil {
+			return nil, err
+		}
+		_, err = channel.QueueDeclare(queue, true, false, false, false, amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum})
+		return amqpBus{
+			senderURL: url, routingKey: queue, readerURL: url, queue: queue,
+			unwrap: func(body []byte) ([]byte, error) { return body, nil }, close: func() {},
+		}, err
+	}
+}
+
+func startParleyOverAMQP(binary string, broker *rabbittest.Broker) func(context.Context, string) (bus, error) {
+	return func(ctx context.Context, dir string) (bus, error) {
+		name := newName()
+		p, err := serveParley(ctx, binary, dir, "--mesh", name, "--amqp", broker.URL(name), "--amqp-management", broker.ManagementURL())
+		if err != nil {
+			return nil, err
+		}
+		b := amqpBus{exchange: "parley.in", routingKey: "sender.unicast." + readerID, queue: "parley.inbox." + readerID, close: p.stop}
+		b.unwrap = func(body []byte) ([]byte, error) {
+			var e cloudEvent
+			err := json.Unmarshal(body, &e)
+			return e.Data, err
+		}
+		for id, url := range map[string]*string{"sender": &b.senderURL, readerID: &b.readerURL} {
+			var enrolment struct {
+				AMQP struct {
+					URL string `json:"url"`
+				} `json:"amqp"`
+			}
+			answer, err := p.connect(ctx, p.adminToken).call(ctx, http.MethodPost, "/v1/agents", fmt.Appendf(nil, `{"id":%q,"transport":"amqp"}`, id))
+			if err = errors.Join(err, json.Unmarshal(answer, &enrolment)); err != nil {
+				p.stop()
+				return nil, err
+			}
+			*url = enrolment.AMQP.URL
+		}
+		return b, nil
+	}
+}

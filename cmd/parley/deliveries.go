@@ -1,0 +1,106 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/domain/delivery"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/projections"
+)
+
+func deadLettersCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "dead-letters", Short: "List and retry what could not be delivered to AMQP agents", Args: exactly()}
+	r := newRemote(cmd)
+	agent := cmd.PersistentFlags().String("agent", "", "only this agent's")
+	parked := func(cmd *cobra.Command, client api.Client) ([]projections.DeadLetter, error) {
+		return api.List[projections.DeadLetter](cmd.Context(), client, "/v1/dead-letters", url.Values{"agent": {*agent}})
+	}
+	cmd.RunE = r.run(func(cmd *cobra.Command, client api.Client, _ []string) error {
+		letters, err := parked(cmd, client)
+		if err != nil {
+			return err
+		}
+		rows := [][]string{{"AGENT", "EVENT", "TYPE", "REASON", "PARKED"}}
+		for _, letter := range letters {
+			rows = append(rows, []string{letter.AgentID, letter.Event.String(), letter.Type, letter.Reason, localTime(letter.ParkedAt)})
+		}
+		return r.table(cmd, handlers.Page[projections.DeadLetter]{Items: letters}, rows)
+	})
+	cmd.AddCommand(&cobra.Command{Use: "list", Short: "List the dead letters", Args: cmd.Args, RunE: cmd.RunE}, &cobra.Command{
+		Use:   "retry [EVENT]",
+		Short: "Send one dead letter, or all, to its queue again",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+			letters, err := parked(cmd, client)
+			if err != nil {
+				return err
+			}
+			var total handlers.Retried
+			for _, letter := range letters {
+				if len(args) == 1 && letter.Event.String() != args[0] {
+					continue
+				}
+				if err := retry(cmd, client, letter.AgentID, letter.Event); err != nil {
+					return fmt.Errorf("after %d were sent again: %w", total.Count, err)
+				}
+				total.Count++
+			}
+			if len(args) == 1 && total.Count == 0 {
+				return fmt.Errorf("%q is not a dead letter; 'parley dead-letters' shows them", args[0])
+			}
+			return r.say(cmd, total, "Sent %d again.", total.Count)
+		}),
+	})
+	return cmd
+}
+
+func retry(cmd *cobra.Command, client api.Client, agent string, ref event.Ref) error {
+	_, err := api.Call[handlers.Retried](cmd.Context(), client, http.MethodPost, api.Path("/v1/agents/%s/dead-letters/retry", agent), handlers.Retry{Event: ref})
+	return err
+}
+
+func redeliverCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "redeliver --agent ID --since TIME",
+		Short:   "Refill an AMQP agent's queue from the log",
+		Example: "  parley redeliver --agent bob --since 2h",
+		Args:    exactly(),
+	}
+	r := newRemote(cmd)
+	agent := cmd.Flags().String("agent", "", "the agent's `id`")
+	since := cmd.Flags().String("since", "", "an RFC 3339 `time`, a local date, or how long ago, such as 2h")
+	cobra.CheckErr(cmd.MarkFlagRequired("agent"))
+	cobra.CheckErr(cmd.MarkFlagRequired("since"))
+	cmd.RunE = r.run(func(cmd *cobra.Command, client api.Client, _ []string) error {
+		from, err := parseTime(*since)
+		if err != nil {
+			return fmt.Errorf("--since: %w", err)
+		}
+		requested, err := api.Call[delivery.RefillRequested](cmd.Context(), client, http.MethodPost,
+			api.Path("/v1/agents/%s/redeliver", *agent), handlers.Refill{Since: &from})
+		if err != nil {
+			return err
+		}
+		return r.say(cmd, requested, "What reached %s since %s will be sent to its queue again.", requested.AgentID, localTime(requested.Since))
+	})
+	return cmd
+}
+
+func parseTime(text string) (time.Time, error) {
+	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+		return time.Now().Add(-ago), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
+		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			return at, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%q is not like 2030-01-31, 2030-01-31T09:00:00Z or 2h", text)
+}

@@ -1,0 +1,55 @@
+package handlers
+
+import (
+	"context"
+
+	"github.com/parley/parley/domain/delivery"
+	"github.com/parley/parley/domain/event"
+)
+
+// Broker is the message broker that AMQP agents connect to. Its errors are
+// refusals that invite a retry.
+type Broker interface {
+	// Connect opens a connection for the relay, with the exchanges declared.
+	Connect(ctx context.Context) (Outlet, error)
+	// DeclareInbox makes sure that the agent's queue exists.
+	DeclareInbox(ctx context.Context, agent string) error
+
+	// Grant makes sure that the login exists, and says how to use it.
+	Grant(ctx context.Context, login Login, password string) (AMQPAccess, error)
+	// Withdraw removes the login, which closes its connections.
+	Withdraw(ctx context.Context, login Login) error
+	// Logins lists this mesh's logins.
+	Logins(ctx context.Context) ([]Login, error)
+
+	// Epoch changes whenever the broker may have lost what was declared.
+	Epoch() int64
+	// Health gives the state of each part of the broker; nil is good.
+	Health() map[string]error
+}
+
+// Outlet is the relay's connection. After any error it is of no more use.
+type Outlet interface {
+	// Publish sends the parcels in order, and returns once the broker has
+	// answered for all. It returns those that a queue would not take.
+	Publish(ctx context.Context, parcels []Parcel) (refused []Parcel, err error)
+	Rebind(change delivery.Rebinding) error
+	// Lost closes when the connection is gone.
+	Lost() <-chan struct{}
+	Close()
+}
+
+// Parcel is an event on its way to the queues bound to an address.
+type Parcel struct {
+	To    event.Address
+	Event *event.Event
+}
+
+// Login is an agent's user in the broker. It has one for each of its tokens.
+type Login struct{ Agent, Credential string }
+
+// AMQPAccess is what an agent needs to use the broker.
+type AMQPAccess struct {
+	URL   string `json:"url" doc:"It holds the agent's login."`
+	Queue string `json:"queue"`
+}

@@ -1,0 +1,71 @@
+package handlers
+
+import (
+	"context"
+	"time"
+
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/reactor"
+)
+
+const (
+	// checkpointInterval bounds the work that a reactor repeats after a crash.
+	checkpointInterval = 30 * time.Second
+	farewellTimeout    = 2 * time.Second
+)
+
+// checkpointer keeps a reactor's place in the log itself.
+type checkpointer struct {
+	app  *App
+	name string
+
+	handled, saved event.Ref
+	savedAt        time.Time
+}
+
+// resume finds the position of the last event handled, in this log. If that
+// has aged out, it is the start.
+func (c *checkpointer) resume(ctx context.Context) (event.Position, error) {
+	c.savedAt = time.Now()
+	if c.handled.IsZero() {
+		saved, err := c.app.checkpointOf(ctx, c.name)
+		if err != nil || saved.IsZero() {
+			return event.Position{}, err
+		}
+		c.handled, c.saved = saved, saved
+	}
+	records, err := c.app.log.Read(ctx, c.handled.Stream, c.handled.Revision, 1)
+	if err != nil || len(records) == 0 || records[0].Ref != c.handled {
+		return event.Position{}, logTrouble(err)
+	}
+	return records[0].Position, nil
+}
+
+func (a *App) checkpointOf(ctx context.Context, name string) (event.Ref, error) {
+	snap, err := a.checkpoints.current(ctx, a.checkpoints.name(name))
+	return snap.state.After, err
+}
+
+func (c *checkpointer) due() bool { return time.Since(c.savedAt) >= checkpointInterval }
+
+func (c *checkpointer) save(ctx context.Context) error {
+	if c.handled == c.saved {
+		return nil
+	}
+	checkpoint := reactor.Checkpointed{Reactor: c.name, After: c.handled}
+	_, err := c.app.checkpoints.execute(ctx, c.name, command[reactor.Progress]{by: system,
+		decide: func(*turn[reactor.Progress]) ([]event.Fact, error) { return []event.Fact{checkpoint}, nil }})
+	if err == nil {
+		c.saved, c.savedAt = c.handled, time.Now()
+	}
+	return err
+}
+
+// farewell saves once more, even though ctx has ended.
+func (c *checkpointer) farewell(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+	defer cancel()
+	if err := c.save(ctx); err != nil {
+		c.app.config.Logger.Warn().Err(err).Str("reactor", c.name).Msg("a reactor could not save its checkpoint")
+	}
+}
