@@ -47,7 +47,9 @@ type App struct {
 	vigil     vigil
 	reactions []*reaction
 	leading   atomic.Bool
-	draining  chan struct{}
+	// leaseRenewed is when the last successful claim of the lease began.
+	leaseRenewed atomic.Pointer[time.Time]
+	draining     chan struct{}
 
 	control     *streams[control.State]
 	messages    *streams[stateless]
@@ -119,6 +121,9 @@ func (a *App) Draining() <-chan struct{} { return a.draining }
 // Close waits for the commands in progress.
 func (a *App) Close() { a.writers.Wait() }
 
+// LogID tells this mesh's log from any other. A copy has the same.
+func (a *App) LogID() string { return a.directory.latest.Load().state.LogID }
+
 // MaxEventBytes is the size limit of a stored message.
 func (a *App) MaxEventBytes() int { return a.config.MaxEventBytes }
 
@@ -185,6 +190,14 @@ func logTrouble(err error) error {
 		return err
 	}
 	return fault.Unavailable.New("the log is not available").Because(err)
+}
+
+// viewTrouble is logTrouble for the views.
+func viewTrouble(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.Unavailable.New("the views are not available").Because(err)
 }
 
 // ShuttingDown is the refusal for work that arrives after Drain.

@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"errors"
 
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
@@ -19,8 +20,8 @@ type Broker interface {
 	Grant(ctx context.Context, login Login, password string) (AMQPAccess, error)
 	// Withdraw removes the login, which closes its connections.
 	Withdraw(ctx context.Context, login Login) error
-	// Logins lists this mesh's logins.
-	Logins(ctx context.Context) ([]Login, error)
+	// Logins lists this mesh's logins, each with whether it is as Grant left it.
+	Logins(ctx context.Context) (map[Login]bool, error)
 
 	// Epoch changes whenever the broker may have lost what was declared.
 	Epoch() int64
@@ -28,7 +29,10 @@ type Broker interface {
 	Health() map[string]error
 }
 
-// Outlet is the relay's connection. After any error it is of no more use.
+// ErrQueueRefused is the broker's answer about one queue, which leaves the others usable.
+var ErrQueueRefused = errors.New("the broker refuses the queue")
+
+// Outlet is the relay's connection. After any error but ErrQueueRefused it is of no more use.
 type Outlet interface {
 	// Publish sends the parcels in order, and returns once the broker has
 	// answered for all. It returns those that a queue would not take.

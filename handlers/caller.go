@@ -28,6 +28,8 @@ type Caller struct {
 	Key string
 	// Pipeline is set by an edge that submits commands without waiting for each.
 	Pipeline *Pipeline
+	// Unanswered says that nobody reads the result, so a stored message need not wait for its recipients.
+	Unanswered bool
 }
 
 var (

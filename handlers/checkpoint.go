@@ -2,9 +2,11 @@ package handlers
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/reactor"
 )
 
@@ -13,6 +15,9 @@ const (
 	checkpointInterval = 30 * time.Second
 	farewellTimeout    = 2 * time.Second
 )
+
+// errOvertaken keeps a reactor that was paused from moving a checkpoint back.
+var errOvertaken = fault.Unavailable.New("another node has moved the checkpoint")
 
 // checkpointer keeps a reactor's place in the log itself.
 type checkpointer struct {
@@ -53,10 +58,18 @@ func (c *checkpointer) save(ctx context.Context) error {
 		return nil
 	}
 	checkpoint := reactor.Checkpointed{Reactor: c.name, After: c.handled}
+	saved := c.saved
 	_, err := c.app.checkpoints.execute(ctx, c.name, command[reactor.Progress]{by: system,
-		decide: func(*turn[reactor.Progress]) ([]event.Fact, error) { return []event.Fact{checkpoint}, nil }})
+		decide: func(t *turn[reactor.Progress]) ([]event.Fact, error) {
+			if t.state.After != saved {
+				return nil, errOvertaken
+			}
+			return []event.Fact{checkpoint}, nil
+		}})
 	if err == nil {
 		c.saved, c.savedAt = c.handled, time.Now()
+	} else if errors.Is(err, errOvertaken) {
+		c.handled, c.saved = event.Ref{}, event.Ref{}
 	}
 	return err
 }

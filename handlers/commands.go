@@ -101,7 +101,7 @@ func (a *App) Dispatch(ctx context.Context, by Caller, name string, body codec.R
 	run, known := commands[name]
 	if !known {
 		names := strings.Join(slices.Sorted(maps.Keys(commands)), ", ")
-		return Refused[any](fault.InvalidField.At("command", "%.40q is not one of %s, or credit on a WebSocket", name, names))
+		return Refused[any](fault.InvalidField.At("command", "%.40q is not one of %s; a WebSocket also takes credit", name, names))
 	}
 	var err error
 	if by.Principal, err = a.Confirm(ctx, by.Principal); err != nil {

@@ -27,11 +27,8 @@ var errCopied = errors.New("the head is reached")
 // a history of its own. progress gets the share of the source that is done.
 func CopyLog(ctx context.Context, source, target Log, progress func(done float64)) (Copied, error) {
 	head, err := source.Head(ctx)
-	if err != nil {
+	if err != nil || head == (event.Position{}) {
 		return Copied{}, err
-	}
-	if head == (event.Position{}) {
-		return Copied{}, errors.New("the source has no events of this mesh; is --mesh right?")
 	}
 	c := &copier{target: target}
 	stop, err := c.followTarget(ctx)
@@ -42,6 +39,10 @@ func CopyLog(ctx context.Context, source, target Log, progress func(done float64
 
 	err = source.Follow(ctx, event.Position{}, func(records []event.Record) error {
 		for _, record := range records {
+			// The head ends an append, and the end of a batch need not.
+			if head.Before(record.Position) {
+				break
+			}
 			if err := c.take(ctx, record); err != nil {
 				return err
 			}
@@ -122,12 +123,12 @@ func (c *copier) take(ctx context.Context, record event.Record) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", record.Ref, err)
 	}
-	if len(c.run) > 0 && (c.run[0].Stream != e.Stream || c.runBytes+len(e.Bytes) > sharedAppendBytes) {
+	if len(c.run) > 0 && (c.run[0].Stream != e.Stream || c.runBytes+appendCost(&e) > sharedAppendBytes) {
 		if err := c.flush(ctx); err != nil {
 			return err
 		}
 	}
-	c.run, c.runBytes = append(c.run, e), c.runBytes+len(e.Bytes)
+	c.run, c.runBytes = append(c.run, e), c.runBytes+appendCost(&e)
 	return nil
 }
 
@@ -140,7 +141,7 @@ func (c *copier) needs(ctx context.Context, record event.Record) (bool, error) {
 	case !more:
 		return true, c.existingErr
 	case !bytes.Equal(existing.Bytes, record.Bytes):
-		return false, fmt.Errorf("the target has a history of its own: it has %s where the source has %s, or other bytes; copy into an empty one", existing.Ref, record.Ref)
+		return false, fmt.Errorf("the target has a history of its own: they differ from its %s on, as when a server has run on both; copy into an empty one", existing.Ref)
 	default:
 		c.Present++
 		return false, nil

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/reactor"
 )
 
@@ -40,6 +41,15 @@ func (a *App) RunReactors(ctx context.Context) error {
 // Leading reports whether this node is running the reactors.
 func (a *App) Leading() bool { return a.leading.Load() }
 
+// checkLease refuses once the lease may have passed to another node, as after a
+// pause. Only effects outside the log need it; an append has its revision.
+func (a *App) checkLease() error {
+	if renewed := a.leaseRenewed.Load(); a.config.Node != "" && (renewed == nil || time.Since(*renewed) >= reactor.LeaseTerm) {
+		return fault.Unavailable.New("this node's lease has run out")
+	}
+	return nil
+}
+
 // candidate is one node's view of the lease.
 type candidate struct {
 	app *App
@@ -52,19 +62,25 @@ func (c *candidate) claim(ctx context.Context) (held bool) {
 	ctx, cancel := context.WithTimeout(ctx, renewInterval)
 	defer cancel()
 	// The decision may outlive this call, so it works on a copy.
-	before := *c
+	before, began := *c, time.Now()
 	result, err := c.app.leases.execute(ctx, leaseID, command[reactor.Lease]{by: system,
 		decide: func(t *turn[reactor.Lease]) ([]event.Fact, error) {
 			var unrenewedFor time.Duration
 			if t.next == before.revision {
 				unrenewedFor = time.Since(before.unchangedSince)
 			}
+			if t.state.Holder != c.app.config.Node && c.app.Leading() {
+				return nil, nil // Another has led meanwhile, so the reactors must start afresh.
+			}
 			return t.state.Claim(c.app.config.Node, unrenewedFor), nil
 		}})
 	if err == nil && result.next != c.revision {
 		c.revision, c.unchangedSince = result.next, time.Now()
 	}
-	return len(result.events) > 0
+	if held = len(result.events) > 0; held {
+		c.app.leaseRenewed.Store(&began)
+	}
+	return held
 }
 
 // lead runs the reactors until a renewal fails or ctx ends.

@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -22,12 +23,9 @@ func (a *App) checkTransport(registration mesh.Registration) error {
 	if a.config.Broker == nil {
 		return errNoBroker()
 	}
-	for _, err := range a.config.Broker.Health() {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	// The management API comes first: without it there may be no vhost to connect to.
+	health := a.config.Broker.Health()
+	return cmp.Or(health["broker_management"], health["broker"])
 }
 
 func errNoBroker() error {
@@ -61,7 +59,9 @@ func (a *App) provide(ctx context.Context, login Login) (*AMQPAccess, error) {
 		return nil, err
 	}
 	// Nor may one stay that was withdrawn while it was being granted.
-	if err := a.checkLogin(ctx, login); err != nil {
+	if err := a.checkLogin(ctx, login); fault.Temporary(err) {
+		return nil, err
+	} else if err != nil {
 		return nil, errors.Join(err, broker.Withdraw(ctx, login))
 	}
 	return &access, nil
@@ -110,8 +110,11 @@ func (k *loginKeeper) reconcile(ctx context.Context) error {
 	}
 	wanted, brokered := loginsOf(snap.state)
 	missing := maps.Clone(wanted)
-	for _, login := range existing {
-		if delete(missing, login); !wanted[login] {
+	for login, intact := range existing {
+		if intact {
+			delete(missing, login)
+		}
+		if !wanted[login] {
 			if err := broker.Withdraw(ctx, login); err != nil {
 				return err
 			}

@@ -20,6 +20,9 @@ const (
 	maxConflictPause  = 50 * time.Millisecond
 )
 
+// appendCost is what an event counts against that limit, which takes in its type as UTF-16.
+func appendCost(e *event.Event) int { return len(e.Bytes) + 2*len(e.Type) }
+
 // Pending is the result of a command that has its place in line. Commands that
 // one goroutine submits to one stream take effect in that order, so a caller
 // can submit many before it waits for any.
@@ -197,7 +200,7 @@ func serve[S aggregate[S]](t *turn[S], j *job[S]) bool {
 	if err == nil && !isRepeat {
 		size := 0
 		for i := range events {
-			size += len(events[i].Bytes)
+			size += appendCost(&events[i])
 		}
 		if t.stagedBytes > 0 && t.stagedBytes+size > sharedAppendBytes {
 			return false

@@ -100,6 +100,9 @@ func (a *App) post(ctx context.Context, by Caller, p posting) Pending[[]Sent] {
 		}})
 	return then(stored, func(ctx context.Context, result outcome[stateless]) ([]Sent, error) {
 		sent := make([]Sent, len(p.envelopes))
+		if by.Unanswered {
+			return sent, nil
+		}
 		for i, envelope := range p.envelopes {
 			if envelope.ID == "" {
 				envelope = result.events[0].Envelope

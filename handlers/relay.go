@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -31,6 +32,9 @@ type relay struct {
 	outlet Outlet
 	routes delivery.Routes
 
+	// resting holds the queues that are set aside, each until when.
+	resting map[string]time.Time
+
 	unsent []Parcel
 	// taken is the last lasting event that is dealt with or in unsent.
 	taken event.Ref
@@ -47,7 +51,7 @@ func (a *App) runRelay(ctx context.Context, lag *signal.Lag) error {
 		return err
 	}
 	defer outlet.Close()
-	r := &relay{app: a, lag: lag, outlet: outlet, progress: checkpointer{app: a, name: relayName}}
+	r := &relay{app: a, lag: lag, outlet: outlet, resting: map[string]time.Time{}, progress: checkpointer{app: a, name: relayName}}
 	after, err := r.progress.resume(ctx)
 	if err != nil {
 		return err
@@ -89,7 +93,7 @@ func (r *relay) declareRoutes(ctx context.Context, through event.Position) error
 		}
 	}
 	for _, change := range r.routes.All() {
-		if err := r.outlet.Rebind(change); err != nil {
+		if err := r.declare(change); err != nil {
 			return err
 		}
 	}
@@ -155,9 +159,9 @@ func (r *relay) take(ctx context.Context, e *event.Event, position event.Positio
 	}
 	switch fact := e.Fact.(type) {
 	case delivery.RefillRequested:
-		return r.resend(ctx, fact.AgentID, e, position, &fact.Since)
+		return cmp.Or(r.wake(fact.AgentID), r.resend(ctx, fact.AgentID, e, position, &fact.Since))
 	case delivery.Retried:
-		return r.resendOne(ctx, fact)
+		return cmp.Or(r.wake(fact.AgentID), r.resendOne(ctx, fact))
 	}
 	return r.enqueue(ctx, Parcel{e.Address, e})
 }
@@ -170,7 +174,7 @@ func (r *relay) rebind(ctx context.Context, change delivery.Rebinding) error {
 		return err
 	}
 	r.routes.Apply(change)
-	return r.outlet.Rebind(change)
+	return r.declare(change)
 }
 
 func (r *relay) enqueue(ctx context.Context, parcel Parcel) error {
@@ -185,28 +189,9 @@ func (r *relay) enqueue(ctx context.Context, parcel Parcel) error {
 	return nil
 }
 
-// flush publishes what is waiting, and parks what a queue will not take, so
-// that one inbox cannot hold up the others.
+// flush publishes what is waiting.
 func (r *relay) flush(ctx context.Context) error {
-	refused, err := r.outlet.Publish(ctx, r.unsent)
-	if err != nil {
-		return err
-	}
-	// A refusal does not say which queue it came from, so each is tried alone.
-	var alone []Parcel
-	for _, parcel := range refused {
-		for _, agent := range r.routes.Recipients(parcel.To) {
-			alone = append(alone, Parcel{event.Unicast(agent), parcel.Event})
-		}
-	}
-	if refused, err = r.outlet.Publish(ctx, alone); err != nil {
-		return err
-	}
-	err = forEach(refused, func(parcel Parcel) error {
-		agent, _ := parcel.To.Agent()
-		return r.app.Park(ctx, delivery.Parked{AgentID: agent, Event: parcel.Event.Ref(), Reason: delivery.QueueRefused})
-	})
-	if err != nil {
+	if err := r.publish(ctx, r.unsent); err != nil {
 		return err
 	}
 	r.mu.Lock()
@@ -234,7 +219,7 @@ func (r *relay) resend(ctx context.Context, agent string, before *event.Event, p
 		}
 		for _, entry := range page {
 			if after = entry.Seq; after >= end {
-				return nil
+				return err
 			}
 			err = errors.Join(err, r.enqueueStored(ctx, agent, entry.Body))
 		}

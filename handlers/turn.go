@@ -130,7 +130,7 @@ func (t *turn[S]) storedUnder(k keyed) ([]event.Event, error) {
 	}
 	stored, err := t.views.StoredUnderKey(t.ctx, t.stream, k.actor, k.key)
 	if err != nil {
-		return nil, err
+		return nil, viewTrouble(err)
 	}
 	events := make([]event.Event, len(stored))
 	for i, body := range stored {
@@ -151,7 +151,7 @@ func (t *turn[S]) storedAs(actor event.Actor, name identity) (event.Envelope, bo
 	}
 	body, err := t.views.StoredAs(t.ctx, t.stream, actor, name.source, name.id)
 	if err != nil || body == nil {
-		return event.Envelope{}, false, err
+		return event.Envelope{}, false, viewTrouble(err)
 	}
 	stored, err := event.Parse(body)
 	return stored.Envelope, true, err

@@ -43,6 +43,7 @@ type row struct {
 
 // Source is what the views need of the log.
 type Source interface {
+	Head(ctx context.Context) (event.Position, error)
 	Read(ctx context.Context, stream event.Stream, from int64, limit int) ([]event.Record, error)
 	Follow(ctx context.Context, after event.Position, handle func([]event.Record) error) error
 }
@@ -102,13 +103,22 @@ func (v *Views) connect(ctx context.Context, path string) (stale, err error) {
 		var records []event.Record
 		records, err = v.source.Read(ctx, last.ref.Stream, last.ref.Revision, 1)
 		if err == nil && (len(records) == 0 || checkpointAt(records[0], last.seq) != last) {
-			stale = errors.New("they were built from another log")
+			stale, err = errors.New("they were built from another log"), v.refuseEmptyLog(ctx)
 		}
 	}
 	if stale != nil || err != nil {
 		err = errors.Join(err, v.writer.close())
 	}
 	return stale, err
+}
+
+// refuseEmptyLog keeps a forgotten flag from quietly founding a new mesh.
+func (v *Views) refuseEmptyLog(ctx context.Context) error {
+	head, err := v.source.Head(ctx)
+	if err == nil && head == (event.Position{}) {
+		err = errors.New("the log is empty, but this folder has served one; check --eventstore and --mesh, or delete that file to begin a new mesh")
+	}
+	return err
 }
 
 func removeDatabase(path string) error {

@@ -46,7 +46,7 @@ func (d Dir) Claim() (release func() error, err error) {
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("lock the data folder: %w", err)
 	} else if !locked {
-		return nil, fmt.Errorf("the data folder %s is in use by another parley process; stop it, or choose another folder with --data", d)
+		return nil, fmt.Errorf("the data folder %s is in use by another parley process; stop it, or choose another folder", d)
 	}
 	if err := d.checkFormat(); err != nil {
 		return nil, errors.Join(err, lock.Unlock())

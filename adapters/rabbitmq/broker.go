@@ -40,6 +40,8 @@ type Options struct {
 // Broker implements handlers.Broker.
 type Broker struct {
 	url string
+	// logID is set by Run before any other use.
+	logID string
 	*management
 	log zerolog.Logger
 
@@ -74,11 +76,11 @@ func unavailable(cause error) error {
 	if _, isRefusal := errors.AsType[*fault.Error](cause); cause == nil || isRefusal {
 		return cause
 	}
-	return fault.Unavailable.New("the broker is not available").Because(cause)
+	return fault.Unavailable.New("the broker is not available; the server's log says why").Because(cause)
 }
 
 // dial opens a connection and declares what all agents share.
-func (b *Broker) dial(ctx context.Context, purpose string) (*amqp.Connection, error) {
+func (b *Broker) dial(ctx context.Context, purpose string, in *intake) (*amqp.Connection, error) {
 	conn, err := amqp.DialConfig(b.url, amqp.Config{
 		Heartbeat:  heartbeat,
 		Properties: amqp.Table{"connection_name": "parley " + purpose},
@@ -88,17 +90,18 @@ func (b *Broker) dial(ctx context.Context, purpose string) (*amqp.Connection, er
 				return nil, err
 			}
 			// The library clears this deadline after its handshake.
-			return conn, conn.SetDeadline(time.Now().Add(dialTimeout))
+			return pacedConn{conn, in}, conn.SetDeadline(time.Now().Add(dialTimeout))
 		},
 	})
 	if err != nil {
 		return nil, unavailable(err)
 	}
 	defer context.AfterFunc(ctx, func() { hangUp(conn) })()
-	if err := withChannel(conn, declareShared); err != nil {
+	if err := withChannel(conn, func(channel *amqp.Channel) error { return declareShared(channel, b.logID) }); err != nil {
 		hangUp(conn)
 		return nil, unavailable(err)
 	}
+	b.epoch.Add(1)
 	return conn, nil
 }
 
@@ -120,20 +123,21 @@ func withChannel(conn *amqp.Connection, use func(*amqp.Channel) error) error {
 // Run consumes what agents publish, and their dead letters, until ctx ends. It
 // connects again whenever it has to. It calls started after its first attempt.
 func (b *Broker) Run(ctx context.Context, app *handlers.App, started func()) {
+	b.logID = app.LogID()
 	var probing sync.WaitGroup
 	defer probing.Wait()
 	b.probe()
 	probing.Go(func() { b.keepProbing(ctx) })
 
 	for started, reported := sync.OnceFunc(started), false; ctx.Err() == nil; pause(ctx, reconnectPause) {
-		conn, err := b.dial(ctx, "ingress")
+		in := newIntake()
+		conn, err := b.dial(ctx, "ingress", in)
 		if err == nil {
 			b.probe()
-			b.epoch.Add(1)
 			b.setConnection(conn, nil)
 			b.log.Info().Msg("connected to the broker")
 			started()
-			reported, err = false, unavailable(consume(ctx, conn, app, b.log))
+			reported, err = false, unavailable(consume(ctx, conn, in, app, b.log))
 			hangUp(conn)
 		}
 		b.setConnection(nil, cmp.Or(err, handlers.ShuttingDown()))
@@ -173,6 +177,14 @@ func (b *Broker) DeclareInbox(ctx context.Context, agent string) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// Logins implements handlers.Broker. It lists none before the vhost is known to be this log's.
+func (b *Broker) Logins(context.Context) (map[handlers.Login]bool, error) {
+	if _, down := b.connection(); b.Epoch() == 0 {
+		return nil, down
+	}
+	return b.logins()
 }
 
 // Epoch implements handlers.Broker.

@@ -17,32 +17,50 @@ import (
 )
 
 const (
-	prefetch   = 1024
-	retryPause = 250 * time.Millisecond
+	prefetch     = 1024
+	retryPause   = 250 * time.Millisecond
+	stallTimeout = 5 * time.Second
 )
 
 // lineFunc handles deliveries in order, and returns those that have to be tried again.
 type lineFunc func(ctx context.Context, line []amqp.Delivery) (unfinished []amqp.Delivery)
 
-// consume serves both of Parley's own queues until the connection or ctx ends.
-func consume(ctx context.Context, conn *amqp.Connection, app *handlers.App, log zerolog.Logger) error {
+var errStalled = errors.New("the log has taken nothing for too long")
+
+// consumer serves one of Parley's own queues.
+type consumer struct {
+	queue  string
+	lineOf func(*amqp.Delivery) string
+	handle lineFunc
+}
+
+// consume serves both queues until the connection or ctx ends. The broker feeds
+// one node at a time, so a node that cannot store anything steps back.
+func consume(ctx context.Context, conn *amqp.Connection, in *intake, app *handlers.App, log zerolog.Logger) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return consumeQueue(ctx, conn, ingressQueue, senderOf, ingress{app, log}.handle) })
-	group.Go(func() error { return consumeQueue(ctx, conn, deadQueue, deadAgentOf, deadLetters{app, log}.handle) })
+	for _, c := range []consumer{{ingressQueue, senderOf, ingress{app, log}.handle}, {deadQueue, deadAgentOf, deadLetters{app, log}.handle}} {
+		group.Go(func() error {
+			for {
+				if err := withChannel(conn, func(channel *amqp.Channel) error { return c.run(ctx, channel, in) }); !errors.Is(err, errStalled) {
+					return err
+				}
+				for ready := false; !ready && ctx.Err() == nil; pause(ctx, retryPause) {
+					parts := app.Readiness(ctx)
+					ready = parts["log"] == nil && parts["views"] == nil
+				}
+			}
+		})
+	}
 	return group.Wait()
 }
 
-// consumeQueue takes what has arrived as one batch, handles each line of it
-// side by side, and acks only what is in the log.
-func consumeQueue(ctx context.Context, conn *amqp.Connection, queue string, lineOf func(*amqp.Delivery) string, handle lineFunc) error {
-	channel, err := conn.Channel()
-	if err != nil {
-		return err
-	}
+// run takes what has arrived as one batch, handles each line of it side by
+// side, and acks only what is in the log.
+func (c consumer) run(ctx context.Context, channel *amqp.Channel, in *intake) error {
 	if err := channel.Qos(prefetch, 0, false); err != nil {
 		return err
 	}
-	deliveries, err := channel.Consume(queue, "", false, false, false, false, nil)
+	deliveries, err := channel.Consume(c.queue, "", false, false, false, false, nil)
 	if err != nil {
 		return err
 	}
@@ -51,8 +69,16 @@ func consumeQueue(ctx context.Context, conn *amqp.Connection, queue string, line
 	go func() {
 		defer close(arrived)
 		for d := range deliveries {
+			in.add(len(d.Body))
 			arrived <- d
 		}
+	}()
+	defer func() {
+		go func() {
+			for d := range arrived {
+				in.add(-len(d.Body))
+			}
+		}()
 	}()
 	for {
 		var batch []amqp.Delivery
@@ -60,26 +86,30 @@ func consumeQueue(ctx context.Context, conn *amqp.Connection, queue string, line
 		case <-ctx.Done():
 			return nil
 		case first, open := <-arrived:
-			// What is left after a loss has gone back to the queue already.
-			if !open || channel.IsClosed() {
-				return errors.New("the broker ended the consumer of " + queue)
+			if !open {
+				return errors.New("the broker ended the consumer of " + c.queue)
 			}
 			batch = append(batch, first)
 		}
 		for range len(arrived) {
 			batch = append(batch, <-arrived)
 		}
-		if err := settle(ctx, channel, batch, lineOf, handle); err != nil {
+		err := c.settle(ctx, channel, batch)
+		for i := range batch {
+			in.add(-len(batch[i].Body))
+		}
+		if err != nil {
 			return err
 		}
 	}
 }
 
-func settle(ctx context.Context, channel *amqp.Channel, batch []amqp.Delivery, lineOf func(*amqp.Delivery) string, handle lineFunc) error {
-	for len(batch) > 0 && !channel.IsClosed() && ctx.Err() == nil {
+// settle does nothing once the channel is lost, since the batch has then gone back to the queue.
+func (c consumer) settle(ctx context.Context, channel *amqp.Channel, batch []amqp.Delivery) error {
+	for progressed := time.Now(); len(batch) > 0 && !channel.IsClosed() && ctx.Err() == nil; {
 		lines := map[string][]amqp.Delivery{}
 		for i := range batch {
-			line := lineOf(&batch[i])
+			line := c.lineOf(&batch[i])
 			lines[line] = append(lines[line], batch[i])
 		}
 		var (
@@ -90,7 +120,7 @@ func settle(ctx context.Context, channel *amqp.Channel, batch []amqp.Delivery, l
 		for _, line := range lines {
 			handling.Go(func() {
 				// A shutdown lets the batch finish, so that it does not come again.
-				left := handle(context.WithoutCancel(ctx), line)
+				left := c.handle(context.WithoutCancel(ctx), line)
 				mu.Lock()
 				defer mu.Unlock()
 				for _, d := range left {
@@ -110,6 +140,11 @@ func settle(ctx context.Context, channel *amqp.Channel, batch []amqp.Delivery, l
 			} else if err := d.Ack(false); err != nil {
 				return err
 			}
+		}
+		if len(again) < len(batch) {
+			progressed = time.Now()
+		} else if time.Since(progressed) > stallTimeout {
+			return errStalled
 		}
 		batch = again
 		pause(ctx, retryPause)

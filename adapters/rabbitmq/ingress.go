@@ -88,7 +88,8 @@ func (in ingress) conclude(ctx context.Context, run []amqp.Delivery, results []h
 // reply returns nil when there is nothing to say: a message was stored, or a
 // command that has no correlation id succeeded.
 func (in ingress) reply(ctx context.Context, d *amqp.Delivery, known bool, value any, err error) handlers.Pending[struct{}] {
-	if _, isCommand := commandOf(d); err == nil && (!isCommand || d.CorrelationId == "") {
+	_, isCommand := commandOf(d)
+	if err == nil && (!isCommand || d.CorrelationId == "") {
 		return nil
 	}
 	request := delivery.Request{RoutingKey: printable(d.RoutingKey), MessageID: printable(d.MessageId), CorrelationID: printable(d.CorrelationId)}
@@ -109,10 +110,14 @@ func (in ingress) reply(ctx context.Context, d *amqp.Delivery, known bool, value
 			in.log.Error().Err(err).Msg("an AMQP message failed")
 			refusal = fault.Unexpected()
 		}
-		fact = delivery.Refused{
-			Request: request, Code: refusal.Code.Name, Detail: printable(refusal.Message()), Field: printable(refusal.Field),
-			Size: len(d.Body), Excerpt: printable(string(d.Body[:min(len(d.Body), excerptBytes)])),
+		refused := delivery.Refused{
+			Request: request, Code: refusal.Code.Name, Detail: printable(refusal.Message()), Field: printable(refusal.Field), Size: len(d.Body),
 		}
+		// A command may hold a secret, and one whose key is mistyped does not look like a command.
+		if !isCommand && refusal.Field != "routing_key" {
+			refused.Excerpt = printable(string(d.Body[:min(len(d.Body), excerptBytes)]))
+		}
+		fact = refused
 	}
 	var key string
 	if d.MessageId != "" {

@@ -99,8 +99,8 @@ func (m *management) health() error {
 func (m *management) check() error {
 	const needsTag = "the login for --amqp-management needs the tag administrator"
 	me, err := m.api.Whoami()
-	if _, unreachable := errors.AsType[*url.Error](err); unreachable {
-		return fault.Unavailable.New("the broker's management API does not answer; it takes the plugin rabbitmq_management and the right --amqp-management").Because(err)
+	if _, unreachable := errors.AsType[*url.Error](err); unreachable || isNotFound(err) {
+		return fault.Unavailable.New("the broker's management API does not answer; it takes the plugin rabbitmq_management and an --amqp-management such as http://host:15672").Because(err)
 	} else if err != nil {
 		return fault.Unavailable.New("the broker's management API refuses Parley: check the password, and " + needsTag).Because(err)
 	}
@@ -108,10 +108,15 @@ func (m *management) check() error {
 		return fault.Unavailable.New(needsTag)
 	}
 	_, err = m.api.GetVhost(m.vhost)
-	if missing, ok := errors.AsType[rabbithole.ErrorResponse](err); ok && missing.StatusCode == http.StatusNotFound {
+	if isNotFound(err) {
 		err = discard(m.api.PutVhost(m.vhost, rabbithole.VhostSettings{}))
 	}
 	return unavailable(err)
+}
+
+func isNotFound(err error) bool {
+	answer, ok := errors.AsType[rabbithole.ErrorResponse](err)
+	return ok && answer.StatusCode == http.StatusNotFound
 }
 
 func discard(response *http.Response, err error) error {
@@ -130,7 +135,6 @@ func (m *management) Grant(_ context.Context, login handlers.Login, password str
 	m.changing.Lock()
 	defer m.changing.Unlock()
 	user, queue := m.user(login), inboxPrefix+login.Agent
-	exactly := func(name string) string { return "^" + regexp.QuoteMeta(name) + "$" }
 	putUser := func() error {
 		return discard(m.api.PutUser(user, rabbithole.UserSettings{Password: password, Tags: rabbithole.UserTags{}}))
 	}
@@ -141,7 +145,7 @@ func (m *management) Grant(_ context.Context, login handlers.Login, password str
 	// Topic permissions allow everything while they are unset, so they come first.
 	if err == nil {
 		err = discard(m.api.UpdateTopicPermissionsIn(m.vhost, user, rabbithole.TopicPermissions{
-			Exchange: inExchange, Write: "^" + regexp.QuoteMeta(login.Agent+"."), Read: nothing,
+			Exchange: inExchange, Write: ownKeys(login.Agent), Read: nothing,
 		}))
 	}
 	if err == nil {
@@ -161,14 +165,28 @@ func (m *management) Withdraw(_ context.Context, login handlers.Login) error {
 	return unavailable(discard(m.api.DeleteUser(m.user(login))))
 }
 
-// Logins implements handlers.Broker. A user counts once it has its permissions,
-// which Grant gives last.
-func (m *management) Logins(context.Context) (logins []handlers.Login, err error) {
+// logins counts a user once it has its permissions, which Grant gives last.
+// Deleting an exchange silently takes its topic permissions along.
+func (m *management) logins() (map[handlers.Login]bool, error) {
 	permissions, err := m.api.ListPermissions()
-	for _, permission := range permissions {
-		if match := m.ours.FindStringSubmatch(permission.User); match != nil && permission.Vhost == m.vhost {
-			logins = append(logins, handlers.Login{Agent: match[1], Credential: match[2]})
+	topics, noTopics := m.api.ListTopicPermissions()
+	confined := map[string]rabbithole.TopicPermissionInfo{}
+	for _, topic := range topics {
+		if topic.Vhost == m.vhost && topic.Exchange == inExchange {
+			confined[topic.User] = topic
 		}
 	}
-	return logins, unavailable(err)
+	logins := map[handlers.Login]bool{}
+	for _, permission := range permissions {
+		if match := m.ours.FindStringSubmatch(permission.User); match != nil && permission.Vhost == m.vhost {
+			agent := match[1]
+			logins[handlers.Login{Agent: agent, Credential: match[2]}] = confined[permission.User].Write == ownKeys(agent) &&
+				permission.Configure == nothing && permission.Write == exactly(inExchange) && permission.Read == exactly(inboxPrefix+agent)
+		}
+	}
+	return logins, unavailable(errors.Join(err, noTopics))
 }
+
+func exactly(name string) string { return "^" + regexp.QuoteMeta(name) + "$" }
+
+func ownKeys(agent string) string { return "^" + regexp.QuoteMeta(agent+".") }

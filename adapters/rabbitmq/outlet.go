@@ -37,7 +37,7 @@ type outlet struct {
 
 // Connect implements handlers.Broker.
 func (b *Broker) Connect(ctx context.Context) (handlers.Outlet, error) {
-	conn, err := b.dial(ctx, "relay")
+	conn, err := b.dial(ctx, "relay", newIntake())
 	if err != nil {
 		return nil, err
 	}
@@ -83,23 +83,29 @@ func (o *outlet) Close() {
 	<-o.lost
 }
 
+// Rebind has a channel of its own, since a refusal closes it.
 func (o *outlet) Rebind(change delivery.Rebinding) error {
-	queue := inboxPrefix + change.Agent
-	if change.Deleted {
-		_, err := o.channel.QueueDelete(queue, false, false, false)
-		return unavailable(err)
-	}
-	var err error
-	if change.Created {
-		err = declareInbox(o.channel, change.Agent)
-	}
-	for _, address := range change.Add {
-		err = errors.Join(err, o.channel.QueueBind(queue, string(address), exchangeOf(address), false, nil))
-	}
-	for _, address := range change.Remove {
-		err = errors.Join(err, o.channel.QueueUnbind(queue, string(address), exchangeOf(address), nil))
+	err := withChannel(o.conn, func(channel *amqp.Channel) error { return rebind(channel, change) })
+	if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Code == amqp.PreconditionFailed {
+		return fmt.Errorf("%w: %s", handlers.ErrQueueRefused, refusal.Reason)
 	}
 	return unavailable(err)
+}
+
+func rebind(channel *amqp.Channel, change delivery.Rebinding) error {
+	queue := inboxPrefix + change.Agent
+	if change.Deleted {
+		_, err := channel.QueueDelete(queue, false, false, false)
+		return err
+	}
+	err := declareInbox(channel, change.Agent)
+	for _, address := range change.Add {
+		err = errors.Join(err, channel.QueueBind(queue, string(address), exchangeOf(address), false, nil))
+	}
+	for _, address := range change.Remove {
+		err = errors.Join(err, channel.QueueUnbind(queue, string(address), exchangeOf(address), nil))
+	}
+	return err
 }
 
 func (o *outlet) Publish(ctx context.Context, parcels []handlers.Parcel) (refused []handlers.Parcel, err error) {

@@ -1,11 +1,13 @@
 package rabbitmq
 
 import (
+	"errors"
 	"math"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
 )
 
 // These names are public API. A queue's arguments are too: the broker refuses
@@ -15,6 +17,7 @@ const (
 	meshExchange   = "parley.mesh"
 	signalExchange = "node"
 	deadExchange   = "parley.dead"
+	ownerExchange  = "parley.owner"
 
 	ingressQueue = "parley.ingress"
 	deadQueue    = "parley.dead"
@@ -31,7 +34,21 @@ func exchangeOf(address event.Address) string {
 	return meshExchange
 }
 
-func declareShared(channel *amqp.Channel) error {
+// claimVhost keeps a server with the wrong log from taking a mesh's messages and
+// logins. The broker compares this one argument whenever the exchange is declared.
+func claimVhost(channel *amqp.Channel, logID string) error {
+	err := channel.ExchangeDeclare(ownerExchange, amqp.ExchangeFanout, true, false, true, false, amqp.Table{"alternate-exchange": logID})
+	if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Code == amqp.PreconditionFailed {
+		return fault.Unavailable.New("the broker's vhost belongs to another log; check --data and --eventstore, " +
+			"or delete the exchange " + ownerExchange + " to hand the vhost over")
+	}
+	return err
+}
+
+func declareShared(channel *amqp.Channel, logID string) error {
+	if err := claimVhost(channel, logID); err != nil {
+		return err
+	}
 	for _, exchange := range []string{inExchange, meshExchange, signalExchange, deadExchange} {
 		if err := channel.ExchangeDeclare(exchange, amqp.ExchangeTopic, true, false, false, false, nil); err != nil {
 			return err

@@ -56,6 +56,7 @@ func (in ingress) start(ctx context.Context, by handlers.Caller, d *amqp.Deliver
 		return handlers.Refused[any](fault.InvalidField.At("routing_key",
 			"after the sender's id comes unicast.<id>, multicast.<capability>, broadcast, heartbeat, register, unregister or command.<name>"))
 	}
+	by.Unanswered = true
 	envelopes, isCloudEvent, err := cloudEventsOf(d)
 	if isCloudEvent {
 		if err != nil {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/parley/parley/adapters/rest"
 	"github.com/parley/parley/cmd/parley/internal/api"
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
@@ -47,7 +49,11 @@ func deadLettersCommand() *cobra.Command {
 				if len(args) == 1 && letter.Event.String() != args[0] {
 					continue
 				}
-				if err := retry(cmd, client, letter.AgentID, letter.Event); err != nil {
+				err := retry(cmd, client, letter.AgentID, letter.Event)
+				if problem, ok := errors.AsType[*rest.Problem](err); ok && problem.Field == "id" && len(args) == 0 {
+					cmd.PrintErrf("Left %s: %v\n", letter.Event, err)
+					continue
+				} else if err != nil {
 					return fmt.Errorf("after %d were sent again: %w", total.Count, err)
 				}
 				total.Count++

@@ -38,6 +38,8 @@ func (MeshCreated) Header() event.Envelope { return event.Envelope{Type: "parley
 // State is the fold of the control stream.
 type State struct {
 	Origin MeshCreated
+	// LogID is the id of the event that has Origin.
+	LogID  string
 	Keys   access.Keyring
 	Agents mesh.Registry
 }
@@ -45,7 +47,7 @@ type State struct {
 // Evolve applies one event.
 func (s State) Evolve(e event.Event) State {
 	if origin, ok := e.Fact.(MeshCreated); ok {
-		s.Origin = origin
+		s.Origin, s.LogID = origin, e.ID
 	}
 	s.Keys = s.Keys.Evolve(e)
 	s.Agents = s.Agents.Evolve(e)

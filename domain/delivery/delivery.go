@@ -61,7 +61,7 @@ type Refused struct {
 	Detail  string `json:"detail"`
 	Field   string `json:"field,omitzero"`
 	Size    int    `json:"size" doc:"The body's size in bytes."`
-	Excerpt string `json:"excerpt" doc:"The body's beginning, as text."`
+	Excerpt string `json:"excerpt" doc:"The beginning of a message's body, as text. Empty for a command."`
 }
 
 func (r Request) header(eventType string) event.Envelope {

@@ -83,9 +83,15 @@ func (r *Routes) Apply(change Rebinding) {
 // All returns the changes that would build the routes in an empty broker.
 func (r *Routes) All() (all []Rebinding) {
 	for _, agent := range slices.Sorted(maps.Keys(r.bindings)) {
-		all = append(all, Rebinding{Agent: agent, Add: r.bindings[agent], Created: true})
+		all = append(all, r.Of(agent))
 	}
 	return all
+}
+
+// Of returns the change that would give one agent the queue that it should have, or none.
+func (r *Routes) Of(agent string) Rebinding {
+	wanted := r.bindings[agent]
+	return Rebinding{Agent: agent, Add: wanted, Created: wanted != nil, Deleted: wanted == nil}
 }
 
 // Reaches reports whether any queue is bound to the address.

@@ -2,9 +2,9 @@
 
 It needs pika and the URL from its registration, and nothing of Parley's:
 
-    python agent.py "$(parley agents register shouter --transport amqp -c shout)"
+    python agent.py "$(parley agents register shouter --transport amqp)"
 
-It leaves the mesh on Ctrl-C or SIGTERM.
+It joins the mesh when it starts, and leaves it on Ctrl-C or SIGTERM.
 """
 
 import json
@@ -53,6 +53,7 @@ def main(url: str) -> None:
     signal.signal(signal.SIGTERM, stop)
     channel.basic_qos(prefetch_count=1)
     channel.basic_consume(f"parley.inbox.{me}", receive)
+    publish("register", {"capabilities": ["shout"]})
     beat()
     channel.start_consuming()
     publish("unregister")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/rs/zerolog"
@@ -14,8 +15,11 @@ import (
 	"github.com/parley/parley/adapters/datadir"
 	"github.com/parley/parley/adapters/esdb"
 	"github.com/parley/parley/adapters/pebble"
+	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/handlers"
 )
+
+var hostAndPort = regexp.MustCompile(`^[^/\\]+:\d+(\?.*)?$`)
 
 type closableLog interface {
 	handlers.Log
@@ -48,7 +52,7 @@ func WithLog(ctx context.Context, place, mesh string, mustExist bool, use func(h
 		config.EventStore = place
 	} else {
 		config.Data = datadir.Dir(place)
-		if strings.Contains(place, "://") {
+		if strings.Contains(place, "://") || hostAndPort.MatchString(place) {
 			return errors.New("a log is in a data folder or at an esdb:// URL")
 		}
 		if _, err := os.Stat(config.Data.Log()); mustExist && err != nil {
@@ -64,6 +68,12 @@ func WithLog(ctx context.Context, place, mesh string, mustExist bool, use func(h
 	if err != nil {
 		return err
 	}
-	err = use(log)
+	head, err := log.Head(ctx)
+	if err == nil && mustExist && head == (event.Position{}) {
+		err = fmt.Errorf("the source has no events of this mesh (%s); check --mesh, and give its URL for a log that is in EventStoreDB", mesh)
+	}
+	if err == nil {
+		err = use(log)
+	}
 	return errors.Join(err, log.Close())
 }
