@@ -46,6 +46,8 @@ linters:
             - github.com/parley/parley/domain
             - github.com/go-json-experiment/json
             - github.com/hashicorp/go-immutable-radix/v2
+            - github.com/robfig/cron/v3
+            - github.com/santhosh-tekuri/jsonschema/v6
           deny:
             - { pkg: os, desc: the domain does no I/O }
             - { pkg: net/http, desc: the domain does no I/O }

@@ -6,23 +6,35 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/memory"
 	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/domain/notice"
 	"github.com/parley/parley/domain/preference"
 	"github.com/parley/parley/domain/reactor"
+	"github.com/parley/parley/domain/trigger"
 )
 
 // Categories is every kind of stream that the log can hold.
 var Categories = []event.Category{
 	mesh.MessageStreams,
+	call.Streams,
 	mesh.InboxStreams,
 	mesh.HeartbeatStreams,
 	mesh.PresenceStreams,
 	mesh.ExpiryStreams,
 	control.Streams,
 	preference.Streams,
+	approval.Streams,
+	trigger.Streams,
+	memory.Streams,
+	memory.SessionStreams,
+	notice.Streams,
+	mesh.LoopStreams,
 	delivery.Streams,
 	delivery.ReplyStreams,
 	reactor.CheckpointStreams,

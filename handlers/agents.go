@@ -20,12 +20,22 @@ type Enrolment struct {
 	Capabilities      []string    `json:"capabilities"`
 	HeartbeatInterval string      `json:"heartbeat_interval" example:"10s" doc:"How often to beat: a third of the silence that means offline."`
 	AMQP              *AMQPAccess `json:"amqp,omitzero" doc:"For the transport amqp."`
+	Secret            string      `json:"secret,omitzero" doc:"For the transport push: what each request to the endpoint is signed with."`
+	Triggers          []Trigger   `json:"triggers,omitzero" doc:"Those that the agent declares."`
 }
 
 // Register registers an agent, for the first time or again.
 func (a *App) Register(ctx context.Context, by Caller, registration mesh.Registration) (Enrolment, error) {
-	result, err := a.govern(ctx, by, named("register", registration), func(t *turn[control.State]) ([]event.Fact, error) {
-		facts, err := t.state.Agents.Register(by.Principal, t.state.Keys, registration, a.newCredential())
+	request := registration
+	request.Secret, request.Triggers = a.config.MasterKey.Blind(request.Secret), slices.Clone(request.Triggers)
+	for i, definition := range request.Triggers {
+		request.Triggers[i] = a.blinded(definition)
+	}
+	result, err := a.govern(ctx, by, named("register", request), func(t *turn[control.State]) ([]event.Fact, error) {
+		facts, err := t.state.Register(by.Principal, registration, a.newCredential(), a.vault(), t.now)
+		if err == nil && registration.Transport == mesh.TransportPush {
+			err = a.checkURL("endpoint", registration.Endpoint)
+		}
 		if err == nil && (by.Credential != "" || !by.Is(registration.ID)) {
 			err = a.checkTransport(registration)
 		}
@@ -34,6 +44,10 @@ func (a *App) Register(ctx context.Context, by Caller, registration mesh.Registr
 	if err != nil {
 		return Enrolment{}, err
 	}
+	return a.enrol(ctx, by, result)
+}
+
+func (a *App) enrol(ctx context.Context, by Caller, result outcome[control.State]) (Enrolment, error) {
 	registered, _ := factOf[mesh.Registered](result.events)
 	issued, _ := factOf[mesh.TokenIssued](result.events)
 	enrolment := Enrolment{
@@ -41,12 +55,28 @@ func (a *App) Register(ctx context.Context, by Caller, registration mesh.Registr
 		Capabilities: registered.Capabilities, HeartbeatInterval: a.heartbeatInterval().String(),
 	}
 	// An answer over AMQP goes through the log, which must hold no secret.
-	if enrolment.TokenID == "" {
+	showsSecrets := enrolment.TokenID != ""
+	for _, declared := range result.state.Triggers.DeclaredBy(enrolment.ID) {
+		described, err := a.revealTrigger(declared, result.events)
+		if err != nil {
+			return Enrolment{}, err
+		}
+		if !showsSecrets {
+			described.Secret = ""
+		}
+		enrolment.Triggers = append(enrolment.Triggers, described)
+	}
+	if !showsSecrets {
 		return enrolment, nil
 	}
+	var err error
 	enrolment.Token = a.config.MasterKey.Token(enrolment.TokenID)
-	if registered.Transport == mesh.TransportAMQP {
+	switch registered.Transport {
+	case mesh.TransportAMQP:
 		enrolment.AMQP, err = a.provide(ctx, Login{enrolment.ID, enrolment.TokenID})
+	case mesh.TransportPush:
+		agent, _ := result.state.Agents.Agent(enrolment.ID)
+		enrolment.Secret, err = a.config.MasterKey.Open(agent.Secret)
 	}
 	return enrolment, err
 }
@@ -69,33 +99,39 @@ type Standing struct {
 }
 
 func changeStanding[R any](
-	ctx context.Context, a *App, by Caller, name, id string, request R, decide func(mesh.Registry, string, R) ([]event.Fact, error),
+	ctx context.Context, a *App, by Caller, name, id string, request R, decide func(control.State, string, R) ([]event.Fact, error),
 ) (Standing, error) {
 	result, err := a.administer(ctx, by, named(name, id, request), func(t *turn[control.State]) ([]event.Fact, error) {
-		return decide(t.state.Agents, id, request)
+		return decide(t.state, id, request)
 	})
 	agent, _ := result.state.Agents.Agent(id)
 	return Standing{ID: id, Frozen: agent.Frozen, Revoked: agent.Revoked, Role: agent.Role}, err
 }
 
+func inRegistry[R any](decide func(mesh.Registry, string, R) ([]event.Fact, error)) func(control.State, string, R) ([]event.Fact, error) {
+	return func(state control.State, id string, request R) ([]event.Fact, error) {
+		return decide(state.Agents, id, request)
+	}
+}
+
 // Freeze shuts an agent out until Unfreeze.
 func (a *App) Freeze(ctx context.Context, by Caller, id string, sanction mesh.Sanction) (Standing, error) {
-	return changeStanding(ctx, a, by, "agents.freeze", id, sanction, mesh.Registry.Freeze)
+	return changeStanding(ctx, a, by, "agents.freeze", id, sanction, inRegistry(mesh.Registry.Freeze))
 }
 
 // Unfreeze lets a frozen agent back in.
 func (a *App) Unfreeze(ctx context.Context, by Caller, id string, sanction mesh.Sanction) (Standing, error) {
-	return changeStanding(ctx, a, by, "agents.unfreeze", id, sanction, mesh.Registry.Unfreeze)
+	return changeStanding(ctx, a, by, "agents.unfreeze", id, sanction, inRegistry(mesh.Registry.Unfreeze))
 }
 
 // Revoke shuts an agent out for good.
 func (a *App) Revoke(ctx context.Context, by Caller, id string, sanction mesh.Sanction) (Standing, error) {
-	return changeStanding(ctx, a, by, "agents.revoke", id, sanction, mesh.Registry.Revoke)
+	return changeStanding(ctx, a, by, "agents.revoke", id, sanction, control.State.Revoke)
 }
 
 // AssignRole gives an agent a reading role, or takes it away.
 func (a *App) AssignRole(ctx context.Context, by Caller, id string, grant mesh.Grant) (Standing, error) {
-	return changeStanding(ctx, a, by, "agents.role", id, grant, mesh.Registry.AssignRole)
+	return changeStanding(ctx, a, by, "agents.role", id, grant, inRegistry(mesh.Registry.AssignRole))
 }
 
 // Tokens lists an agent's tokens, without their secrets.
@@ -124,13 +160,13 @@ func (a *App) RevokeToken(ctx context.Context, by Caller, id, tokenID string) (m
 	return token, err
 }
 
-// Agents is discovery. An empty capability or status matches all.
-func (a *App) Agents(ctx context.Context, capability, status string, paging Paging) (Page[projections.Agent], error) {
+// Agents is discovery.
+func (a *App) Agents(ctx context.Context, filter projections.AgentFilter, paging Paging) (Page[projections.Agent], error) {
 	if err := a.settle(ctx); err != nil {
 		return Page[projections.Agent]{}, err
 	}
-	agents, err := a.views.Agents(ctx, capability, status, paging.After, paging.Limit+1)
-	return paginate(slices.Values(agents), paging.Limit, func(agent projections.Agent) string { return agent.ID }), err
+	agents, err := a.views.Agents(ctx, filter, paging.After, paging.Limit)
+	return pageOf(agents, func(agent projections.Agent) string { return agent.ID }), err
 }
 
 // Agent returns one registered agent.

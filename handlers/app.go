@@ -3,6 +3,7 @@ package handlers
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,13 +11,18 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/memory"
 	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/domain/notice"
 	"github.com/parley/parley/domain/preference"
 	"github.com/parley/parley/domain/reactor"
+	"github.com/parley/parley/domain/trigger"
 	"github.com/parley/parley/internal/signal"
 	"github.com/parley/parley/projections"
 )
@@ -35,8 +41,16 @@ type Config struct {
 	// Broker is nil where there are no AMQP agents.
 	Broker Broker
 	// Node is set when other nodes may share the log, and names this one among them.
-	Node   string
-	Logger zerolog.Logger
+	Node string
+	// Limits bound a tree of calls, and a chain of forwarded messages.
+	Limits call.Limits
+	// Poster reaches push agents and callers' webhooks.
+	Poster Poster
+	// Span, if set, is told of each call that ends on this node. It must not block.
+	Span func(call.Call, *call.Failure)
+	// HookRefused, if set, is told of each webhook that a trigger turns away.
+	HookRefused func(source, reason string)
+	Logger      zerolog.Logger
 }
 
 // App is one node of a mesh.
@@ -50,6 +64,8 @@ type App struct {
 	// leaseRenewed is when the last successful claim of the lease began.
 	leaseRenewed atomic.Pointer[time.Time]
 	draining     chan struct{}
+	publicURL    string
+	refusals     refusals
 
 	control     *streams[control.State]
 	messages    *streams[stateless]
@@ -63,6 +79,13 @@ type App struct {
 	exchanges   *streams[preference.Exchange]
 	checkpoints *streams[reactor.Progress]
 	leases      *streams[reactor.Lease]
+	calls       *streams[call.Tree]
+	approvals   *streams[approval.Approval]
+	notices     *streams[notice.Notice]
+	hooks       *streams[trigger.Delivery]
+	cells       *streams[memory.Cell]
+	sessions    *streams[memory.Session]
+	loops       *streams[stateless]
 }
 
 // store is what all streams of a node share.
@@ -94,7 +117,15 @@ func New(ctx context.Context, log Log, views *projections.Views, config Config) 
 		inboxes:     newStreams[mesh.Inbox](s, mesh.InboxStreams, lastEventOnly),
 		leases:      newStreams[reactor.Lease](s, reactor.LeaseStreams, lastEventOnly),
 		checkpoints: newStreams[reactor.Progress](s, reactor.CheckpointStreams, lastEventOnly),
+		calls:       newStreams[call.Tree](s, call.Streams, wholeStream),
+		approvals:   newStreams[approval.Approval](s, approval.Streams, wholeStream),
+		notices:     newStreams[notice.Notice](s, notice.Streams, lastEventOnly),
+		hooks:       newStreams[trigger.Delivery](s, trigger.Streams, wholeStream),
+		cells:       newStreams[memory.Cell](s, memory.Streams, lastEventOnly),
+		sessions:    newStreams[memory.Session](s, memory.SessionStreams, wholeStream),
+		loops:       newStreams[stateless](s, mesh.LoopStreams, lastEventOnly),
 	}
+	a.calls.committed = a.announceEnds
 	a.directory = newDirectory(a.control)
 	a.vigil.tolerance = min(maxBlindSpot, config.Silence/2)
 	a.reactions = a.allReactions()
@@ -111,6 +142,9 @@ func New(ctx context.Context, log Log, views *projections.Views, config Config) 
 	}
 	return a, a.noteHead(ctx)
 }
+
+// Advertise sets the URL at which outsiders reach the mesh. Call it before serving.
+func (a *App) Advertise(publicURL string) { a.publicURL = strings.TrimRight(publicURL, "/") }
 
 // Drain ends every wait for news, so that requests in progress can finish. Call it once.
 func (a *App) Drain() { close(a.draining) }

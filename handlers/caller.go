@@ -30,6 +30,9 @@ type Caller struct {
 	Pipeline *Pipeline
 	// Unanswered says that nobody reads the result, so a stored message need not wait for its recipients.
 	Unanswered bool
+
+	// scope keeps the key apart from the same key used for something else in one stream.
+	scope string
 }
 
 var (
@@ -56,6 +59,20 @@ func (c Caller) digest(request any) (string, error) {
 		return "", fault.InvalidUTF8.New("the request holds text that is not valid UTF-8").Because(err)
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(content)), nil
+}
+
+// within returns the caller with its key scoped to one call.
+func (c Caller) within(callID string) Caller {
+	c.scope = callID
+	return c
+}
+
+// storedKey is the idempotency key as the log holds it.
+func (c Caller) storedKey() string {
+	if c.Key == "" || c.scope == "" {
+		return c.Key
+	}
+	return c.scope + "/" + c.Key
 }
 
 // streamID names the stream that a request opens. A repeat names the same one.

@@ -7,9 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/memory"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/preference"
 	"github.com/parley/parley/projections"
@@ -28,14 +31,56 @@ type (
 		preference.Response
 	}
 	discoveryBody struct {
-		Capability string `json:"capability"`
-		Status     string `json:"status"`
-		After      string `json:"after"`
+		projections.AgentFilter
+		After string `json:"after"`
+	}
+	aboutCall struct {
+		CallID string `json:"call_id"`
+	}
+	claimBody struct {
+		aboutCall
+		call.Claim
+	}
+	reportBody struct {
+		aboutCall
+		call.Report
+	}
+	noteBody struct {
+		aboutCall
+		call.Note
+	}
+	cancelBody struct {
+		aboutCall
+		call.Cancellation
+	}
+	pauseBody struct {
+		aboutCall
+		call.Pause
+	}
+	aboutApproval struct {
+		ApprovalID string `json:"approval_id"`
+	}
+	setBody struct {
+		memory.Slot
+		memory.Write
+	}
+	deleteBody struct {
+		memory.Slot
+		memory.Condition
+	}
+	keysBody struct {
+		Scope  memory.Scope `json:"scope"`
+		Prefix string       `json:"prefix"`
+		After  string       `json:"after"`
+	}
+	searchBody struct {
+		Scope memory.Scope `json:"scope"`
+		memory.Search
 	}
 	noBody struct{}
 )
 
-const discoveryPage = 100
+const commandPage = 100
 
 // commands is what an agent can do over a connection that has no routes. Bodies
 // and results are those of the REST routes.
@@ -73,13 +118,54 @@ var commands = map[string]commandFunc{
 		if d.Status != "" && d.Status != mesh.Online && d.Status != mesh.Offline {
 			return Refused[Page[projections.Agent]](fault.InvalidField.At("status", "must be online or offline"))
 		}
-		return done(a.Agents(ctx, d.Capability, d.Status, Paging{After: d.After, Limit: discoveryPage}))
+		return done(a.Agents(ctx, d.AgentFilter, Paging{After: d.After, Limit: commandPage}))
 	}),
 	"preferences.query": withBody(func(ctx context.Context, a *App, by Caller, _ string, q preference.Question) Pending[preference.Exchange] {
 		return done(a.QueryPreferences(ctx, by, q))
 	}),
 	"preferences.respond": withBody(func(ctx context.Context, a *App, by Caller, _ string, r respondBody) Pending[preference.Exchange] {
 		return done(a.AnswerPreferences(ctx, by, r.CorrelationID, r.Response))
+	}),
+	"call": withBody(func(ctx context.Context, a *App, by Caller, _ string, request call.Request) Pending[CallState] {
+		// A connection has no long poll, so the outcome comes to the inbox.
+		request.Notify = cmp.Or(request.Notify, new(true))
+		return a.Call(ctx, by, request)
+	}),
+	"calls.get": withBody(func(ctx context.Context, a *App, by Caller, _ string, c aboutCall) Pending[CallState] {
+		return done(a.ReadCall(ctx, by, c.CallID, 0))
+	}),
+	"calls.claim": withBody(func(ctx context.Context, a *App, by Caller, _ string, c claimBody) Pending[CallState] {
+		return a.Claim(ctx, by, c.CallID, c.Claim)
+	}),
+	"calls.result": withBody(func(ctx context.Context, a *App, by Caller, _ string, r reportBody) Pending[CallState] {
+		return a.Report(ctx, by, r.CallID, r.Report)
+	}),
+	"calls.note": withBody(func(ctx context.Context, a *App, by Caller, _ string, n noteBody) Pending[CallState] {
+		return a.Note(ctx, by, n.CallID, n.Note)
+	}),
+	"calls.cancel": withBody(func(ctx context.Context, a *App, by Caller, _ string, c cancelBody) Pending[CallState] {
+		return done(a.Cancel(ctx, by, c.CallID, c.Cancellation))
+	}),
+	"calls.pause": withBody(func(ctx context.Context, a *App, by Caller, _ string, p pauseBody) Pending[approval.Approval] {
+		return done(a.Pause(ctx, by, p.CallID, p.Pause))
+	}),
+	"approvals.get": withBody(func(ctx context.Context, a *App, by Caller, _ string, body aboutApproval) Pending[approval.Approval] {
+		return done(a.Approval(ctx, by, body.ApprovalID, 0))
+	}),
+	"memory.get": withBody(func(ctx context.Context, a *App, by Caller, _ string, slot memory.Slot) Pending[MemoryItem] {
+		return done(a.Memory(ctx, by, slot))
+	}),
+	"memory.set": withBody(func(ctx context.Context, a *App, by Caller, _ string, body setBody) Pending[MemoryItem] {
+		return done(a.SetMemory(ctx, by, body.Slot, body.Write))
+	}),
+	"memory.delete": withBody(func(ctx context.Context, a *App, by Caller, _ string, body deleteBody) Pending[MemoryItem] {
+		return done(a.DeleteMemory(ctx, by, body.Slot, body.Condition))
+	}),
+	"memory.keys": withBody(func(ctx context.Context, a *App, by Caller, _ string, body keysBody) Pending[Page[MemoryItem]] {
+		return done(a.MemoryKeys(ctx, by, body.Scope, body.Prefix, Paging{After: body.After, Limit: commandPage}))
+	}),
+	"memory.search": withBody(func(ctx context.Context, a *App, by Caller, _ string, body searchBody) Pending[MemoryMatches] {
+		return done(a.SearchMemory(ctx, by, body.Scope, body.Search))
 	}),
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/parley/parley/adapters/pebble"
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/projections"
@@ -111,6 +112,7 @@ func startNode(t tester, log Log, viewsPath string) *node {
 	require.NoError(t, err)
 	app, err := New(t.Context(), log, views, Config{
 		Mesh: "m", MasterKey: key, MaxEventBytes: 1 << 20, Silence: time.Minute, Sweep: time.Minute, Logger: zerolog.Nop(),
+		Limits: call.Limits{Depth: 32, Size: 1000},
 	})
 	require.NoError(t, err)
 	stopViews := inBackground(t, views.Run)

@@ -97,11 +97,11 @@ func (t *Tail) readAs(by access.Principal) error {
 func (t *Tail) search(ctx context.Context, limit int) ([]projections.Entry, bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
 	defer cancel()
-	page, more, err := t.app.views.History(ctx, t.filter, t.after, limit)
+	page, err := t.app.views.History(ctx, t.filter, t.after, limit)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fault.Unavailable.New("the search took over %s; give an exact type or a later cursor", searchTimeout)
 	}
-	return page, more, err
+	return page.Items, page.More, err
 }
 
 // Next returns the next events, and waits if there are none. It returns none

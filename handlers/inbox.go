@@ -28,6 +28,7 @@ func (a *App) ReadInbox(ctx context.Context, by Caller, id string, after event.R
 		return Mail{}, err
 	}
 	defer reader.Close()
+	reader.offers = true
 	page, err := reader.Next(ctx, limit, time.After(wait))
 	mail := Mail{Items: bodies(page)}
 	if len(page) > 0 {
@@ -42,7 +43,9 @@ type InboxReader struct {
 	by    access.Principal
 	agent string
 	after int64
-	news  <-chan struct{}
+	// offers takes in the calls that wait for a claim. A connection gets those from a Worker.
+	offers bool
+	news   <-chan struct{}
 	// Close releases the reader.
 	Close func()
 }
@@ -59,7 +62,7 @@ func (a *App) openInbox(ctx context.Context, by access.Principal, id string, aft
 		return nil, err
 	}
 	reader := &InboxReader{app: a, by: by, agent: id, after: seq}
-	reader.news, reader.Close = a.views.WatchInbox(id)
+	reader.news, reader.Close = a.views.Listen(projections.InboxOf(id))
 	return reader, nil
 }
 
@@ -87,7 +90,7 @@ func (a *App) TakeInbox(ctx context.Context, by access.Principal, id string) (*I
 // when giveUp fires or the node drains.
 func (r *InboxReader) Next(ctx context.Context, limit int, giveUp <-chan time.Time) ([]projections.Entry, error) {
 	for {
-		page, err := r.app.views.Inbox(ctx, r.agent, r.after, clock(), limit)
+		page, err := r.app.views.Inbox(ctx, projections.InboxQuery{Agent: r.agent, After: r.after, Offers: r.offers}, clock(), limit)
 		if err != nil {
 			return nil, err
 		}

@@ -65,6 +65,8 @@ type command[S any] struct {
 type outcome[S any] struct {
 	events []event.Event
 	state  S
+	// latest is state, except that for a repeat it has all that has happened since.
+	latest S
 	// next is the revision that the stream's next event will have.
 	next int64
 }
@@ -172,6 +174,9 @@ func (s *streams[S]) commit(ctx context.Context, stream event.Stream, jobs []*jo
 		position, err := s.log.Append(ctx, t.staged)
 		if err == nil {
 			s.remember(stream, snapshot[S]{t.state, t.next, position})
+			if s.committed != nil {
+				s.committed(t.state, t.staged)
+			}
 			return served, nil
 		}
 		if errors.Is(err, fault.TooLarge) {
@@ -208,6 +213,6 @@ func serve[S aggregate[S]](t *turn[S], j *job[S]) bool {
 		t.state = state
 		t.stage(events, size)
 	}
-	j.outcome, j.err = outcome[S]{events, state, t.next}, j.by.Pipeline.note(err)
+	j.outcome, j.err = outcome[S]{events, state, t.state, t.next}, j.by.Pipeline.note(err)
 	return true
 }

@@ -150,32 +150,6 @@ func unsent(t *turn[stateless], sender event.Actor, p posting) ([]event.Fact, er
 	return facts, nil
 }
 
-// resolveCauses sets each message's Cause to the event that its causationid names.
-func (a *App) resolveCauses(ctx context.Context, by Caller, p posting) error {
-	agent, _ := by.Actor.Agent()
-	for i := range p.envelopes {
-		envelope := &p.envelopes[i]
-		if envelope.CausationID == "" {
-			continue
-		}
-		cause, known, err := a.views.Cause(ctx, agent, envelope.CausationID)
-		if err == nil && cause.IsZero() {
-			// The sender's own event of that id may not be in the views yet.
-			if err = a.settle(ctx); err == nil {
-				cause, known, err = a.views.Cause(ctx, agent, envelope.CausationID)
-			}
-		}
-		if err != nil {
-			return err
-		}
-		if known && cause.IsZero() {
-			return p.within(i, fault.Forbidden.At(p.causeField, "%s neither sent nor received the event %q", agent, envelope.CausationID))
-		}
-		envelope.Cause = cause
-	}
-	return nil
-}
-
 func (a *App) recipients(ctx context.Context, sender event.Actor, message event.Envelope) ([]string, error) {
 	if agent, isUnicast := message.Address.Agent(); isUnicast {
 		return []string{agent}, nil
@@ -189,18 +163,18 @@ func (a *App) recipients(ctx context.Context, sender event.Actor, message event.
 // recordExpiries is the reactor that puts undelivered messages on the record.
 func (a *App) recordExpiries(ctx context.Context) error {
 	return sweep(ctx, a, a.views.ExpiredMessages, func(expired mesh.MessageExpired) error {
-		return a.recordExpiry(ctx, mesh.ExpiryID(expired.Message), expired)
+		return recordOnce(ctx, a.expiries, mesh.ExpiryID(expired.Message), expired)
 	})
 }
 
-// recordExpiry opens the stream of that id, unless it exists.
-func (a *App) recordExpiry(ctx context.Context, id string, expired mesh.MessageExpired) error {
-	_, err := a.expiries.execute(ctx, id, command[stateless]{by: system,
+// recordOnce opens the stream of that id, unless it exists.
+func recordOnce(ctx context.Context, in *streams[stateless], id string, fact event.Fact) error {
+	_, err := in.execute(ctx, id, command[stateless]{by: system,
 		decide: func(t *turn[stateless]) ([]event.Fact, error) {
 			if t.next > 0 {
 				return nil, nil
 			}
-			return []event.Fact{expired}, nil
+			return []event.Fact{fact}, nil
 		}})
 	return err
 }

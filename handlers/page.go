@@ -1,6 +1,10 @@
 package handlers
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/parley/parley/projections"
+)
 
 // Page is part of a list.
 type Page[T any] struct {
@@ -23,6 +27,15 @@ func paginate[T any](items iter.Seq[T], limit int, cursor func(T) string) Page[T
 			break
 		}
 		page.Items = append(page.Items, item)
+	}
+	return page
+}
+
+// pageOf turns part of a view into a page.
+func pageOf[T any](part projections.Part[T], cursor func(T) string) Page[T] {
+	page := Page[T]{Items: part.Items}
+	if part.More {
+		page.Next = cursor(part.Items[len(part.Items)-1])
 	}
 	return page
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/preference"
+	"github.com/parley/parley/projections"
 )
 
 // QueryPreferences asks another agent for its profile, and answers at once with
@@ -61,7 +62,7 @@ func (a *App) PreferenceExchange(ctx context.Context, by Caller, id string, wait
 		return exchange, err
 	}
 	// Either end of an exchange goes to the asker's inbox.
-	news, stop := a.views.WatchInbox(exchange.Asker)
+	news, stop := a.views.Listen(projections.InboxOf(exchange.Asker))
 	defer stop()
 	for giveUp := time.After(wait); ; {
 		if exchange, err = a.visibleExchange(ctx, by.Principal, id); err != nil || exchange.Source != preference.StagePending {

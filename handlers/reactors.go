@@ -21,6 +21,7 @@ import (
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/reactor"
 	"github.com/parley/parley/internal/signal"
+	"github.com/parley/parley/projections"
 )
 
 const (
@@ -41,6 +42,8 @@ type reaction struct {
 
 	every  time.Duration
 	onTick func(context.Context) error
+	// wake, if set, brings a tick forward.
+	wake projections.Topic
 
 	// run is for one that must itself decide when its checkpoint moves, which
 	// the router's acks cannot express.
@@ -57,6 +60,12 @@ func (a *App) allReactions() []*reaction {
 		{name: "watchdog", onTick: a.markSilent, every: a.config.Sweep},
 		{name: "message_expiry", onTick: a.recordExpiries, every: deadlineInterval},
 		{name: "preference_expiry", onTick: a.expireQueries, every: deadlineInterval},
+		{name: "calls", onTick: a.superviseCalls, every: deadlineInterval},
+		{name: "approvals", onTick: a.alignPauses, every: deadlineInterval, wake: projections.Pauses},
+		a.withCrew("push", projections.AnyOffer, a.startPushes),
+		a.withCrew("notices", projections.Notices, a.startNotices),
+		a.withCrew("dispatch", projections.Hooks, a.startDispatches),
+		{name: "cron", onTick: (&scheduler{app: a}).tick, every: deadlineInterval},
 	}
 	if a.config.Broker != nil {
 		reactions = append(reactions,
@@ -99,7 +108,7 @@ func (a *App) react(ctx context.Context) error {
 		}
 		if r.onTick != nil {
 			// A tick that fails is not retried: the next one does the same work.
-			source := &subscriber{produce: r.produceTicks}
+			source := &subscriber{produce: func(ctx context.Context, deliver deliverFunc) { r.produceTicks(ctx, a.views, deliver) }}
 			defer source.running.Wait()
 			router.AddConsumerHandler(r.name, r.name, source, a.tickHandler(r)).AddMiddleware(middleware.Recoverer)
 			continue

@@ -15,6 +15,7 @@ import (
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/reactor"
 	"github.com/parley/parley/internal/signal"
+	"github.com/parley/parley/projections"
 )
 
 const (
@@ -207,18 +208,17 @@ func (r *relay) resend(ctx context.Context, agent string, before *event.Event, p
 		return err
 	}
 	end, _, err := views.Seq(ctx, "", before.Ref())
-	after, read := int64(0), views.Inbox
+	query := projections.InboxQuery{Agent: agent, Acked: since != nil, Offers: true}
 	if since != nil && err == nil {
-		after, err = views.SeqBefore(ctx, *since)
-		read = views.Received
+		query.After, err = views.SeqBefore(ctx, *since)
 	}
 	for err == nil {
-		page, unread := read(ctx, agent, after, clock(), readPage)
+		page, unread := views.Inbox(ctx, query, clock(), readPage)
 		if unread != nil || len(page) == 0 {
 			return unread
 		}
 		for _, entry := range page {
-			if after = entry.Seq; after >= end {
+			if query.After = entry.Seq; query.After >= end {
 				return err
 			}
 			err = errors.Join(err, r.enqueueStored(ctx, agent, entry.Body))
@@ -253,5 +253,5 @@ func (a *App) ExpiredInQueue(ctx context.Context, agent string, e *event.Event) 
 		return nil
 	}
 	expired := mesh.MessageExpired{Message: e.Ref(), MessageID: e.ID, ExpiredAt: end.UTC(), Recipients: []string{agent}}
-	return a.recordExpiry(ctx, mesh.ExpiryID(e.Ref())+"."+agent, expired)
+	return recordOnce(ctx, a.expiries, mesh.ExpiryID(e.Ref())+"."+agent, expired)
 }

@@ -2,16 +2,20 @@ package handlers
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/parley/parley/domain"
 	"github.com/parley/parley/domain/event"
 )
 
 const (
 	cachedStates = 20_000
-	readPage     = 1000
+	// cachedBytes bounds, for each category, the states that can grow large.
+	cachedBytes = 64 << 20
+	readPage    = 1000
 )
 
 // aggregate is the state of a stream. Its zero value is the state of an empty
@@ -38,21 +42,39 @@ type snapshot[S any] struct {
 	position event.Position
 }
 
+func (s snapshot[S]) weight() int {
+	if large, ok := any(s.state).(interface{ Weight() int }); ok {
+		return large.Weight()
+	}
+	return 0
+}
+
 // streams loads and changes the streams of one category.
 type streams[S aggregate[S]] struct {
 	*store
 	category event.Category
 	loading  loading
+	// committed, if set, is told of each append that this node makes.
+	committed func(S, []event.Event)
 
 	mu        sync.Mutex
 	snapshots *simplelru.LRU[event.Stream, snapshot[S]]
+	weight    int
 	// queues has an entry for each stream that has a writer running.
 	queues map[event.Stream][]*job[S]
 }
 
 func newStreams[S aggregate[S]](s *store, category event.Category, loading loading) *streams[S] {
-	snapshots, _ := simplelru.NewLRU[event.Stream, snapshot[S]](cachedStates, nil) // Only a size below 1 fails.
-	return &streams[S]{store: s, category: category, loading: loading, snapshots: snapshots, queues: map[event.Stream][]*job[S]{}}
+	all := &streams[S]{store: s, category: category, loading: loading, queues: map[event.Stream][]*job[S]{}}
+	// Only a size below 1 fails.
+	all.snapshots, _ = simplelru.NewLRU(cachedStates, func(_ event.Stream, evicted snapshot[S]) { all.weight -= evicted.weight() })
+	return all
+}
+
+// state returns a stream's state as of the log's head.
+func (s *streams[S]) state(ctx context.Context, id string) (S, error) {
+	snap, err := s.current(ctx, s.name(id))
+	return snap.state, err
 }
 
 func (s *streams[S]) name(id string) event.Stream { return s.category.Stream(s.config.Mesh, id) }
@@ -101,6 +123,32 @@ func (s *streams[S]) remember(stream event.Stream, snap snapshot[S]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if known, _ := s.snapshots.Peek(stream); known.next < snap.next {
+		s.weight += snap.weight() - known.weight()
 		s.snapshots.Add(stream, snap)
 	}
+	for s.weight > cachedBytes && s.snapshots.Len() > 1 {
+		s.snapshots.RemoveOldest()
+	}
+}
+
+// read returns one event that is known to be in the log.
+func (s *store) read(ctx context.Context, ref event.Ref) (event.Event, error) {
+	records, err := s.log.Read(ctx, ref.Stream, ref.Revision, 1)
+	if err != nil {
+		return event.Event{}, logTrouble(err)
+	}
+	if len(records) == 0 {
+		return event.Event{}, fmt.Errorf("the log has no event %s", ref)
+	}
+	return domain.Decode(records[0])
+}
+
+// factAt is read for an event whose type is known too.
+func factAt[F event.Fact](ctx context.Context, s *store, ref event.Ref) (F, error) {
+	e, err := s.read(ctx, ref)
+	fact, ok := e.Fact.(F)
+	if err == nil && !ok {
+		err = fmt.Errorf("the event %s is a %s, not a %T", ref, e.Type, fact)
+	}
+	return fact, err
 }

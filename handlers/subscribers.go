@@ -12,6 +12,7 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/reactor"
+	"github.com/parley/parley/projections"
 )
 
 const redeliveryPause = time.Second
@@ -52,9 +53,13 @@ func (s *subscriber) Subscribe(ctx context.Context, _ string) (<-chan *message.M
 // Close has nothing to do: the router ends the context of Subscribe.
 func (*subscriber) Close() error { return nil }
 
-func (r *reaction) produceTicks(ctx context.Context, deliver deliverFunc) {
+func (r *reaction) produceTicks(ctx context.Context, views *projections.Views, deliver deliverFunc) {
+	news, stop := views.Listen(r.wake)
+	defer stop()
 	for ticks := time.Tick(r.every); ; {
 		select {
+		case <-news:
+			deliver("news", nil)
 		case due := <-ticks:
 			r.lag.Behind(due)
 			deliver(due.String(), nil)

@@ -78,7 +78,7 @@ func (t *turn[S]) decide(j *job[S]) (events []event.Event, isRepeat bool, err er
 
 func (t *turn[S]) seal(j *job[S], facts []event.Fact) ([]event.Event, error) {
 	events := make([]event.Event, len(facts))
-	stamp := event.Stamp{Stream: t.stream, Recorded: t.now, Actor: j.by.Actor, Key: j.by.Key, Digest: j.digest}
+	stamp := event.Stamp{Stream: t.stream, Recorded: t.now, Actor: j.by.Actor, Key: j.by.storedKey(), Digest: j.digest}
 	for i, fact := range facts {
 		stamp.Revision = t.next + int64(i)
 		e, err := event.Seal(fact, newID(), j.cause, stamp)
@@ -111,10 +111,10 @@ func (t *turn[S]) stage(events []event.Event, size int) {
 
 // firstAnswer returns what the job's idempotency key has already stored in this stream.
 func (t *turn[S]) firstAnswer(j *job[S]) ([]event.Event, error) {
-	if j.by.Key == "" {
+	if j.by.Key == "" || t.next == 0 {
 		return nil, nil
 	}
-	events, err := t.storedUnder(keyed{j.by.Actor, j.by.Key})
+	events, err := t.storedUnder(keyed{j.by.Actor, j.by.storedKey()})
 	if len(events) > 0 && events[0].Digest != j.digest {
 		return nil, fault.IdempotencyConflict.At(keyField, "%q was already used for a different request", j.by.Key)
 	}
@@ -155,6 +155,14 @@ func (t *turn[S]) storedAs(actor event.Actor, name identity) (event.Envelope, bo
 	}
 	stored, err := event.Parse(body)
 	return stored.Envelope, true, err
+}
+
+// eventAt returns an event of this stream, which may be staged.
+func (t *turn[S]) eventAt(ref event.Ref) (event.Event, error) {
+	if i := ref.Revision - (t.next - int64(len(t.staged))); i >= 0 {
+		return t.staged[i], nil
+	}
+	return t.read(t.ctx, ref)
 }
 
 // newID returns an id that sorts by time, which keeps the views' index of ids compact.

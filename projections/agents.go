@@ -1,12 +1,16 @@
 package projections
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"math"
 	"time"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/function"
 	"github.com/parley/parley/domain/mesh"
 )
 
@@ -32,6 +36,7 @@ CREATE TABLE agent_rows (
 	role          TEXT NOT NULL DEFAULT '',
 	status        TEXT AS (iif(last_seen > silent_after, 'online', 'offline'))
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX push_agents ON agent_rows (id) WHERE transport = 'push';
 
 CREATE TABLE capability_rows (
 	capability TEXT NOT NULL,
@@ -88,56 +93,69 @@ func setCapabilities(tx *transaction, agent string, capabilities []string) error
 
 // Agent is a registered agent as discovery shows it.
 type Agent struct {
-	ID           string      `json:"id"`
-	Capabilities []string    `json:"capabilities"`
-	Status       string      `json:"status" enum:"online,offline"`
-	Signals      []string    `json:"signals"`
-	Transport    string      `json:"transport"`
-	Endpoint     string      `json:"endpoint,omitzero"`
-	Owner        event.Actor `json:"owner" doc:"The key that first registered the id."`
-	Role         access.Role `json:"role,omitzero" enum:"auditor,analyst"`
-	Frozen       bool        `json:"frozen"`
-	RegisteredAt time.Time   `json:"registered_at"`
-	LastSeen     time.Time   `json:"last_seen" doc:"Its last heartbeat or registration."`
+	ID           string              `json:"id"`
+	Capabilities []string            `json:"capabilities"`
+	Functions    []function.Function `json:"functions"`
+	Status       string              `json:"status" enum:"online,offline"`
+	Signals      []string            `json:"signals"`
+	Transport    string              `json:"transport"`
+	Endpoint     string              `json:"endpoint,omitzero"`
+	Owner        event.Actor         `json:"owner" doc:"The key that first registered the id."`
+	Role         access.Role         `json:"role,omitzero" enum:"auditor,analyst"`
+	Frozen       bool                `json:"frozen"`
+	RegisteredAt time.Time           `json:"registered_at"`
+	LastSeen     time.Time           `json:"last_seen" doc:"Its last heartbeat or registration."`
 }
 
-const selectAgents = `
-	SELECT id, capabilities, status, signals, transport, endpoint, owner, role, frozen, registered_at, last_seen
-	FROM agent_rows WHERE registered`
-
-func (v *Views) agents(ctx context.Context, query string, args ...any) ([]Agent, error) {
-	agents := []Agent{}
-	err := each(ctx, v.lookups, query, args, func(rows *sql.Rows) error {
-		var a Agent
-		err := rows.Scan(&a.ID, asJSON{&a.Capabilities}, &a.Status, asJSON{&a.Signals}, &a.Transport, &a.Endpoint,
-			&a.Owner, &a.Role, &a.Frozen, (*micros)(&a.RegisteredAt), (*micros)(&a.LastSeen))
-		agents = append(agents, a)
-		return err
-	})
-	return agents, err
+func (v *Views) agents(ctx context.Context, limit int, condition string, args ...any) (Part[Agent], error) {
+	return part(ctx, v.lookups, limit, `
+		SELECT id, capabilities, status, signals, transport, endpoint, owner, role, frozen, registered_at, last_seen,
+			(SELECT '[' || coalesce(group_concat(declaration ORDER BY position), '') || ']' FROM function_rows WHERE agent = id)
+		FROM agent_rows WHERE registered AND `+condition+` ORDER BY id`, args,
+		func(rows *sql.Rows, a *Agent) (int, error) {
+			var functions []byte
+			err := rows.Scan(&a.ID, asJSON{&a.Capabilities}, &a.Status, asJSON{&a.Signals}, &a.Transport, &a.Endpoint,
+				&a.Owner, &a.Role, &a.Frozen, (*micros)(&a.RegisteredAt), (*micros)(&a.LastSeen), &functions)
+			return len(functions), cmp.Or(err, codec.DecodeStored(functions, &a.Functions))
+		})
 }
 
-// Agents returns agents in order of id. An empty capability or status matches all.
-func (v *Views) Agents(ctx context.Context, capability, status, after string, limit int) ([]Agent, error) {
-	query, args := selectAgents+` AND id > ? AND ? IN ('', status)`, []any{after, status}
-	if capability != "" {
-		query, args = query+` AND id IN (SELECT agent FROM capability_rows WHERE capability = ?)`, append(args, capability)
+// AgentFilter selects registered agents. Its zero value selects all.
+type AgentFilter struct {
+	Capability string `json:"capability" query:"capability"`
+	Function   string `json:"function" query:"function" doc:"Only those that declare a function of this name."`
+	Status     string `json:"status" query:"status" enum:"online,offline"`
+}
+
+// Agents returns agents in order of id.
+func (v *Views) Agents(ctx context.Context, f AgentFilter, after string, limit int) (Part[Agent], error) {
+	condition, args := `id > ? AND ? IN ('', status)`, []any{after, f.Status}
+	if f.Capability != "" {
+		condition, args = condition+` AND id IN (SELECT agent FROM capability_rows WHERE capability = ?)`, append(args, f.Capability)
 	}
-	return v.agents(ctx, query+` ORDER BY id LIMIT +?`, append(args, limit)...)
+	if f.Function != "" {
+		condition, args = condition+` AND EXISTS (SELECT 1 FROM function_rows WHERE agent = id AND name = ?)`, append(args, f.Function)
+	}
+	return v.agents(ctx, limit, condition, args...)
 }
 
 // Agent returns one registered agent.
 func (v *Views) Agent(ctx context.Context, id string) (Agent, bool, error) {
-	agents, err := v.agents(ctx, selectAgents+` AND id = ?`, id)
-	if len(agents) == 0 {
+	found, err := v.agents(ctx, 1, `id = ?`, id)
+	if len(found.Items) == 0 {
 		return Agent{}, false, err
 	}
-	return agents[0], true, err
+	return found.Items[0], true, err
 }
 
-// SilentAgents returns the online agents that were last seen before the cutoff.
+// SilentAgents returns the id and the last sign of life of the online agents
+// that were last seen before the cutoff. A push agent that has never beaten is not silent.
 func (v *Views) SilentAgents(ctx context.Context, cutoff time.Time) ([]Agent, error) {
-	return v.agents(ctx, selectAgents+` AND status = 'online' AND last_seen < ?`, cutoff.UnixMicro())
+	silent, err := part(ctx, v.lookups, math.MaxInt, `
+		SELECT id, last_seen FROM agent_rows
+		WHERE registered AND status = 'online' AND last_seen < ? AND (transport != 'push' OR last_seen > registered_at)`, []any{cutoff.UnixMicro()},
+		func(rows *sql.Rows, a *Agent) (int, error) { return 0, rows.Scan(&a.ID, (*micros)(&a.LastSeen)) })
+	return silent.Items, err
 }
 
 // MeshStatus is the mesh in three numbers.

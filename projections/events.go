@@ -2,11 +2,9 @@ package projections
 
 import (
 	"context"
-	"database/sql"
 	"strings"
 	"time"
 
-	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/mesh"
 )
@@ -34,7 +32,7 @@ CREATE UNIQUE INDEX events_by_ref ON event_rows (stream, revision);
 CREATE INDEX events_by_id ON event_rows (id, actor, source);
 CREATE INDEX events_by_type ON event_rows (type);
 CREATE INDEX events_by_key ON event_rows (stream, actor, key) WHERE key IS NOT NULL;
-CREATE INDEX events_by_address ON event_rows (address) WHERE address IS NOT NULL;
+CREATE INDEX events_by_address ON event_rows (address) WHERE address IS NOT NULL AND ` + isMail + `;
 
 CREATE TABLE totals (messages INTEGER NOT NULL) STRICT;
 INSERT INTO totals VALUES (0);`,
@@ -43,6 +41,9 @@ INSERT INTO totals VALUES (0);`,
 		return tx.exec(`UPDATE totals SET messages = messages + ?`, tx.messages)
 	},
 }
+
+// isMail leaves out offers of calls, which are in an inbox only while they are open.
+const isMail = `type != 'parley.call.requested.v1'`
 
 func foldEvent(tx *transaction, r *row) error {
 	var expires any
@@ -65,33 +66,6 @@ func foldEvent(tx *transaction, r *row) error {
 		orNull(r.Key), orNull(r.Address), expires, r.Bytes)
 }
 
-// pageBytes ends a page of events early. A page always has room for one.
-const pageBytes = 4 << 20
-
-// Entry is a stored event and its place.
-type Entry struct {
-	// Seq orders entries. It means nothing outside these views.
-	Seq  int64
-	Ref  event.Ref
-	Body codec.Raw
-}
-
-// entries runs a query for seq, stream, revision and body, and reports whether
-// it stopped short of the last row.
-func entries(ctx context.Context, from preparer, limit int, query string, args ...any) (page []Entry, more bool, err error) {
-	size := 0
-	err = each(ctx, from, query, args, func(rows *sql.Rows) error {
-		if more = len(page) == limit || size >= pageBytes; more {
-			return errEnough
-		}
-		var entry Entry
-		err := rows.Scan(&entry.Seq, (*string)(&entry.Ref.Stream), &entry.Ref.Revision, (*[]byte)(&entry.Body))
-		page, size = append(page, entry), size+len(entry.Body)
-		return err
-	})
-	return page, more, err
-}
-
 // sentOrReceivedBy is a condition on the event e. Both its parameters are an agent's id.
 const sentOrReceivedBy = `(e.actor = 'agent:' || ? OR ` + receivedBy + `)`
 
@@ -106,7 +80,7 @@ type Filter struct {
 }
 
 // History returns the events after a seq, oldest first.
-func (v *Views) History(ctx context.Context, filter Filter, after int64, limit int) (page []Entry, more bool, err error) {
+func (v *Views) History(ctx context.Context, filter Filter, after int64, limit int) (Part[Entry], error) {
 	query, args := `SELECT seq, stream, revision, body FROM event_rows e WHERE seq > ?`, []any{after}
 	where := func(condition string, values ...any) {
 		query, args = query+" AND "+condition, append(args, values...)
@@ -151,6 +125,12 @@ func (v *Views) Seq(ctx context.Context, reader string, ref event.Ref) (seq int6
 func (v *Views) SeqBefore(ctx context.Context, t time.Time) (seq int64, err error) {
 	_, err = one(ctx, v.searches, `SELECT seq FROM event_rows WHERE recorded < ? ORDER BY seq DESC LIMIT 1`, []any{t.UnixMicro()}, &seq)
 	return seq, err
+}
+
+// Bodies returns those events of a stream, in order.
+func (v *Views) Bodies(ctx context.Context, stream event.Stream, revisions []int64) ([][]byte, error) {
+	return column[[]byte](ctx, v.lookups, `SELECT body FROM event_rows WHERE stream = ? AND revision IN (SELECT value FROM json_each(?)) ORDER BY revision`,
+		string(stream), asJSON{revisions})
 }
 
 // StoredUnderKey returns the events that an actor's idempotency key put in a stream.

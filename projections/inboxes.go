@@ -75,46 +75,45 @@ func subscribe(tx *transaction, agent string, seq int64, shared []event.Address)
 func findWoken(tx *transaction) error {
 	for address := range tx.reached {
 		if agent, isUnicast := address.Agent(); isUnicast {
-			tx.woken = append(tx.woken, agent)
+			tx.wake(InboxOf(agent))
 			continue
 		}
 		holders, err := column[string](tx.ctx, tx, `SELECT agent FROM subscriptions WHERE address = ? AND until = ?`, string(address), stillOpen)
 		if err != nil {
 			return err
 		}
-		tx.woken = append(tx.woken, holders...)
+		for _, agent := range holders {
+			tx.wake(InboxOf(agent))
+		}
 	}
 	return nil
 }
 
-// WatchInbox returns a channel that gets a value when the inbox may have news.
-func (v *Views) WatchInbox(agent string) (news <-chan struct{}, stop func()) {
-	return v.inboxes.Listen(agent)
+// InboxQuery asks for an agent's events that lie after a seq and have not expired.
+type InboxQuery struct {
+	Agent string
+	After int64
+	// Acked takes in what the agent has acked, and Offers the calls that wait for its claim.
+	Acked, Offers bool
 }
 
-// Inbox returns an agent's events that lie after both its ack and the given
-// seq, and that have not expired.
-func (v *Views) Inbox(ctx context.Context, agent string, after int64, now time.Time, limit int) ([]Entry, error) {
-	return v.received(ctx, agent, after, now, limit, true)
-}
-
-// Received is Inbox as if the agent had acked nothing.
-func (v *Views) Received(ctx context.Context, agent string, after int64, now time.Time, limit int) ([]Entry, error) {
-	return v.received(ctx, agent, after, now, limit, false)
-}
-
-func (v *Views) received(ctx context.Context, agent string, after int64, now time.Time, limit int, unackedOnly bool) ([]Entry, error) {
-	page, _, err := entries(ctx, v.lookups, limit, `
-		WITH start (seq) AS MATERIALIZED (SELECT max(?2, coalesce((SELECT seq FROM acks WHERE agent = ?1 AND ?5), 0)))
+// Inbox returns them, oldest first. A push agent's offers are never among them.
+func (v *Views) Inbox(ctx context.Context, q InboxQuery, now time.Time, limit int) ([]Entry, error) {
+	page, err := entries(ctx, v.lookups, limit, `
+		WITH start (seq) AS MATERIALIZED (SELECT max(?2, coalesce((SELECT seq FROM acks WHERE agent = ?1 AND NOT ?5), 0)))
 		SELECT seq, stream, revision, body FROM event_rows WHERE seq IN (
 			SELECT e.seq FROM start, subscriptions s, event_rows e
 			WHERE s.agent = ?1 AND s.until > start.seq AND e.seq IN (
-				SELECT seq FROM event_rows
-				WHERE address = s.address AND seq > max(s.since, start.seq) AND seq < s.until
+				SELECT seq FROM event_rows INDEXED BY events_by_address
+				WHERE address = s.address AND `+isMail+` AND seq > max(s.since, start.seq) AND seq < s.until
 				  AND (expires IS NULL OR expires > ?3)
-				ORDER BY seq LIMIT +?4))
-		ORDER BY seq LIMIT +?4`, agent, after, now.UnixMicro(), limit, unackedOnly)
-	return page, err
+				ORDER BY seq LIMIT +?4)
+			UNION ALL SELECT * FROM (
+				SELECT offer FROM call_rows WHERE ?6 AND agent = ?1 AND offer > (SELECT seq FROM start)
+				  AND (SELECT transport FROM agent_rows WHERE id = ?1) != 'push'
+				ORDER BY offer LIMIT +?4))
+		ORDER BY seq LIMIT +?4`, q.Agent, q.After, now.UnixMicro(), limit, q.Acked, q.Offers)
+	return page.Items, err
 }
 
 // InboxSeq returns the place of an event if it reached the agent. The zero Ref lies before all.

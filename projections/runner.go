@@ -79,7 +79,7 @@ func (v *Views) take(ctx context.Context, records []event.Record) error {
 func (v *Views) commit(ctx context.Context, records []event.Record, skip map[event.Ref]bool) error {
 	var (
 		reached checkpoint
-		woken   []string
+		woken   []Topic
 	)
 	err := v.writer.transact(ctx, func(tx *transaction) error {
 		seq := tx.checkpoint.seq
@@ -109,8 +109,8 @@ func (v *Views) commit(ctx context.Context, records []event.Record, skip map[eve
 	v.writer.checkpoint = reached
 	v.lag.CaughtUp()
 	v.folded.Advance(reached.position)
-	for _, agent := range woken {
-		v.inboxes.Wake(agent)
+	for _, topic := range woken {
+		v.Wake(topic)
 	}
 	return nil
 }

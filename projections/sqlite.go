@@ -110,16 +110,26 @@ func column[T any](ctx context.Context, from preparer, query string, args ...any
 	return values, err
 }
 
-// micros scans a time column, which holds microseconds since 1970.
+// micros scans a time column, which holds microseconds since 1970, or NULL for none.
 type micros time.Time
 
 func (m *micros) Scan(value any) error {
+	if value == nil {
+		return nil
+	}
 	count, ok := value.(int64)
 	if !ok {
 		return fmt.Errorf("a time column holds %T", value)
 	}
 	*m = micros(time.UnixMicro(count).UTC())
 	return nil
+}
+
+func microsOrNull(t time.Time) any {
+	if t.IsZero() {
+		return nil
+	}
+	return t.UnixMicro()
 }
 
 // asJSON stores a value as JSON text, or scans such text through a pointer.

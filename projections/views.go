@@ -33,7 +33,10 @@ type view struct {
 }
 
 // views are folded in this order, and a fold may read the tables of an earlier one.
-var views = []view{eventsView, agentsView, inboxesView, expiriesView, deliveriesView, preferencesView}
+var views = []view{
+	eventsView, agentsView, functionsView, inboxesView, expiriesView, deliveriesView, chainsView, preferencesView,
+	callsView, approvalsView, noticesView, hooksView, memoryView,
+}
 
 // row is an event and its place in the views' own numbering of the log.
 type row struct {
@@ -60,7 +63,7 @@ type Views struct {
 
 	folded  signal.Mark
 	wanted  chan struct{}
-	inboxes signal.Topics
+	news    signal.Topics
 	lag     signal.Lag
 	skipped atomic.Int64
 }

@@ -142,16 +142,16 @@ func TestAnAckCountsOnlyBeforeTheExpiry(t *testing.T) {
 	due, err := v.ExpiredMessages(t.Context(), s.now, 10)
 	require.NoError(t, err)
 	assert.Equal(t, []mesh.MessageExpired{{Message: expiring, MessageID: "00:00:04", ExpiredAt: s.now, Recipients: []string{"late", "never"}}}, due)
-	inbox, err := v.Inbox(t.Context(), "never", 0, s.now, 10)
+	inbox, err := v.Inbox(t.Context(), InboxQuery{Agent: "never"}, s.now, 10)
 	require.NoError(t, err)
 	require.Len(t, inbox, 1)
 	assert.Equal(t, lasting, inbox[0].Ref)
 }
 
 func agentIDs(t *testing.T, v *Views) (ids []string) {
-	agents, err := v.Agents(t.Context(), "", "", "", 100)
+	agents, err := v.Agents(t.Context(), AgentFilter{}, "", 100)
 	require.NoError(t, err)
-	for _, agent := range agents {
+	for _, agent := range agents.Items {
 		ids = append(ids, agent.ID)
 	}
 	return ids

@@ -117,8 +117,8 @@ type transaction struct {
 	ctx context.Context //nolint:containedctx // It lives as long as one call of transact.
 	// reached holds the addresses whose inboxes have news once this commits.
 	reached map[event.Address]struct{}
-	// woken is the agents behind those addresses.
-	woken []string
+	// woken is the topics that have news then.
+	woken []Topic
 	// messages counts those folded so far.
 	messages int64
 }

@@ -60,6 +60,14 @@ func (r Registry) WatchLeading(leading func() bool) {
 	})
 }
 
+// CountHookRefusals returns the function to call for each webhook that is turned away.
+func (r Registry) CountHookRefusals() func(source, reason string) {
+	refusals := promauto.With(r.registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "parley_hook_refusals_total", Help: "Webhooks that a trigger turned away.",
+	}, []string{"source", "reason"})
+	return func(source, reason string) { refusals.WithLabelValues(source, reason).Inc() }
+}
+
 // MeasureLog returns the log with its appends counted and timed.
 func (r Registry) MeasureLog(log handlers.Log) handlers.Log {
 	with := promauto.With(r.registry)

@@ -9,8 +9,7 @@ import (
 )
 
 type discovery struct {
-	Capability string `query:"capability"`
-	Status     string `query:"status" enum:"online,offline"`
+	projections.AgentFilter
 	Paged
 }
 
@@ -31,7 +30,7 @@ func (s *Server) agentRoutes() {
 		})
 	route(s, operation("GET /v1/agents", "listAgents", "Find agents by capability and status"),
 		func(ctx context.Context, _ request, p *discovery) (handlers.Page[projections.Agent], error) {
-			return s.app.Agents(ctx, p.Capability, p.Status, p.paging())
+			return s.app.Agents(ctx, p.AgentFilter, p.paging())
 		})
 	route(s, operation("GET /v1/agents/{id}", "getAgent", "Read one agent"),
 		func(ctx context.Context, _ request, p *ByID) (projections.Agent, error) {

@@ -27,6 +27,8 @@ type request struct {
 	*http.Request
 	w  http.ResponseWriter
 	by handlers.Caller
+	// releaseBody lets a route that is about to wait give back its body's share of the budget.
+	releaseBody func()
 }
 
 type requestKey struct{}
@@ -90,7 +92,7 @@ func (s *Server) authenticate(ctx huma.Context, next func(huma.Context)) {
 		s.writeProblem(w, r, err)
 		return
 	}
-	next(huma.WithValue(ctx, requestKey{}, request{r, w, by}))
+	next(huma.WithValue(ctx, requestKey{}, request{Request: r, w: w, by: by}))
 }
 
 func (s *Server) caller(r *http.Request) (by handlers.Caller, err error) {
@@ -114,7 +116,7 @@ func (s *Server) caller(r *http.Request) (by handlers.Caller, err error) {
 
 // Parameters that several routes share. They are exported for huma's reflection.
 type (
-	// ByID names an agent, a key or a query.
+	// ByID names what a route is about.
 	ByID struct {
 		ID string `path:"id"`
 	}

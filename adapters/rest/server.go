@@ -39,9 +39,9 @@ type Server struct {
 	// sampledLog is for what an outage would otherwise say once for each request.
 	sampledLog zerolog.Logger
 
-	largeBodies *semaphore.Weighted
-	open        atomic.Int64
-	sockets     sync.WaitGroup
+	largeBodies, largeHooks *semaphore.Weighted
+	open                    atomic.Int64
+	sockets                 sync.WaitGroup
 }
 
 // New builds the routes. Without an app it is good only for OpenAPI.
@@ -49,7 +49,7 @@ func New(app *handlers.App, metrics http.Handler, log zerolog.Logger) *Server {
 	s := &Server{
 		app: app, metrics: metrics, mux: http.NewServeMux(), bodies: map[string]*huma.RequestBody{},
 		log: log, sampledLog: log.Sample(&zerolog.BurstSampler{Burst: 1, Period: logSamplePeriod}),
-		largeBodies: semaphore.NewWeighted(largeBodyBudget),
+		largeBodies: semaphore.NewWeighted(largeBodyBudget), largeHooks: semaphore.NewWeighted(largeHookBudget),
 	}
 	s.api = humago.New(s.mux, apiConfig())
 	s.OpenAPI().OnAddOperation = []huma.AddOpFunc{func(_ *huma.OpenAPI, op *huma.Operation) {
@@ -63,6 +63,11 @@ func New(app *handlers.App, metrics http.Handler, log zerolog.Logger) *Server {
 	s.preferenceRoutes()
 	s.historyRoutes()
 	s.deliveryRoutes()
+	s.callRoutes()
+	s.approvalRoutes()
+	s.triggerRoutes()
+	s.hookRoute()
+	s.memoryRoutes()
 	s.mux.HandleFunc("/", s.noRoute)
 	return s
 }
@@ -84,7 +89,7 @@ func (s *Server) OpenAPI() *huma.OpenAPI { return s.api.OpenAPI() }
 
 func (s *Server) noRoute(w http.ResponseWriter, r *http.Request) {
 	var allowed []string
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete} {
 		probe := *r
 		probe.Method = method
 		if _, pattern := s.mux.Handler(&probe); pattern != "/" {

@@ -3,7 +3,6 @@ package rest
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
@@ -21,8 +21,6 @@ const (
 	// maxUnanswered is how many commands a connection may have in progress
 	// before the server stops reading from it.
 	maxUnanswered = 1024
-	maxCredit     = 100_000
-	deliveryPage  = 1000
 
 	confirmInterval = time.Second
 	frameTimeout    = time.Minute
@@ -37,7 +35,7 @@ type commandFrame struct {
 	Body           codec.Raw `json:"body"`
 }
 
-// serverFrame is a reply, a problem or an event.
+// serverFrame is a reply, a problem, an event, a call, or word that a call is withdrawn.
 type serverFrame struct {
 	Type    string    `json:"type"`
 	ID      codec.Raw `json:"id,omitzero"`
@@ -45,10 +43,6 @@ type serverFrame struct {
 	Problem *Problem  `json:"problem,omitzero"`
 	Cursor  event.Ref `json:"cursor,omitzero"`
 	Event   codec.Raw `json:"event,omitzero"`
-}
-
-type creditBody struct {
-	Count int64 `json:"count"`
 }
 
 // unanswered is a command that is waiting for its reply.
@@ -69,8 +63,9 @@ type socket struct {
 	unanswered      chan unanswered
 	unansweredBytes *semaphore.Weighted
 
-	credit      atomic.Int64
-	creditGiven chan struct{}
+	events, calls credit
+	claim         *call.Claim
+	loops         *errgroup.Group
 }
 
 func (s *Server) serveSocket(ctx context.Context, r request, agent string) {
@@ -86,13 +81,13 @@ func (s *Server) serveSocket(ctx context.Context, r request, agent string) {
 	c := &socket{
 		Server: s, conn: conn, by: r.by.Principal, agent: agent,
 		unanswered: make(chan unanswered, maxUnanswered), unansweredBytes: semaphore.NewWeighted(s.maxBodyBytes()),
-		creditGiven: make(chan struct{}, 1),
+		events: credit{given: make(chan struct{}, 1)}, calls: credit{given: make(chan struct{}, 1)},
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, loop := range []func(context.Context) error{c.readCommands, c.writeReplies, c.deliver, c.confirmCaller, c.ping} {
-		group.Go(func() error { return loop(ctx) })
+	c.loops, ctx = errgroup.WithContext(ctx)
+	for _, loop := range []func(context.Context) error{c.readCommands, c.writeReplies, c.deliver, c.work, c.confirmCaller, c.ping} {
+		c.loops.Go(func() error { return loop(ctx) })
 	}
-	s.log.Debug().Err(group.Wait()).Str("agent", agent).Msg("a WebSocket closed")
+	s.log.Debug().Err(c.loops.Wait()).Str("agent", agent).Msg("a WebSocket closed")
 }
 
 // readCommands starts each command before it reads the next, which keeps their order.
@@ -130,7 +125,7 @@ func (c *socket) readFrame(ctx context.Context) (data []byte, release func(), er
 		return nil, nil, err
 	}
 	defer time.AfterFunc(frameTimeout, func() { _ = c.conn.CloseNow() }).Stop()
-	if data, release, err = c.readBounded(ctx, frame, -1); errors.Is(err, fault.Overloaded) {
+	if data, release, err = c.readBounded(ctx, c.largeBodies, frame, -1); errors.Is(err, fault.Overloaded) {
 		err = c.hangUp(ctx, err)
 	}
 	return data, release, err
@@ -142,10 +137,8 @@ func (c *socket) start(ctx context.Context, data []byte) (id codec.Raw, result h
 		answer any
 	)
 	err := codec.Decode(data, &frame)
-	select {
-	case <-c.app.Draining():
+	if c.draining() {
 		err = handlers.ShuttingDown()
-	default:
 	}
 	switch {
 	case err != nil:
@@ -162,24 +155,6 @@ func (c *socket) start(ctx context.Context, data []byte) (id codec.Raw, result h
 		identified.ID = nil
 	}
 	return identified.ID, func(context.Context) (any, error) { return answer, err }
-}
-
-func (c *socket) addCredit(encoded codec.Raw) (creditBody, error) {
-	var body creditBody
-	if encoded != nil {
-		if err := codec.Decode(encoded, &body); err != nil {
-			return body, err
-		}
-	}
-	if body.Count < 1 || body.Count > maxCredit-c.credit.Load() {
-		return body, fault.InvalidField.At("count", "must be at least 1, and unused credit at most %d", maxCredit)
-	}
-	body.Count = c.credit.Add(body.Count)
-	select {
-	case c.creditGiven <- struct{}{}:
-	default:
-	}
-	return body, nil
 }
 
 // writeReplies answers commands in the order that they came.
@@ -229,48 +204,6 @@ func (c *socket) answer(ctx context.Context, command unanswered) error {
 		return nil
 	}
 	return c.write(ctx, &serverFrame{Type: "reply", ID: command.id, Body: body})
-}
-
-// deliver sends the inbox, one event for each unit of credit. A connection that
-// never gives credit never takes the inbox from another.
-func (c *socket) deliver(ctx context.Context) error {
-	if err := c.awaitCredit(ctx); err != nil {
-		return err
-	}
-	inbox, err := c.app.TakeInbox(ctx, c.by, c.agent)
-	if err != nil {
-		return c.hangUp(ctx, err)
-	}
-	defer inbox.Close()
-	for {
-		page, err := inbox.Next(ctx, int(min(c.credit.Load(), deliveryPage)), nil)
-		if err != nil {
-			return c.hangUp(ctx, err)
-		}
-		if len(page) == 0 {
-			return nil // The node is draining, and writeReplies will hang up.
-		}
-		c.credit.Add(-int64(len(page)))
-		for _, entry := range page {
-			if err := c.write(ctx, &serverFrame{Type: "event", Cursor: entry.Ref, Event: entry.Body}); err != nil {
-				return err
-			}
-		}
-		if err := c.awaitCredit(ctx); err != nil {
-			return err
-		}
-	}
-}
-
-func (c *socket) awaitCredit(ctx context.Context) error {
-	for c.credit.Load() == 0 {
-		select {
-		case <-c.creditGiven:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return nil
 }
 
 // confirmCaller hangs up on an idle agent that has been shut out.

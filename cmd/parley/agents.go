@@ -17,10 +17,8 @@ import (
 func agentsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "agents", Short: "List and manage agents"}
 	r := newRemote(cmd)
-	list := &cobra.Command{Use: "list", Short: "List the registered agents"}
-	listAgents(cmd, r)
-	listAgents(list, r)
-	cmd.AddCommand(list, registerCommand(r), unregisterCommand(r),
+	withList(cmd, "List the registered agents", func(cmd *cobra.Command) { listAgents(cmd, r) })
+	cmd.AddCommand(registerCommand(r), unregisterCommand(r),
 		sanctionCommand(r, "freeze", "Shut an agent out until it is unfrozen", "Froze"),
 		sanctionCommand(r, "unfreeze", "Let a frozen agent back in", "Unfroze"),
 		sanctionCommand(r, "revoke", "Shut an agent out for good", "Revoked"))
@@ -31,18 +29,23 @@ func listAgents(cmd *cobra.Command, r *remote) {
 	capability := cmd.Flags().String("capability", "", "only agents with this capability")
 	status := cmd.Flags().String("status", "", "only agents that are online, or offline")
 	completeFlag(cmd, "status", mesh.Online, mesh.Offline)
-	cmd.Args = exactly()
 	cmd.RunE = r.run(func(cmd *cobra.Command, client api.Client, _ []string) error {
 		agents, err := api.List[projections.Agent](cmd.Context(), client, "/v1/agents", url.Values{"capability": {*capability}, "status": {*status}})
 		if err != nil {
 			return err
 		}
-		rows := [][]string{{"ID", "STATUS", "CAPABILITIES", "LAST SEEN"}}
+		rows := [][]string{{"ID", "STATUS", "CAPABILITIES", "LAST SEEN", "FUNCTIONS"}}
 		for _, agent := range agents {
 			if agent.Frozen {
 				agent.Status += " (frozen)"
 			}
-			rows = append(rows, []string{agent.ID, agent.Status, strings.Join(agent.Capabilities, ","), humanize.Time(agent.LastSeen)})
+			functions := make([]string, len(agent.Functions))
+			for i, declared := range agent.Functions {
+				functions[i] = declared.Name
+			}
+			rows = append(rows, []string{
+				agent.ID, agent.Status, strings.Join(agent.Capabilities, ","), humanize.Time(agent.LastSeen), brief(strings.Join(functions, ",")),
+			})
 		}
 		return r.table(cmd, handlers.Page[projections.Agent]{Items: agents}, rows)
 	})

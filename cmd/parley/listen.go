@@ -114,13 +114,16 @@ func (l *listener) register(ctx context.Context) (handlers.Enrolment, error) {
 	if known.Transport == mesh.TransportAMQP {
 		return handlers.Enrolment{}, errors.New(known.ID + " is an AMQP agent, and listening as it would delete its queue; choose another id")
 	}
+	if known.Transport == mesh.TransportPush {
+		return handlers.Enrolment{}, errors.New(known.ID + " is a push agent, and listening as it would stop its calls; choose another id")
+	}
 	if !l.cmd.Flags().Changed("capability") {
 		l.registration.Capabilities = known.Capabilities
 	}
 	if !l.cmd.Flags().Changed("signal") {
 		l.registration.Signals = known.Signals
 	}
-	l.registration.Endpoint = known.Endpoint
+	l.registration.Endpoint, l.registration.Functions = known.Endpoint, known.Functions
 	return api.Call[handlers.Enrolment](ctx, l.client, http.MethodPost, "/v1/agents", l.registration)
 }
 

@@ -37,6 +37,7 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(serveCommand(), agentsCommand(), sendCommand(), listenCommand(),
+		callCommand(), callsCommand(), approvalsCommand(), triggersCommand(), memoryCommand(),
 		tailCommand(), statusCommand(), keysCommand(), deadLettersCommand(), redeliverCommand(), logCommand(), versionCommand())
 	return root
 }

@@ -3,11 +3,13 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 	"unicode"
+	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -53,6 +55,27 @@ func (p *printer) table(cmd *cobra.Command, value any, rows [][]string) error {
 		fmt.Fprintln(columns, strings.Join(row, "\t"))
 	}
 	return columns.Flush()
+}
+
+// details prints the value as JSON, or else those rows of label and text that have text.
+func (p *printer) details(cmd *cobra.Command, value any, rows [][]string) error {
+	return p.table(cmd, value, slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" }))
+}
+
+// part prints the value as JSON, or else the part of it that the user asked for.
+// That stays valid JSON, with the same meaning, when a character has to be escaped.
+func (p *printer) part(cmd *cobra.Command, value any, part codec.Raw) error {
+	var shown strings.Builder
+	for _, r := range string(part) {
+		if unicode.IsGraphic(r) {
+			shown.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&shown, `\u%04x`, unit)
+		}
+	}
+	return p.say(cmd, value, "%s", &shown)
 }
 
 // event prints a stored event as it is, or else as one line of summary.

@@ -3,14 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/parley/parley/cmd/parley/internal/api"
-	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/handlers"
 )
@@ -72,45 +70,6 @@ A PAYLOAD of - is read from standard input. That, and one that begins with
 	flags.StringVar(&key, "idempotency-key", "", "sending again with the same key stores nothing")
 	cmd.MarkFlagsMutuallyExclusive("capability", "broadcast")
 	return cmd
-}
-
-// payloadOf takes text as JSON, or else as a string. Text that is meant as JSON
-// must be valid, or a broken document would pass unnoticed as a string.
-func payloadOf(text string, meantAsJSON bool) (codec.Raw, error) {
-	var value codec.Raw
-	switch err := codec.Decode([]byte(text), &value); {
-	case err == nil:
-		return value, nil
-	case meantAsJSON:
-		return nil, fmt.Errorf("%w; use --text to send it as a string", err)
-	default:
-		return stringPayload(text)
-	}
-}
-
-func stringPayload(text string) (codec.Raw, error) {
-	quoted, err := codec.Encode(text)
-	if err != nil {
-		return nil, errors.New("it is not UTF-8 text")
-	}
-	return quoted, nil
-}
-
-// readPayload turns the PAYLOAD argument into JSON.
-func readPayload(argument string, stdin io.Reader, plain bool) (codec.Raw, error) {
-	kind := codec.Raw(argument).Kind()
-	text, meantAsJSON := argument, kind == '{' || kind == '['
-	if argument == "-" {
-		content, err := io.ReadAll(stdin)
-		if err != nil {
-			return nil, err
-		}
-		text, meantAsJSON = string(content), true
-	}
-	if plain {
-		return stringPayload(text)
-	}
-	return payloadOf(text, meantAsJSON)
 }
 
 func describeRecipients(sent handlers.Sent) string {

@@ -70,6 +70,7 @@ own and keeps them in the data folder:
 	flags.SortFlags = false
 	flags.StringVar((*string)(&config.Data), "data", defaultData(), "the `folder` for the log, the views and the secrets")
 	flags.StringVar(&config.Listen, "listen", defaultListen, "the `address` to serve HTTP on")
+	flags.StringVar(&config.PublicURL, "public-url", "", "the server's `URL` as webhook providers reach it (default that of --listen)")
 	flags.StringVar(&config.Mesh, "mesh", defaultMesh, "the mesh's `name`, which begins the name of every stream")
 	flags.StringVar(&config.EventStore, "eventstore", "", "keep the log in the EventStoreDB at this esdb:// `URL`, which several nodes can share")
 	flags.StringVar(&config.AMQP, "amqp", "", "serve AMQP agents through the RabbitMQ at this amqp:// `URL`")
@@ -81,6 +82,9 @@ own and keeps them in the data folder:
 	flags.DurationVar(&config.Sweep, "sweep", 15*time.Second, "how often the watchdog looks for silent agents")
 	flags.DurationVar(&config.HeartbeatRetention, "heartbeat-retention", 0, "how long heartbeats are kept (default for ever)")
 	flags.IntVar(&config.MaxEventBytes, "max-event-bytes", 8<<20, "the largest message, as stored")
+	flags.IntVar(&config.Limits.Depth, "max-depth", 32, "how deep calls may nest, and how often a message may be forwarded")
+	flags.IntVar(&config.Limits.Size, "max-tree-size", 20_000, "how many calls, or forwarded messages, may come of one beginning")
+	flags.StringVar(&config.PrivateURLs, "private-urls", "auto", "whether to post to loopback and private addresses: allow, deny, or auto to allow if --listen is loopback")
 	flags.StringVar(&level, "log-level", "info", "debug, info, warn or error")
 	return cmd
 }

@@ -1,6 +1,8 @@
 package access
 
 import (
+	"crypto/aes"
+	"crypto/cipher"
 	"crypto/hkdf"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -17,8 +19,9 @@ const tokenPrefix = "parley_"
 // MasterKey is the one secret that lives outside the log. A token is a
 // credential id and its MAC, so the log needs to hold only the id.
 type MasterKey struct {
-	tokenKey    []byte
-	fingerprint string
+	tokenKey, blindingKey []byte
+	secrets               cipher.AEAD
+	fingerprint           string
 }
 
 // ParseMasterKey reads a key written as 64 hex digits.
@@ -27,9 +30,20 @@ func ParseMasterKey(text string) (MasterKey, error) {
 	if err != nil || len(secret) != MasterKeyBytes {
 		return MasterKey{}, errors.New("a master key must be 64 hex digits")
 	}
-	tokenKey, badTokenKey := hkdf.Key(sha256.New, secret, nil, "parley token v1", sha256.Size)
-	fingerprint, badFingerprint := hkdf.Key(sha256.New, secret, nil, "parley fingerprint v1", 16)
-	return MasterKey{tokenKey, hex.EncodeToString(fingerprint)}, errors.Join(badTokenKey, badFingerprint)
+	derive := func(purpose string, size int) []byte {
+		key, failed := hkdf.Key(sha256.New, secret, nil, "parley "+purpose+" v1", size)
+		err = errors.Join(err, failed)
+		return key
+	}
+	k := MasterKey{
+		tokenKey: derive("token", sha256.Size), blindingKey: derive("blinding", sha256.Size),
+		fingerprint: hex.EncodeToString(derive("fingerprint", 16)),
+	}
+	block, badKey := aes.NewCipher(derive("secrets", 32))
+	if err = errors.Join(err, badKey); err == nil {
+		k.secrets, err = cipher.NewGCMWithRandomNonce(block)
+	}
+	return k, err
 }
 
 // Fingerprint names the key without revealing it.

@@ -32,12 +32,14 @@ type Permission struct {
 
 // The permissions. Any valid token may discover agents.
 var (
-	Administer  = Permission{"manage keys and agents", []Role{Admin}}
-	ActForAgent = Permission{"beat or ack for an agent", []Role{Admin}}
-	Enrol       = Permission{"register agents", []Role{Admin, Enroller}}
-	SendAsKey   = Permission{"send messages with a key", []Role{Admin}}
-	ReadAll     = Permission{"read what others sent or received", []Role{Admin, Auditor}}
-	ReadMetrics = Permission{"read metrics", []Role{Admin, Auditor, Analyst}}
+	Administer    = Permission{"manage keys, agents and triggers", []Role{Admin}}
+	ActForAgent   = Permission{"beat or ack for an agent", []Role{Admin}}
+	Enrol         = Permission{"register agents", []Role{Admin, Enroller}}
+	SendAsKey     = Permission{"send messages, make calls or change memory with a key", []Role{Admin}}
+	Approve       = Permission{"approve or reject", []Role{Admin, Approver}}
+	ReadApprovals = Permission{"read approvals", []Role{Admin, Approver, Auditor}}
+	ReadAll       = Permission{"read what others sent or received", []Role{Admin, Auditor}}
+	ReadMetrics   = Permission{"read metrics", []Role{Admin, Auditor, Analyst}}
 )
 
 // Principal is an authenticated caller.
@@ -62,6 +64,14 @@ func (p Principal) Need(permission Permission) error {
 		return nil
 	}
 	return fault.Forbidden.New("%s may not %s; that takes the role %s", p.Actor, permission.action, spell(permission.roles))
+}
+
+// NeedAgentOr lets any agent through, and a key only with the permission.
+func (p Principal) NeedAgentOr(permission Permission) error {
+	if _, isAgent := p.Actor.Agent(); isAgent {
+		return nil
+	}
+	return p.Need(permission)
 }
 
 // NeedSelfOr lets an agent act on itself, and others only with the permission.

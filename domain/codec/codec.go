@@ -59,6 +59,14 @@ func Decode(data []byte, v any) error {
 	return err
 }
 
+// CheckData refuses a well-formed value that is larger than maxBytes or nests too deeply.
+func CheckData(field string, value Raw, maxBytes int) error {
+	if len(value) > maxBytes {
+		return fault.TooLarge.At(field, "is %d bytes long; the limit is %d", len(value), maxBytes)
+	}
+	return CheckDepth(field, value)
+}
+
 // CheckDepth refuses a well-formed value that nests deeper than MaxDepth.
 func CheckDepth(field string, value Raw) error {
 	if bytes.Count(value, []byte("{"))+bytes.Count(value, []byte("[")) <= MaxDepth {
@@ -134,6 +142,8 @@ func expectation(t reflect.Type) string {
 		return "an array"
 	case kind == reflect.Struct, kind == reflect.Map:
 		return "an object"
+	case kind == reflect.Float64:
+		return "a number"
 	default:
 		return "a whole number"
 	}

@@ -1,5 +1,5 @@
-// Package control joins the subjects that share the control stream, where keys
-// and registrations have one order.
+// Package control joins the subjects that share the control stream, where keys,
+// registrations and triggers have one order.
 package control
 
 import (
@@ -10,6 +10,7 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/domain/trigger"
 )
 
 // Format is the version of what a mesh keeps in its log.
@@ -24,7 +25,8 @@ var Streams = event.Category{Name: "control", Facts: []event.Fact{
 	access.KeyIssued{}, access.KeyShortened{}, access.KeyRevoked{},
 	mesh.Arrived{}, mesh.Registered{}, mesh.Departed{},
 	mesh.Frozen{}, mesh.Unfrozen{}, mesh.Revoked{},
-	mesh.RoleAssigned{}, mesh.TokenIssued{}, mesh.TokenRevoked{},
+	mesh.RoleAssigned{}, mesh.TokenIssued{}, mesh.TokenRevoked{}, mesh.SecretSet{},
+	trigger.Configured{}, trigger.SecretSet{}, trigger.StatusChanged{},
 }}
 
 // MeshCreated is the first event of every mesh.
@@ -39,9 +41,10 @@ func (MeshCreated) Header() event.Envelope { return event.Envelope{Type: "parley
 type State struct {
 	Origin MeshCreated
 	// LogID is the id of the event that has Origin.
-	LogID  string
-	Keys   access.Keyring
-	Agents mesh.Registry
+	LogID    string
+	Keys     access.Keyring
+	Agents   mesh.Registry
+	Triggers trigger.Catalogue
 }
 
 // Evolve applies one event.
@@ -51,6 +54,7 @@ func (s State) Evolve(e event.Event) State {
 	}
 	s.Keys = s.Keys.Evolve(e)
 	s.Agents = s.Agents.Evolve(e)
+	s.Triggers = s.Triggers.Evolve(e)
 	return s
 }
 
@@ -68,6 +72,31 @@ func (s State) Join(fingerprint string) ([]event.Fact, error) {
 	default:
 		return nil, nil
 	}
+}
+
+// Register decides on a registration, with its secret and its triggers.
+func (s State) Register(
+	by access.Principal, r mesh.Registration, credential access.Credential, vault trigger.Vault, now time.Time,
+) ([]event.Fact, error) {
+	facts, err := s.Agents.Register(by, s.Keys, r, credential)
+	if err != nil {
+		return nil, err
+	}
+	secret, err := s.Agents.SetSecret(r, vault)
+	if facts = append(facts, secret...); err != nil || r.Triggers == nil {
+		return facts, err
+	}
+	triggers, err := s.Triggers.Declare(r.ID, r.Functions, r.Triggers, vault, now)
+	return append(facts, triggers...), err
+}
+
+// Revoke shuts an agent out for good, and removes the triggers that it declared.
+func (s State) Revoke(id string, sanction mesh.Sanction) ([]event.Fact, error) {
+	facts, err := s.Agents.Revoke(id, sanction)
+	for _, declared := range s.Triggers.DeclaredBy(id) {
+		facts = append(facts, declared.SetStatus(trigger.StatusRemoved)...)
+	}
+	return facts, err
 }
 
 // Confirm returns a caller as they are now, or refuses one who is shut out.

@@ -2,7 +2,7 @@ package event
 
 import "strings"
 
-// Actor is who caused an event: agent:<id>, key:<id> or system.
+// Actor is who caused an event: agent:<id>, key:<id>, trigger:<id> or system.
 type Actor string
 
 // System is the server acting by itself.

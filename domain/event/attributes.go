@@ -84,6 +84,32 @@ func TextFlaw(text string, maxBytes int) string {
 	}
 }
 
+// CheckLine refuses a field that is not one line of text of at most maxBytes.
+func CheckLine(field, text string, maxBytes int) error {
+	if flaw := TextFlaw(text, maxBytes); flaw != "" {
+		return fault.InvalidField.At(field, "%s", flaw)
+	}
+	return nil
+}
+
+var withoutLayout = strings.NewReplacer("\n", " ", "\r", " ", "\t", " ")
+
+// CheckProse is CheckLine for text that may have line breaks and tabs.
+func CheckProse(field, text string, maxBytes int) error {
+	return CheckLine(field, withoutLayout.Replace(text), maxBytes)
+}
+
+// CheckOptional holds a field to the rules of the attribute that it becomes.
+func CheckOptional(field, value string) error {
+	if value == "" {
+		return nil
+	}
+	if flaw := Flaw(strings.ReplaceAll(field, "_", ""), value); flaw != "" {
+		return fault.InvalidField.At(field, "%s", flaw)
+	}
+	return nil
+}
+
 func checkSpecVersion(value string) string {
 	return unless(value == SpecVersion, `must be "`+SpecVersion+`"`)
 }

@@ -42,3 +42,24 @@ func (l Lifetime) Field() string {
 
 // storable leaves out what RFC 3339 cannot spell in UTC, and Go's zero time, which means "none".
 func storable(t time.Time) bool { return t.UTC().Year() > 1 && t.UTC().Year() <= 9999 }
+
+// ParseSpan reads a field that holds a duration from least to most. An empty one gives the fallback.
+func ParseSpan(field, text string, fallback, least, most time.Duration) (time.Duration, error) {
+	if text == "" {
+		return fallback, nil
+	}
+	span, err := time.ParseDuration(text)
+	if err != nil || span < least || span > most {
+		return 0, fault.InvalidField.At(field, "%.40q is not a duration from %s to %.0fh, such as 90s or 10m", text, least, most.Hours())
+	}
+	return span, nil
+}
+
+// BackOff is the pause after that many failures: first, doubling each time up to most.
+func BackOff(failures int, first, most time.Duration) time.Duration {
+	pause := first
+	for ; failures > 1 && pause < most; failures-- {
+		pause *= 2
+	}
+	return min(pause, most)
+}

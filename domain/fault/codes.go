@@ -12,27 +12,39 @@ var (
 	InvalidEvent  = Code{"invalid_event", KindInvalid}
 	InvalidCursor = Code{"invalid_cursor", KindInvalid}
 	ReservedType  = Code{"reserved_type", KindInvalid}
+	InvalidInput  = Code{"invalid_input", KindInvalid}
+	LimitReached  = Code{"limit_reached", KindInvalid}
 	TooDeep       = Code{"too_deep", KindInvalid}
 
 	Unauthenticated = Code{"unauthenticated", KindUnauthenticated}
+	BadSignature    = Code{"bad_signature", KindUnauthenticated}
 	TokenExpired    = Code{"token_expired", KindUnauthenticated}
 	TokenRevoked    = Code{"token_revoked", KindUnauthenticated}
 
-	Forbidden     = Code{"forbidden", KindForbidden}
-	WrongIdentity = Code{"wrong_identity", KindForbidden}
-	AgentFrozen   = Code{"agent_frozen", KindForbidden}
-	AgentRevoked  = Code{"agent_revoked", KindForbidden}
+	Forbidden       = Code{"forbidden", KindForbidden}
+	WrongIdentity   = Code{"wrong_identity", KindForbidden}
+	ConsentExceeded = Code{"consent_exceeded", KindForbidden}
+	AgentFrozen     = Code{"agent_frozen", KindForbidden}
+	AgentRevoked    = Code{"agent_revoked", KindForbidden}
 
-	NotFound      = Code{"not_found", KindNotFound}
-	UnknownAgent  = Code{"unknown_agent", KindNotFound}
-	NotRegistered = Code{"not_registered", KindNotFound}
+	NotFound        = Code{"not_found", KindNotFound}
+	UnknownAgent    = Code{"unknown_agent", KindNotFound}
+	UnknownFunction = Code{"unknown_function", KindNotFound}
+	NotRegistered   = Code{"not_registered", KindNotFound}
 
 	MethodNotAllowed = Code{"method_not_allowed", KindUnsupported}
 
 	IdempotencyConflict = Code{"idempotency_conflict", KindConflict}
+	AlreadyClaimed      = Code{"already_claimed", KindConflict}
+	AlreadyDecided      = Code{"already_decided", KindConflict}
+	CallEnded           = Code{"call_ended", KindConflict}
+	CallWaiting         = Code{"call_waiting", KindConflict}
+	StaleAttempt        = Code{"stale_attempt", KindConflict}
+	VersionConflict     = Code{"version_conflict", KindConflict}
 	AlreadyAnswered     = Code{"already_answered", KindConflict}
 
-	QueryExpired = Code{"query_expired", KindGone}
+	ApprovalExpired = Code{"approval_expired", KindGone}
+	QueryExpired    = Code{"query_expired", KindGone}
 
 	TooLarge    = Code{"too_large", KindTooLarge}
 	Overloaded  = Code{"overloaded", KindOverloaded}

@@ -4,6 +4,7 @@ package mesh
 import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/function"
 )
 
 // The signals that an agent can ask for when it registers.
@@ -27,12 +28,19 @@ type Arrived struct {
 
 // Registered records a registration, which replaces any earlier one.
 type Registered struct {
-	AgentID      string      `json:"agent_id"`
-	Owner        event.Actor `json:"owner" doc:"The key that first registered this id."`
-	Capabilities []string    `json:"capabilities"`
-	Signals      []string    `json:"signals"`
-	Transport    string      `json:"transport"`
-	Endpoint     string      `json:"endpoint,omitzero"`
+	AgentID      string              `json:"agent_id"`
+	Owner        event.Actor         `json:"owner" doc:"The key that first registered this id."`
+	Capabilities []string            `json:"capabilities"`
+	Signals      []string            `json:"signals"`
+	Transport    string              `json:"transport"`
+	Endpoint     string              `json:"endpoint,omitzero"`
+	Functions    []function.Function `json:"functions,omitzero"`
+}
+
+// SecretSet records the secret that signs what is pushed to an agent.
+type SecretSet struct {
+	AgentID string        `json:"agent_id"`
+	Secret  access.Sealed `json:"secret"`
 }
 
 // Departed is the signal that an agent left.
@@ -85,6 +93,10 @@ func (f Arrived) Header() event.Envelope {
 
 func (f Registered) Header() event.Envelope {
 	return event.Envelope{Type: "parley.agent.registered.v1", Subject: f.AgentID}
+}
+
+func (f SecretSet) Header() event.Envelope {
+	return event.Envelope{Type: "parley.agent.secret_set.v1", Subject: f.AgentID}
 }
 
 func (f Departed) Header() event.Envelope {

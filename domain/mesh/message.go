@@ -18,6 +18,20 @@ import (
 // MessageStreams has one stream for each sender, named by its actor.
 var MessageStreams = event.Category{Name: "messages"}
 
+// LoopStreams has one stream for each sender that a limit on forwarding has stopped.
+var LoopStreams = event.Category{Name: "loops", Facts: []event.Fact{LoopStopped{}}}
+
+// LoopStopped records that a limit refused a message. It goes to no inbox, where it could start the loop again.
+type LoopStopped struct {
+	Sender event.Actor `json:"sender"`
+	Origin event.Ref   `json:"origin" doc:"The event that the chain of causes began with."`
+	Reason string      `json:"reason"`
+}
+
+func (f LoopStopped) Header() event.Envelope {
+	return event.Envelope{Type: "parley.message.stopped.v1", Subject: string(f.Sender)}
+}
+
 // BareMessageType is the type of a message that was sent as a bare payload.
 const BareMessageType = "parley.message.sent.v1"
 
@@ -60,21 +74,10 @@ func (l Letter) Envelope(by access.Principal, now time.Time) (event.Envelope, er
 	var badAddress error
 	e.Address, badAddress = l.address()
 	return e, cmp.Or(badAddress, badLifetime,
-		checkOptional("correlation_id", l.CorrelationID),
-		checkOptional("causation_id", l.CausationID),
-		checkOptional("traceparent", l.TraceParent),
+		event.CheckOptional("correlation_id", l.CorrelationID),
+		event.CheckOptional("causation_id", l.CausationID),
+		event.CheckOptional("traceparent", l.TraceParent),
 		codec.CheckDepth("payload", e.Data))
-}
-
-// checkOptional holds a field to the rules of the attribute that it becomes.
-func checkOptional(field, value string) error {
-	if value == "" {
-		return nil
-	}
-	if flaw := event.Flaw(strings.ReplaceAll(field, "_", ""), value); flaw != "" {
-		return fault.InvalidField.At(field, "%s", flaw)
-	}
-	return nil
 }
 
 func (l Letter) address() (event.Address, error) {
@@ -111,7 +114,7 @@ func ParseAddress(text string) (event.Address, error) {
 	}
 }
 
-// sourceOf is the source of an actor's bare messages: /agents/<id> or /keys/<id>.
+// sourceOf is the source of an actor's bare messages: /agents/<id>, /keys/<id> or /triggers/<id>.
 func sourceOf(actor event.Actor) string {
 	kind, id, _ := strings.Cut(string(actor), ":")
 	return "/" + kind + "s/" + id
@@ -127,7 +130,7 @@ func CheckSource(by access.Principal, source string) error {
 	if strings.HasPrefix(claimed, sourceOf(by.Actor)+"/") {
 		return nil
 	}
-	for _, reserved := range []string{"/agents/", "/keys/", "/meshes/"} {
+	for _, reserved := range []string{"/agents/", "/keys/", "/triggers/", "/meshes/"} {
 		if len(claimed) > len(reserved) && strings.HasPrefix(claimed, reserved) {
 			return by.Impersonates("source", source)
 		}

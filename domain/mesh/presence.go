@@ -85,7 +85,8 @@ func (p Presence) MarkSilent(agent Agent, lastBeat time.Time, watch Watch, now t
 	// An agent that came back and fell silent again before its return was
 	// signalled is marked anew, so that the mark covers its last sign of life.
 	alreadyMarked := p.Offline && !seen.After(p.lastSeen)
-	if !ok || !agent.Registered || alreadyMarked || !seen.Before(cutoff) {
+	serverless := agent.PushTo != "" && !lastBeat.After(agent.RegisteredAt)
+	if !ok || !agent.Registered || serverless || alreadyMarked || !seen.Before(cutoff) {
 		return nil
 	}
 	facts := p.MarkReturned(agent, lastBeat)

@@ -2,7 +2,6 @@ package mesh
 
 import (
 	"cmp"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +9,9 @@ import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/function"
+	"github.com/parley/parley/domain/notice"
+	"github.com/parley/parley/domain/trigger"
 )
 
 // The transports by which an agent gets its inbox.
@@ -18,17 +20,20 @@ const (
 	TransportInbox = "inbox"
 	// TransportAMQP is a queue in the broker.
 	TransportAMQP = "amqp"
+	// TransportPush is an inbox for messages, and HTTP requests to the agent for calls.
+	TransportPush = "push"
 )
-
-const maxEndpointBytes = 2048
 
 // Registration is what an agent says about itself.
 type Registration struct {
-	ID           string   `json:"id" pattern:"^[A-Za-z0-9_:-]{1,100}$"`
-	Capabilities []string `json:"capabilities,omitzero" maxItems:"256" doc:"They replace any earlier ones."`
-	Signals      []string `json:"signals,omitzero" enum:"arrival,departure,offline,online" doc:"The signals to put in its inbox."`
-	Transport    string   `json:"transport,omitzero" enum:"inbox,amqp" default:"inbox"`
-	Endpoint     string   `json:"endpoint,omitzero" doc:"A URL that discovery shows. Parley does not call it."`
+	ID           string               `json:"id" pattern:"^[A-Za-z0-9_:-]{1,100}$"`
+	Capabilities []string             `json:"capabilities,omitzero" maxItems:"256" doc:"They replace any earlier ones."`
+	Signals      []string             `json:"signals,omitzero" enum:"arrival,departure,offline,online" doc:"The signals to put in its inbox."`
+	Transport    string               `json:"transport,omitzero" enum:"inbox,amqp,push" default:"inbox"`
+	Endpoint     string               `json:"endpoint,omitzero" doc:"A URL that discovery shows. With the transport push, calls are posted to it."`
+	Secret       string               `json:"secret,omitzero" doc:"For push: signs each request. By default the one before, or a new one."`
+	Functions    []function.Function  `json:"functions,omitzero" maxItems:"256" doc:"They replace any earlier ones."`
+	Triggers     []trigger.Definition `json:"triggers,omitzero" maxItems:"64" doc:"If given, they replace those that the agent declared before."`
 }
 
 func (r Registration) fact() (Registered, error) {
@@ -48,27 +53,34 @@ func (r Registration) fact() (Registered, error) {
 			fact.Signals = append(fact.Signals, signal)
 		}
 	}
-	if fact.Transport != TransportInbox && fact.Transport != TransportAMQP {
-		return fact, fault.InvalidField.At("transport", "%.40q is not inbox or amqp", r.Transport)
-	}
-	return fact, checkEndpoint(r.Endpoint)
+	fact.Functions, err = function.CheckAll(r.Functions)
+	return fact, cmp.Or(err, r.checkTransport(fact.Transport))
 }
 
-func checkEndpoint(endpoint string) error {
-	if endpoint == "" {
-		return nil
-	}
-	parsed, err := url.Parse(endpoint)
-	switch flaw := event.TextFlaw(endpoint, maxEndpointBytes); {
-	case flaw != "":
-		return fault.InvalidField.At("endpoint", "%s", flaw)
-	case err != nil || parsed.Host == "" || !parsed.IsAbs():
-		return fault.InvalidField.At("endpoint", "must be a URL such as https://agent.example/")
-	case parsed.User != nil:
-		return fault.InvalidField.At("endpoint", "must not hold a login, since the log keeps it for good")
+func (r Registration) checkTransport(transport string) error {
+	switch {
+	case transport != TransportInbox && transport != TransportAMQP && transport != TransportPush:
+		return fault.InvalidField.At("transport", "%.40q is not inbox, amqp or push", transport)
+	case r.Secret != "" && transport != TransportPush:
+		return fault.InvalidField.At("secret", "is only for the transport push")
+	case r.Secret != "":
+		return cmp.Or(notice.CheckURL("endpoint", r.Endpoint), notice.CheckSecret(r.Secret))
+	case r.Endpoint != "" || transport == TransportPush:
+		return notice.CheckURL("endpoint", r.Endpoint)
 	default:
 		return nil
 	}
+}
+
+// SetSecret decides on the secret of a push agent: the one that it gives, the one that it has, or a new one.
+func (r Registry) SetSecret(registration Registration, vault trigger.Vault) ([]event.Fact, error) {
+	agent, _ := r.Agent(registration.ID)
+	current, err := vault.Open(agent.Secret)
+	wanted := cmp.Or(registration.Secret, current, vault.Generate())
+	if err != nil || registration.Transport != TransportPush || wanted == current {
+		return nil, err
+	}
+	return []event.Fact{SecretSet{registration.ID, vault.Seal(wanted)}}, nil
 }
 
 // Register decides on a first or a repeated registration. A key gets a new

@@ -2,12 +2,14 @@ package mesh
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"time"
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/function"
 	"github.com/parley/parley/domain/table"
 )
 
@@ -24,6 +26,11 @@ type Agent struct {
 	Capabilities []string
 	// Brokered says that its last registration was for AMQP, and EverBrokered that any was.
 	Brokered, EverBrokered bool
+	// PushTo is the endpoint, if its last registration was for push.
+	PushTo string
+	Secret access.Sealed
+	// functions outlast a departure, so that a trigger's calls can wait for its return.
+	functions []function.Declared
 }
 
 func (a Agent) inGoodStanding() error {
@@ -35,6 +42,17 @@ func (a Agent) inGoodStanding() error {
 	default:
 		return nil
 	}
+}
+
+// Function returns one that the agent has declared.
+func (a Agent) Function(name string) (function.Declared, error) {
+	names := make([]string, len(a.functions))
+	for i, declared := range a.functions {
+		if names[i] = declared.Name; declared.Name == name {
+			return declared, nil
+		}
+	}
+	return function.Declared{}, fault.UnknownFunction.At("target", "%s has no function %q; it declares %.300s", a.ID, name, fmt.Sprint(names))
 }
 
 // Token is one of an agent's credentials.
@@ -146,7 +164,12 @@ func (r Registry) Evolve(e event.Event) Registry {
 			a.Owner, a.Registered, a.RegisteredAt, a.Capabilities = fact.Owner, true, e.Recorded, fact.Capabilities
 			a.Brokered = fact.Transport == TransportAMQP
 			a.EverBrokered = a.EverBrokered || a.Brokered
+			if a.functions, a.PushTo = function.Declare(fact.Functions), ""; fact.Transport == TransportPush {
+				a.PushTo = fact.Endpoint
+			}
 		})
+	case SecretSet:
+		return r.update(fact.AgentID, func(a *Agent) { a.Secret = fact.Secret })
 	case Departed:
 		return r.update(fact.AgentID, func(a *Agent) { a.Registered, a.Capabilities = false, nil })
 	case Frozen:

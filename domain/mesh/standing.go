@@ -16,8 +16,8 @@ type Sanction struct {
 }
 
 func (r Registry) sanctioned(id string, sanction Sanction) (Agent, error) {
-	if flaw := event.TextFlaw(sanction.Reason, maxReasonBytes); flaw != "" {
-		return Agent{}, fault.InvalidField.At("reason", "%s", flaw)
+	if err := event.CheckLine("reason", sanction.Reason, maxReasonBytes); err != nil {
+		return Agent{}, err
 	}
 	return r.Known(id)
 }

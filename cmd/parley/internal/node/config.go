@@ -3,12 +3,17 @@ package node
 import (
 	"errors"
 	"fmt"
+	"net"
+	"net/url"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/parley/parley/adapters/datadir"
+	"github.com/parley/parley/domain/call"
 )
 
 const (
@@ -24,7 +29,9 @@ var meshName = regexp.MustCompile(`^[a-z0-9_]{1,50}$`)
 // Config is what the flags and the environment of parley serve say.
 type Config struct {
 	Data                             datadir.Dir
-	Listen                           string
+	Listen, PublicURL                string
+	PrivateURLs                      string
+	Limits                           call.Limits
 	Mesh                             string
 	EventStore                       string
 	AMQP, AMQPManagement, AMQPPublic string
@@ -47,6 +54,14 @@ func (c Config) check() error {
 		return fmt.Errorf("--max-event-bytes must be from %d to %d", minEventBytes, maxEventBytes)
 	case c.AMQP == "" && c.AMQPManagement+c.AMQPPublic != "":
 		return errors.New("--amqp-management and --amqp-public-url need --amqp")
+	case c.PublicURL != "" && !isBaseURL(c.PublicURL):
+		return fmt.Errorf("--public-url %q must be an http:// or https:// URL with no login or query", c.PublicURL)
+	case !slices.Contains([]string{"auto", "allow", "deny"}, c.PrivateURLs):
+		return fmt.Errorf("--private-urls %q is not auto, allow or deny", c.PrivateURLs)
+	case c.Limits.Depth < 1 || c.Limits.Depth > call.MaxDepth:
+		return fmt.Errorf("--max-depth must be from 1 to %d", call.MaxDepth)
+	case c.Limits.Size < 1 || c.Limits.Size > call.MaxSize:
+		return fmt.Errorf("--max-tree-size must be from 1 to %d", call.MaxSize)
 	case c.Silence < minSilence:
 		return fmt.Errorf("--silence must be at least %s", minSilence)
 	case c.Sweep < minSweep:
@@ -56,6 +71,21 @@ func (c Config) check() error {
 	default:
 		return checkMesh(c.Mesh)
 	}
+}
+
+func isBaseURL(text string) bool {
+	parsed, err := url.Parse(text)
+	return err == nil && (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Hostname() != "" &&
+		parsed.User == nil && !strings.ContainsAny(text, "?#")
+}
+
+// allowsPrivateURLs is true by default only for a server that no other machine can reach.
+func (c Config) allowsPrivateURLs() bool {
+	if c.PrivateURLs != "auto" {
+		return c.PrivateURLs == "allow"
+	}
+	address, err := net.ResolveTCPAddr("tcp", c.Listen)
+	return err == nil && address.IP.IsLoopback()
 }
 
 func checkMesh(name string) error {

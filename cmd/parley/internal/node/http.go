@@ -1,12 +1,15 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"strconv"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -44,6 +47,7 @@ func serveHTTP(ctx context.Context, config Config, app *handlers.App, edge *rest
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
+	app.Advertise(cmp.Or(config.PublicURL, scheme+"://"+reachableAt(listener.Addr().(*net.TCPAddr))))
 	failed := make(chan error, 1)
 	go func() { failed <- serve(listener) }()
 	listening(scheme + "://" + listener.Addr().String())
@@ -61,4 +65,12 @@ func serveHTTP(ctx context.Context, config Config, app *handlers.App, edge *rest
 	}
 	edge.Wait()
 	return err
+}
+
+// reachableAt puts the machine's name in place of an address that means all of its addresses.
+func reachableAt(listening *net.TCPAddr) string {
+	if name, err := os.Hostname(); err == nil && listening.IP.IsUnspecified() {
+		return net.JoinHostPort(name, strconv.Itoa(listening.Port))
+	}
+	return listening.String()
 }

@@ -8,8 +8,10 @@ import (
 	"sync"
 
 	"github.com/parley/parley/adapters/metrics"
+	"github.com/parley/parley/adapters/otlp"
 	"github.com/parley/parley/adapters/rabbitmq"
 	"github.com/parley/parley/adapters/rest"
+	"github.com/parley/parley/adapters/webhook"
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/handlers"
@@ -46,9 +48,19 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 	}
 	defer also(views.Close)
 
+	registry := metrics.New()
 	settings := handlers.Config{
 		Mesh: config.Mesh, MasterKey: masterKey, AdminToken: config.AdminToken, MaxEventBytes: config.MaxEventBytes,
 		Silence: config.Silence, Sweep: config.Sweep, Node: nodeName(config), Logger: config.Logger,
+		Limits: config.Limits, Poster: webhook.New(config.allowsPrivateURLs()), HookRefused: registry.CountHookRefusals(),
+	}
+	if otlp.Configured() {
+		spans, err := otlp.New(ctx, config.Logger)
+		if err != nil {
+			return fmt.Errorf("set up OTLP: %w", err)
+		}
+		defer spans.Close()
+		settings.Span = spans.Export
 	}
 	var broker *rabbitmq.Broker
 	if config.AMQP != "" {
@@ -60,7 +72,6 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 		}
 		settings.Broker = broker
 	}
-	registry := metrics.New()
 	app, err := handlers.New(ctx, registry.MeasureLog(log), views, settings)
 	if err != nil {
 		return err

@@ -1,0 +1,49 @@
+package rest
+
+import (
+	"context"
+
+	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/handlers"
+)
+
+type approvalQuery struct {
+	Status string `query:"status" enum:"pending,approved,rejected,expired,withdrawn"`
+	Paged
+}
+
+func (s *Server) approvalRoutes() {
+	jsonRoute(s, operation("POST /v1/calls/{id}/pause", "pauseCall", "Ask a person, and wait for the answer if asked"),
+		func(ctx context.Context, r request, p *waitingByID, pause call.Pause) (asked approval.Approval, err error) {
+			wait, err := p.duration()
+			if err != nil {
+				return asked, err
+			}
+			asked, err = s.app.Pause(ctx, r.by, p.ID, pause)
+			if r.releaseBody(); err != nil || wait == 0 {
+				return asked, err
+			}
+			return s.app.Approval(ctx, r.by, asked.ID, wait)
+		})
+	route(s, operation("GET /v1/approvals", "listApprovals", "List approvals"),
+		func(ctx context.Context, r request, p *approvalQuery) (handlers.Page[approval.Approval], error) {
+			return s.app.Approvals(ctx, r.by, p.Status, p.paging())
+		})
+	route(s, operation("GET /v1/approvals/{id}", "getApproval", "Read an approval, or wait for its answer"),
+		func(ctx context.Context, r request, p *waitingByID) (approval.Approval, error) {
+			wait, err := p.duration()
+			if err != nil {
+				return approval.Approval{}, err
+			}
+			return s.app.Approval(ctx, r.by, p.ID, wait)
+		})
+	jsonRoute(s, operation("POST /v1/approvals/{id}/approve", "approve", "Say yes"),
+		func(ctx context.Context, r request, p *ByID, answer approval.Answer) (approval.Approval, error) {
+			return s.app.Approve(ctx, r.by, p.ID, answer)
+		})
+	jsonRoute(s, operation("POST /v1/approvals/{id}/reject", "reject", "Say no"),
+		func(ctx context.Context, r request, p *ByID, answer approval.Answer) (approval.Approval, error) {
+			return s.app.Reject(ctx, r.by, p.ID, answer)
+		})
+}

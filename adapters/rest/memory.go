@@ -1,0 +1,102 @@
+package rest
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/memory"
+	"github.com/parley/parley/handlers"
+)
+
+// Parameters of the memory routes. They are exported for huma's reflection.
+type (
+	// InScope names a scope.
+	InScope struct {
+		Scope memory.Scope `path:"scope" doc:"global, agent, agent:<id>, session:<id> or tree:<call id>"`
+	}
+	// AtKey names a key in a scope.
+	AtKey struct {
+		InScope
+		Key string `path:"key" doc:"Percent-encode any slash."`
+	}
+	// UnderPrefix asks for a page of some of a scope's keys.
+	UnderPrefix struct {
+		InScope
+		Prefix string `query:"prefix" doc:"Only keys that begin with it."`
+		Paged
+	}
+	keyHistory struct {
+		AtKey
+		Paged
+	}
+	keyRemoval struct {
+		AtKey
+		IfVersion int64 `query:"if_version" minimum:"0" doc:"Delete the key only if it has this version."`
+	}
+	scopeChanges struct {
+		UnderPrefix
+		Waiting
+		LastEventID string `header:"Last-Event-ID" doc:"Resumes a stream, and overrides after."`
+	}
+)
+
+func (p AtKey) slot() memory.Slot { return memory.Slot{Scope: p.Scope, Key: p.Key} }
+
+func (s *Server) memoryRoutes() {
+	route(s, operation("GET /v1/memory/{scope}/keys", "listMemory", "List a scope's keys in order"),
+		func(ctx context.Context, r request, p *UnderPrefix) (handlers.Page[handlers.MemoryItem], error) {
+			return s.app.MemoryKeys(ctx, r.by, p.Scope, p.Prefix, p.paging())
+		})
+	route(s, operation("GET /v1/memory/{scope}/keys/{key}", "getMemory", "Read a key"),
+		func(ctx context.Context, r request, p *AtKey) (handlers.MemoryItem, error) {
+			return s.app.Memory(ctx, r.by, p.slot())
+		})
+	jsonRoute(s, operation("PUT /v1/memory/{scope}/keys/{key}", "setMemory", "Set a key"),
+		func(ctx context.Context, r request, p *AtKey, write memory.Write) (handlers.MemoryItem, error) {
+			return s.app.SetMemory(ctx, r.by, p.slot(), write)
+		})
+	route(s, operation("DELETE /v1/memory/{scope}/keys/{key}", "deleteMemory", "Delete a key"),
+		func(ctx context.Context, r request, p *keyRemoval) (handlers.MemoryItem, error) {
+			var condition memory.Condition
+			if r.URL.Query().Has("if_version") {
+				condition.IfVersion = &p.IfVersion
+			}
+			return s.app.DeleteMemory(ctx, r.by, p.slot(), condition)
+		})
+	route(s, operation("GET /v1/memory/{scope}/keys/{key}/history", "memoryHistory", "List a key's versions"),
+		func(ctx context.Context, r request, p *keyHistory) (handlers.Page[handlers.MemoryItem], error) {
+			return s.app.MemoryHistory(ctx, r.by, p.slot(), p.paging())
+		})
+	jsonRoute(s, operation("POST /v1/memory/{scope}/search", "searchMemory", "Find the keys whose embeddings are nearest"),
+		func(ctx context.Context, r request, p *InScope, search memory.Search) (handlers.MemoryMatches, error) {
+			return s.app.SearchMemory(ctx, r.by, p.Scope, search)
+		})
+	followable(s, operation("GET /v1/memory/{scope}/changes", "memoryChanges", "Wait for changes, or follow them with Accept: text/event-stream"),
+		func(ctx context.Context, r request, p *scopeChanges) (handlers.MemoryChanges, error) {
+			wait, err := p.duration()
+			if err != nil {
+				return handlers.MemoryChanges{}, err
+			}
+			return s.app.MemoryChanges(ctx, r.by, p.Scope, p.Prefix, p.paging(), wait)
+		}, s.followMemory)
+}
+
+func (s *Server) followMemory(ctx context.Context, r request, p *scopeChanges) (feed, error) {
+	paging := handlers.Paging{After: cmp.Or(p.LastEventID, p.After), Limit: p.Limit}
+	// The first read brings any refusal before the stream begins, and finds the present.
+	first, err := s.app.MemoryChanges(ctx, r.by, p.Scope, p.Prefix, handlers.Paging{After: paging.After, Limit: 1}, 0)
+	paging.After = cmp.Or(paging.After, first.Cursor)
+	return feed{start: paging.After, next: func() (events []serverEvent, more bool, err error) {
+		if r.by.Principal, err = s.app.Confirm(ctx, r.by.Principal); err != nil {
+			return nil, false, err
+		}
+		changes, err := s.app.MemoryChanges(ctx, r.by, p.Scope, p.Prefix, paging, keepAliveInterval)
+		for _, change := range changes.Items {
+			data, unfit := codec.Encode(change)
+			events, err = append(events, serverEvent{change.Cursor, data}), cmp.Or(err, unfit)
+		}
+		paging.After = changes.Cursor
+		return events, true, err
+	}}, err
+}

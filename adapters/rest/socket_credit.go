@@ -1,0 +1,147 @@
+package rest
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+
+	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/projections"
+)
+
+const (
+	maxCredit    = 100_000
+	deliveryPage = 1000
+	claimPage    = 256
+)
+
+// creditBody asks for events of the inbox, for calls, or for both.
+type creditBody struct {
+	Count int64 `json:"count"`
+	Calls int64 `json:"calls"`
+	Claim struct {
+		TTL    string `json:"ttl"`
+		Worker string `json:"worker"`
+	} `json:"claim,omitzero"`
+}
+
+// credit is how many more of something the agent will take.
+type credit struct {
+	left  atomic.Int64
+	given chan struct{}
+}
+
+func (c *credit) check(field string, more int64) error {
+	if more < 0 || more > maxCredit-c.left.Load() {
+		return fault.InvalidField.At(field, "must be at least 1, and unused credit at most %d", maxCredit)
+	}
+	return nil
+}
+
+func (c *credit) add(more int64) int64 {
+	left := c.left.Add(more)
+	select {
+	case c.given <- struct{}{}:
+	default:
+	}
+	return left
+}
+
+func (c *credit) await(ctx context.Context) error {
+	for c.left.Load() == 0 {
+		select {
+		case <-c.given:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (c *socket) addCredit(encoded codec.Raw) (body creditBody, err error) {
+	if encoded != nil {
+		if err := codec.Decode(encoded, &body); err != nil {
+			return body, err
+		}
+	}
+	claim := call.Claim{TTL: body.Claim.TTL, Worker: body.Claim.Worker}
+	_, badClaim := claim.Check(call.DefaultClaimTTL)
+	switch err = cmp.Or(c.events.check("count", body.Count), c.calls.check("calls", body.Calls), fault.Within("claim", badClaim)); {
+	case err != nil:
+		return body, err
+	case body.Count+body.Calls == 0:
+		return body, fault.InvalidField.At("count", "must be at least 1, unless calls is")
+	case body.Calls > 0 && c.claim == nil:
+		c.claim = &claim // The worker reads it only once it has credit.
+	case claim != call.Claim{} && (c.claim == nil || claim != *c.claim):
+		return body, fault.InvalidField.At("claim", "goes with a connection's first credit for calls, and cannot change")
+	}
+	return creditBody{Count: c.events.add(body.Count), Calls: c.calls.add(body.Calls)}, nil
+}
+
+// deliver sends the inbox, one event for each unit of credit. A connection that
+// never gives credit never takes the inbox from another.
+func (c *socket) deliver(ctx context.Context) error {
+	if err := c.events.await(ctx); err != nil {
+		return err
+	}
+	inbox, err := c.app.TakeInbox(ctx, c.by, c.agent)
+	if err != nil {
+		return c.hangUp(ctx, err)
+	}
+	defer inbox.Close()
+	return spend(ctx, c, &c.events, deliveryPage,
+		func(limit int) ([]projections.Entry, error) { return inbox.Next(ctx, limit, nil) },
+		func(entry projections.Entry) error {
+			return c.write(ctx, &serverFrame{Type: "event", Cursor: entry.Ref, Event: entry.Body})
+		})
+}
+
+// work claims one call for each unit of credit, and holds each claim while the connection lasts.
+func (c *socket) work(ctx context.Context) error {
+	if err := c.calls.await(ctx); err != nil {
+		return err
+	}
+	worker, err := c.app.NewWorker(c.by, *c.claim)
+	if err != nil {
+		return c.hangUp(ctx, err)
+	}
+	defer worker.Close()
+	return spend(ctx, c, &c.calls, claimPage,
+		func(limit int) ([]projections.Offer, error) { return worker.Next(ctx, limit) },
+		func(offer projections.Offer) error {
+			err := c.write(ctx, &serverFrame{Type: "call", Event: offer.Body})
+			offer.Body = nil // A claim may be held for days.
+			c.loops.Go(func() error {
+				if withdrawn := worker.Hold(ctx, offer); withdrawn != nil {
+					return c.write(ctx, &serverFrame{Type: "withdrawn", Body: withdrawn})
+				}
+				return nil
+			})
+			return err
+		})
+}
+
+// spend sends what next gives, as far as the credit goes.
+func spend[T any](ctx context.Context, c *socket, credit *credit, page int64, next func(limit int) ([]T, error), send func(T) error) error {
+	for {
+		items, err := next(int(min(credit.left.Load(), page)))
+		if err != nil {
+			return c.hangUp(ctx, err)
+		}
+		if len(items) == 0 {
+			return nil // The node is draining, and writeReplies will hang up.
+		}
+		credit.left.Add(-int64(len(items)))
+		for _, item := range items {
+			if err := send(item); err != nil {
+				return err
+			}
+		}
+		if err := credit.await(ctx); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,99 @@
+package rest
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/parley/parley/domain/codec"
+)
+
+const (
+	eventStreamType = "text/event-stream"
+	// keepAliveInterval is below the idle timeout of common proxies.
+	keepAliveInterval  = 15 * time.Second
+	streamWriteTimeout = 30 * time.Second
+)
+
+// feed is a source of server-sent events.
+type feed struct {
+	// start lets a client resume before its first event.
+	start string
+	// next returns within keepAliveInterval, and says whether more may follow.
+	next  func() (events []serverEvent, more bool, err error)
+	close func()
+}
+
+// serverEvent is one data line, since compact JSON has no line break.
+type serverEvent struct {
+	id   string
+	data []byte
+}
+
+// followable adds a route that answers with R, or with a feed if the client accepts one.
+func followable[P, R any](
+	s *Server, op huma.Operation, read func(context.Context, request, *P) (R, error), follow func(context.Context, request, *P) (feed, error),
+) {
+	op.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{
+		applicationJSON: {Schema: schemaOf[R](s)},
+		eventStreamType: {Schema: &huma.Schema{Type: huma.TypeString}},
+	}}}
+	rawRoute(s, op, func(ctx context.Context, r request, parameters *P) (func(), error) {
+		if strings.Contains(r.Header.Get("Accept"), eventStreamType) {
+			events, err := follow(ctx, r, parameters)
+			return func() { s.stream(ctx, r.w, events) }, err
+		}
+		body, err := read(ctx, r, parameters)
+		return func() { writeJSON(r.w, http.StatusOK, applicationJSON, body) }, err
+	})
+}
+
+func (s *Server) stream(ctx context.Context, w http.ResponseWriter, from feed) {
+	if from.close != nil {
+		defer from.close()
+	}
+	w.Header().Set("Content-Type", eventStreamType)
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Accel-Buffering", "no")
+	if from.start != "" {
+		// An id alone dispatches nothing.
+		fmt.Fprintf(w, "id: %s\n\n", from.start)
+	}
+	// Flush reports any failed write.
+	for control := http.NewResponseController(w); control.Flush() == nil; {
+		events, more, err := from.next()
+		if control.SetWriteDeadline(time.Now().Add(streamWriteTimeout)) != nil {
+			return
+		}
+		if err != nil {
+			problem, _ := codec.Encode(s.problem(ctx, err))
+			fmt.Fprintf(w, "event: problem\ndata: %s\n\n", problem)
+			return
+		}
+		for _, e := range events {
+			if e.id != "" {
+				fmt.Fprintf(w, "id: %s\n", e.id)
+			}
+			fmt.Fprintf(w, "data: %s\n\n", e.data)
+		}
+		if !more || s.draining() {
+			return
+		}
+		if len(events) == 0 {
+			fmt.Fprint(w, ": keep-alive\n\n")
+		}
+	}
+}
+
+func (s *Server) draining() bool {
+	select {
+	case <-s.app.Draining():
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,124 @@
+// Package webhook is the one client for what the server posts to users' URLs.
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/parley/parley/handlers"
+)
+
+const (
+	connectTimeout = 10 * time.Second
+	maxURLBytes    = 2048
+	maxHeaderBytes = 64 << 10
+)
+
+// Client posts events, signed as Standard Webhooks. It follows no redirect and
+// uses no proxy, either of which would take a request past the address rule.
+type Client struct {
+	http         *http.Client
+	allowPrivate bool
+}
+
+// New returns a client. The caller's context limits how long a post may take.
+func New(allowPrivate bool) *Client {
+	c := &Client{allowPrivate: allowPrivate}
+	dialer := net.Dialer{Timeout: connectTimeout, Control: c.beforeConnect}
+	c.http = &http.Client{
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: &http.Transport{
+			DialContext: dialer.DialContext, TLSHandshakeTimeout: connectTimeout, ForceAttemptHTTP2: true,
+			MaxIdleConns: 256, MaxIdleConnsPerHost: 32, IdleConnTimeout: time.Minute, MaxResponseHeaderBytes: maxHeaderBytes,
+		},
+	}
+	return c
+}
+
+// beforeConnect sees each address after the name is resolved, so DNS cannot get round the rule.
+func (c *Client) beforeConnect(_, address string, _ syscall.RawConn) error {
+	target, err := netip.ParseAddrPort(address)
+	if err != nil {
+		return err
+	}
+	return checkAddress(target.Addr(), c.allowPrivate)
+}
+
+// Check refuses a URL that Post is sure to refuse.
+func (c *Client) Check(text string) error {
+	target, err := url.Parse(text)
+	switch {
+	case len(text) > maxURLBytes:
+		return fmt.Errorf("is longer than %d bytes", maxURLBytes)
+	case err != nil || target.Scheme != "http" && target.Scheme != "https" || target.Hostname() == "":
+		return errors.New("must be an http:// or https:// URL")
+	case target.User != nil:
+		return errors.New("must hold no login, since it is stored as it is; check the signature instead")
+	}
+	if address, err := netip.ParseAddr(target.Hostname()); err == nil {
+		return checkAddress(address, c.allowPrivate)
+	}
+	return nil
+}
+
+// Post sends one event. Its webhook-id is the event's id, so a receiver can tell a repeat.
+func (c *Client) Post(ctx context.Context, post handlers.Post) (handlers.Reply, error) {
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	request, err := signedRequest(ctx, post)
+	if err != nil {
+		return handlers.Reply{}, err
+	}
+	response, err := c.http.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		// The URL may hold a secret of the receiver's.
+		if err = failure.Err; !connected.Load() && !errors.Is(err, handlers.ErrRefusedAddress) {
+			err = fmt.Errorf("%w: %w", handlers.ErrUnreachable, err)
+		}
+	}
+	if err != nil {
+		return handlers.Reply{}, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, int64(post.MaxReply)))
+	return handlers.Reply{Status: response.StatusCode, Body: body}, err
+}
+
+func signedRequest(ctx context.Context, post handlers.Post) (*http.Request, error) {
+	signer, err := standardwebhooks.NewWebhook(post.Secret)
+	if err != nil {
+		return nil, err
+	}
+	now, e := time.Now(), post.Event
+	signature, err := signer.Sign(e.ID, now, e.Bytes)
+	if err != nil {
+		return nil, err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, post.URL, bytes.NewReader(e.Bytes))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/cloudevents+json")
+	request.Header.Set("User-Agent", "Parley")
+	request.Header.Set(standardwebhooks.HeaderWebhookID, e.ID)
+	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
+	if e.TraceParent != "" {
+		request.Header.Set("Traceparent", e.TraceParent)
+	}
+	return request, nil
+}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/handlers"
+)
+
+func callCommand() *cobra.Command {
+	var (
+		request       call.Request
+		detach, plain bool
+		key           string
+	)
+	cmd := &cobra.Command{
+		Use:   "call {AGENT.FUNCTION | --capability NAME FUNCTION} [INPUT]",
+		Short: "Call a function and print its result",
+		Long: `Call a function, wait for it, and print its result. INPUT is read as the
+payload of 'parley send' is, and is {} if left out.
+
+The exit status is 1 unless the call succeeds. Ctrl-C stops the wait, not the call.`,
+		Example: `  parley call billing.refund '{"order": 1042}'
+  parley call --capability review check - < pr.json`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 {
+				return nil
+			}
+			return exactly("AGENT.FUNCTION", "INPUT")(cmd, args)
+		},
+	}
+	r := newRemote(cmd)
+	cmd.RunE = r.run(func(cmd *cobra.Command, client api.Client, args []string) (err error) {
+		if request.Target = args[0]; request.Capability != "" {
+			request.Target, request.Function = "", args[0]
+		}
+		if len(args) == 2 {
+			if request.Input, err = readPayload(args[1], cmd.InOrStdin(), plain); err != nil {
+				return fmt.Errorf("the input: %w", err)
+			}
+		}
+		client.IdempotencyKey = key
+		state, err := api.Call[handlers.CallState](cmd.Context(), client, http.MethodPost, "/v1/calls", request)
+		if err != nil {
+			return err
+		}
+		if detach {
+			return r.say(cmd, state, "%s", state.ID)
+		}
+		return r.awaitCall(cmd, client, state.ID)
+	})
+	flags := cmd.Flags()
+	flags.StringVarP(&request.Capability, "capability", "c", "", "call any agent with this capability")
+	flags.BoolVar(&detach, "no-wait", false, "print the call's id and exit")
+	flags.BoolVar(&plain, "text", false, "send the input as a string, even if it looks like JSON")
+	flags.StringVar(&request.Timeout, "timeout", "", "how long the call may take (default 15m)")
+	flags.IntVar(&request.MaxAttempts, "max-attempts", 0, "how often it may be tried (default 3)")
+	flags.StringVar((*string)(&request.Consent), "consent", "", "read, execute or admin (default execute)")
+	flags.StringVar(&request.Session, "session", "", "the session whose memory it shares")
+	flags.StringVar(&key, "idempotency-key", "", "calling again with the same key gives the first call")
+	completeFlag(cmd, "consent", "read", "execute", "admin")
+	return cmd
+}
+
+// awaitCall prints a call's result, and says on standard error what it is waiting for.
+func (r *remote) awaitCall(cmd *cobra.Command, client api.Client, id string) error {
+	var state handlers.CallState
+	for told := ""; state.ID == "" || state.Status.Open(); {
+		err := persist(cmd.Context(), cmd, func() (err error) {
+			state, err = api.Call[handlers.CallState](cmd.Context(), client, http.MethodGet, api.Path("/v1/calls/%s?wait=2s", id), nil)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if cmd.Context().Err() != nil {
+			return fmt.Errorf("the call goes on; see 'parley calls wait %[1]s' or 'parley calls cancel %[1]s'", id)
+		}
+		news := string(state.Status)
+		if state.ApprovalID != "" {
+			news += " for the approval " + state.ApprovalID
+		}
+		if state.Status.Open() && news != told {
+			cmd.PrintErrf("The call %s is %s.\n", id, news)
+		}
+		told = news
+	}
+	if state.Error == nil {
+		return r.part(cmd, state, state.Result)
+	}
+	failure := fmt.Errorf("the call %s ended as %s: %s", id, state.Status, visible(state.Error.Message))
+	if r.json {
+		return errors.Join(failure, r.part(cmd, state, nil))
+	}
+	return failure
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/projections"
+)
+
+func callsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "calls", Short: "List, inspect and cancel calls"}
+	r := newRemote(cmd)
+	withList(cmd, "List the latest calls", func(cmd *cobra.Command) { listCalls(cmd, r) })
+	wait := &cobra.Command{
+		Use: "wait ID", Short: "Wait for a call and print its result", Args: exactly("ID"),
+		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+			return r.awaitCall(cmd, client, args[0])
+		}),
+	}
+	cmd.AddCommand(showCallCommand(r), callTreeCommand(r), wait, cancelCallCommand(r))
+	return cmd
+}
+
+func listCalls(cmd *cobra.Command, r *remote) {
+	query := queryFlags(cmd, map[string]string{
+		"status": "only calls with this status", "agent": "only calls to this agent", "function": "only calls of this function",
+	})
+	completeFlag(cmd, "status", "queued", "running", "waiting", "succeeded", "failed", "cancelled", "timed_out")
+	cmd.RunE = r.run(func(cmd *cobra.Command, client api.Client, _ []string) error {
+		calls, err := api.Call[handlers.Page[projections.CallSummary]](cmd.Context(), client, http.MethodGet, "/v1/calls?"+query(), nil)
+		if err != nil {
+			return err
+		}
+		rows := [][]string{{"ID", "TARGET", "STATUS", "CALLER", "CREATED"}}
+		for _, c := range calls.Items {
+			rows = append(rows, []string{c.ID, c.AgentID + "." + c.Function, string(c.Status), string(c.Caller), localTime(c.CreatedAt)})
+		}
+		return r.table(cmd, calls, rows)
+	})
+}
+
+func showCallCommand(r *remote) *cobra.Command {
+	return &cobra.Command{
+		Use: "show ID", Short: "Show a call with its input, notes and outcome", Args: exactly("ID"),
+		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+			c, err := api.Call[handlers.CallState](cmd.Context(), client, http.MethodGet, api.Path("/v1/calls/%s", args[0]), nil)
+			if err != nil {
+				return err
+			}
+			rows := [][]string{
+				{"ID", c.ID}, {"Target", c.AgentID + "." + c.Function}, {"Status", describeStatus(c)}, {"Caller", string(c.Caller)},
+				{"Attempt", strconv.Itoa(c.Attempt)}, {"Approval", c.ApprovalID}, {"Created", localTime(c.CreatedAt)},
+				{"Ended", localTime(c.EndedAt)}, {"Input", string(c.Input)}, {"Result", string(c.Result)},
+			}
+			if c.Error != nil {
+				rows = append(rows, []string{"Error", c.Error.Message})
+			}
+			for _, note := range c.Notes {
+				rows = append(rows, []string{"Note", note.Message})
+			}
+			return r.details(cmd, c, rows)
+		}),
+	}
+}
+
+func describeStatus(c handlers.CallState) string {
+	if c.Progress != nil && c.Status.Open() {
+		return fmt.Sprintf("%s %g%%", c.Status, *c.Progress)
+	}
+	return string(c.Status)
+}
+
+func callTreeCommand(r *remote) *cobra.Command {
+	return &cobra.Command{
+		Use: "tree ID", Short: "Show a call and all below it", Args: exactly("ID"),
+		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+			calls, err := api.List[handlers.CallState](cmd.Context(), client, api.Path("/v1/calls/%s/tree", args[0]), url.Values{})
+			if err != nil {
+				return err
+			}
+			rows := [][]string{{"TARGET", "STATUS", "ID", "LAST WORD"}}
+			for _, c := range calls {
+				var last string
+				for _, note := range c.Notes {
+					last = cmp.Or(note.Message, last)
+				}
+				if c.Error != nil {
+					last = c.Error.Message
+				}
+				rows = append(rows, []string{strings.Repeat("  ", c.Depth-calls[0].Depth) + c.AgentID + "." + c.Function, describeStatus(c), c.ID, brief(last)})
+			}
+			return r.table(cmd, handlers.Page[handlers.CallState]{Items: calls}, rows)
+		}),
+	}
+}
+
+func cancelCallCommand(r *remote) *cobra.Command {
+	var cancellation call.Cancellation
+	cmd := &cobra.Command{
+		Use: "cancel ID", Short: "Cancel a call and every open call below it", Args: exactly("ID"),
+		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+			c, err := api.Call[handlers.CallState](cmd.Context(), client, http.MethodPost, api.Path("/v1/calls/%s/cancel", args[0]), cancellation)
+			if err != nil {
+				return err
+			}
+			return r.say(cmd, c, "The call %s has ended as %s.", c.ID, c.Status)
+		}),
+	}
+	cmd.Flags().StringVar(&cancellation.Reason, "reason", "", "why, for the record")
+	return cmd
+}

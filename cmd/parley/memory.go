@@ -1,0 +1,190 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/domain/memory"
+	"github.com/parley/parley/handlers"
+)
+
+// memoryClient is the memory commands, which share a scope.
+type memoryClient struct {
+	*remote
+	scope string
+}
+
+func memoryCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "memory", Short: "Read and write shared memory"}
+	m := &memoryClient{remote: newRemote(cmd)}
+	cmd.PersistentFlags().StringVarP(&m.scope, "scope", "s", memory.KindGlobal, "global, agent:<id>, session:<id> or tree:<call id>")
+	withList(cmd, "List the keys", m.list)
+	cmd.AddCommand(m.get(), m.set(), m.delete(), m.history(), m.search(), m.watch())
+	return cmd
+}
+
+func (m *memoryClient) path(rest string, segments ...string) string {
+	return api.Path("/v1/memory/%s"+rest, append([]string{m.scope}, segments...)...)
+}
+
+func (m *memoryClient) printAll(cmd *cobra.Command, client api.Client, path string, query url.Values) error {
+	items, err := api.List[handlers.MemoryItem](cmd.Context(), client, path, query)
+	if err != nil {
+		return err
+	}
+	rows := [][]string{{"KEY", "VERSION", "UPDATED", "BY", "VALUE"}}
+	for _, item := range items {
+		rows = append(rows, []string{item.Key, strconv.FormatInt(item.Version, 10), localTime(item.UpdatedAt), string(item.UpdatedBy), brief(valueOf(item))})
+	}
+	return m.table(cmd, handlers.Page[handlers.MemoryItem]{Items: items}, rows)
+}
+
+func valueOf(item handlers.MemoryItem) string {
+	if item.Deleted {
+		return "(deleted)"
+	}
+	return string(item.Value)
+}
+
+func (m *memoryClient) list(cmd *cobra.Command) {
+	prefix := prefixFlag(cmd)
+	cmd.RunE = m.run(func(cmd *cobra.Command, client api.Client, _ []string) error {
+		return m.printAll(cmd, client, m.path("/keys"), url.Values{"prefix": {*prefix}})
+	})
+}
+
+func prefixFlag(cmd *cobra.Command) *string {
+	return cmd.Flags().String("prefix", "", "only keys that begin with this")
+}
+
+func (m *memoryClient) history() *cobra.Command {
+	return &cobra.Command{
+		Use: "history KEY", Short: "List a key's versions", Args: exactly("KEY"),
+		RunE: m.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+			return m.printAll(cmd, client, m.path("/keys/%s/history", args[0]), url.Values{})
+		}),
+	}
+}
+
+func (m *memoryClient) get() *cobra.Command {
+	return &cobra.Command{
+		Use: "get KEY", Short: "Print a key's value", Args: exactly("KEY"),
+		RunE: m.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+			item, err := api.Call[handlers.MemoryItem](cmd.Context(), client, http.MethodGet, m.path("/keys/%s", args[0]), nil)
+			if err != nil {
+				return err
+			}
+			return m.part(cmd, item, item.Value)
+		}),
+	}
+}
+
+func (m *memoryClient) set() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "set KEY VALUE", Short: "Set a key", Long: "Set a key. VALUE is read as the payload of 'parley send' is.", Args: exactly("KEY", "VALUE"),
+	}
+	version := cmd.Flags().Int64("if-version", 0, "only if the key has this version; 0 means that it must not exist")
+	embedding := cmd.Flags().String("embedding", "", "a `JSON` array of numbers, for search")
+	metadata := cmd.Flags().String("metadata", "", "a `JSON` object that a search can filter by")
+	plain := cmd.Flags().Bool("text", false, "store the value as a string, even if it looks like JSON")
+	cmd.RunE = m.run(func(cmd *cobra.Command, client api.Client, args []string) (err error) {
+		var (
+			write                     memory.Write
+			badEmbedding, badMetadata error
+		)
+		if write.Value, err = readPayload(args[1], cmd.InOrStdin(), *plain); err != nil {
+			return fmt.Errorf("the value: %w", err)
+		}
+		write.Embedding, badEmbedding = jsonFlag(cmd, "embedding", *embedding)
+		write.Metadata, badMetadata = jsonFlag(cmd, "metadata", *metadata)
+		if err := cmp.Or(badEmbedding, badMetadata); err != nil {
+			return err
+		}
+		if cmd.Flags().Changed("if-version") {
+			write.IfVersion = version
+		}
+		item, err := api.Call[handlers.MemoryItem](cmd.Context(), client, http.MethodPut, m.path("/keys/%s", args[0]), write)
+		if err != nil {
+			return err
+		}
+		return m.say(cmd, item, "Set %s in %s; it has version %d.", item.Key, item.Scope, item.Version)
+	})
+	return cmd
+}
+
+func (m *memoryClient) delete() *cobra.Command {
+	cmd := &cobra.Command{Use: "delete KEY", Short: "Delete a key; its history stays", Args: exactly("KEY")}
+	version := cmd.Flags().Int64("if-version", 0, "only if the key has this version")
+	cmd.RunE = m.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+		path := m.path("/keys/%s", args[0])
+		if cmd.Flags().Changed("if-version") {
+			path += "?if_version=" + strconv.FormatInt(*version, 10)
+		}
+		item, err := api.Call[handlers.MemoryItem](cmd.Context(), client, http.MethodDelete, path, nil)
+		if err != nil {
+			return err
+		}
+		return m.say(cmd, item, "Deleted %s from %s.", item.Key, item.Scope)
+	})
+	return cmd
+}
+
+func (m *memoryClient) search() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "search EMBEDDING", Short: "List the keys whose embeddings are nearest", Args: exactly("EMBEDDING"),
+		Example: `  parley memory search '[0.1, 0.9]' --filter '{"lang": "en"}'`,
+	}
+	prefix := prefixFlag(cmd)
+	limit := cmd.Flags().IntP("limit", "n", 10, "how many to list, up to 100")
+	filter := cmd.Flags().String("filter", "", "a `JSON` object: only keys whose metadata has these members")
+	cmd.RunE = m.run(func(cmd *cobra.Command, client api.Client, args []string) (err error) {
+		search := memory.Search{Limit: *limit, Prefix: *prefix}
+		if search.Embedding, err = readJSON(cmd, args[0]); err != nil {
+			return fmt.Errorf("the embedding: %w", err)
+		}
+		if search.Filter, err = jsonFlag(cmd, "filter", *filter); err != nil {
+			return err
+		}
+		matches, err := api.Call[handlers.MemoryMatches](cmd.Context(), client, http.MethodPost, m.path("/search"), search)
+		if err != nil {
+			return err
+		}
+		rows := [][]string{{"SCORE", "KEY", "VALUE"}}
+		for _, match := range matches.Items {
+			rows = append(rows, []string{fmt.Sprintf("%.4f", match.Score), match.Key, brief(string(match.Value))})
+		}
+		return m.table(cmd, matches, rows)
+	})
+	return cmd
+}
+
+func (m *memoryClient) watch() *cobra.Command {
+	cmd := &cobra.Command{Use: "watch", Short: "Print each change as it happens", Args: exactly()}
+	prefix := prefixFlag(cmd)
+	after := cmd.Flags().String("after", "", "begin after this cursor, or at start (default now)")
+	cmd.RunE = m.run(func(cmd *cobra.Command, client api.Client, _ []string) error {
+		// The first request does not wait, so that it fixes the present at once.
+		for wait := "0s"; cmd.Context().Err() == nil; wait = "30s" {
+			var changes handlers.MemoryChanges
+			path := m.path("/changes?") + url.Values{"prefix": {*prefix}, "after": {*after}, "wait": {wait}}.Encode()
+			err := persist(cmd.Context(), cmd, func() (err error) {
+				changes, err = api.Call[handlers.MemoryChanges](cmd.Context(), client, http.MethodGet, path, nil)
+				return err
+			})
+			for _, change := range changes.Items {
+				err = cmp.Or(err, m.say(cmd, change, "%s  %s  %d  %s", localTime(change.UpdatedAt), change.Key, change.Version, valueOf(change.MemoryItem)))
+			}
+			if *after = changes.Cursor; err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return cmd
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/domain/trigger"
+	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/projections"
+)
+
+func testTriggerCommand(r *remote) *cobra.Command {
+	var (
+		sample  trigger.Sample
+		payload string
+	)
+	cmd := &cobra.Command{
+		Use: "test ID", Short: "Deliver a correctly signed sample", Args: exactly("ID"),
+		Long: "Deliver a sample, signed as the provider would sign it. The target really gets it, with \"test\": true in _meta.",
+		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) (err error) {
+			if sample.Payload, err = jsonFlag(cmd, "payload", payload); err != nil {
+				return err
+			}
+			receipt, err := api.Call[handlers.Receipt](cmd.Context(), client, http.MethodPost, api.Path("/v1/triggers/%s/test", args[0]), sample)
+			if err != nil {
+				return err
+			}
+			if receipt.Ignored {
+				return r.say(cmd, receipt, "Stored the delivery %s, which the trigger's filter does not take.", receipt.ID)
+			}
+			return r.say(cmd, receipt, "Stored the delivery %s. See 'parley triggers deliveries %s'.", receipt.ID, args[0])
+		}),
+	}
+	cmd.Flags().StringVar(&sample.EventType, "event-type", "", "its event type (default one that the trigger takes)")
+	cmd.Flags().StringVar(&payload, "payload", "", "a `JSON` object, or - for standard input")
+	return cmd
+}
+
+func hookDeliveriesCommand(r *remote) *cobra.Command {
+	cmd := &cobra.Command{Use: "deliveries ID", Short: "List a trigger's latest deliveries", Args: exactly("ID")}
+	query := queryFlags(cmd, map[string]string{"status": "only those that are pending, ignored, dispatched or failed"})
+	cmd.RunE = r.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+		path := api.Path("/v1/triggers/%s/deliveries?", args[0]) + query()
+		page, err := api.Call[handlers.Page[projections.TriggerDelivery]](cmd.Context(), client, http.MethodGet, path, nil)
+		if err != nil {
+			return err
+		}
+		rows := [][]string{{"ID", "RECEIVED", "EVENT TYPE", "STATUS", "OUTCOME"}}
+		for _, d := range page.Items {
+			outcome := d.Reason
+			if d.CallID != "" {
+				outcome = fmt.Sprintf("call %s %s", d.CallID, d.CallStatus)
+			} else if d.MessageID != "" {
+				outcome = "message " + d.MessageID
+			}
+			rows = append(rows, []string{d.ID, localTime(d.ReceivedAt), d.EventType, d.Status, outcome})
+		}
+		return r.table(cmd, page, rows)
+	})
+	return cmd
+}
+
+func refusalsCommand(r *remote) *cobra.Command {
+	return &cobra.Command{
+		Use: "refusals ID", Short: "List the latest requests that a trigger turned away", Args: exactly("ID"),
+		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+			page, err := api.Call[handlers.Page[handlers.HookRefusal]](cmd.Context(), client, http.MethodGet, api.Path("/v1/triggers/%s/refusals", args[0]), nil)
+			if err != nil {
+				return err
+			}
+			rows := [][]string{{"AT", "REASON", "DETAIL"}}
+			for _, refusal := range page.Items {
+				rows = append(rows, []string{localTime(refusal.At), refusal.Reason, refusal.Detail})
+			}
+			return r.table(cmd, page, rows)
+		}),
+	}
+}
+
+func replayCommand(r *remote) *cobra.Command {
+	var failed bool
+	cmd := &cobra.Command{
+		Use: "replay ID {DELIVERY | --failed}", Short: "Dispatch a delivery again, or all that failed",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if failed {
+				return exactly("ID")(cmd, args)
+			}
+			return exactly("ID", "DELIVERY")(cmd, args)
+		},
+		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+			route := "/v1/triggers/%s/deliveries/%s/replay"
+			if failed {
+				route = "/v1/triggers/%s/replay"
+			}
+			replays, err := api.Call[handlers.Replays](cmd.Context(), client, http.MethodPost, api.Path(route, args...), nil)
+			if err != nil {
+				return err
+			}
+			return r.say(cmd, replays, "Deliveries to be dispatched again: %d.", replays.Count)
+		}),
+	}
+	cmd.Flags().BoolVar(&failed, "failed", false, "replay every failed delivery")
+	return cmd
+}

@@ -1,0 +1,218 @@
+package call
+
+import (
+	"time"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/notice"
+	"github.com/parley/parley/domain/trust"
+)
+
+// Streams has one stream for each tree of calls, named by its root.
+var Streams = event.Category{Name: "calls", Facts: []event.Fact{
+	Requested{}, Claimed{}, Succeeded{}, Failed{}, Cancelled{}, TimedOut{}, Withdrawn{},
+	Interrupted{}, Noted{}, Paused{}, Resumed{}, Rescheduled{}, WebhookSet{}, Refused{},
+}}
+
+// About names the call that a fact is about.
+type About struct {
+	CallID string `json:"call_id"`
+}
+
+func (a About) about() string { return a.CallID }
+
+// header sends the event to that agent's inbox, if one is named.
+func (a About) header(eventType, agent string) event.Envelope {
+	header := event.Envelope{Type: eventType, Subject: a.CallID, CorrelationID: RootOf(a.CallID)}
+	if agent != "" {
+		header.Address = event.Unicast(agent)
+	}
+	return header
+}
+
+// Requested offers a call to its agent. There is one for each attempt.
+type Requested struct {
+	About
+	Parent      string         `json:"parent,omitzero"`
+	Caller      event.Actor    `json:"caller"`
+	AgentID     string         `json:"agent_id"`
+	Function    string         `json:"function"`
+	Capability  string         `json:"capability,omitzero" doc:"Set if any holder of it will do."`
+	Input       codec.Raw      `json:"input"`
+	Attempt     int            `json:"attempt"`
+	MaxAttempts int            `json:"max_attempts"`
+	Deadline    time.Time      `json:"deadline,omitzero" doc:"Absent while the timeout stands still."`
+	Consent     access.Consent `json:"consent" enum:"read,execute,admin"`
+	Trust       trust.Level    `json:"trust"`
+	Session     string         `json:"session,omitzero"`
+	Notify      bool           `json:"notify,omitzero" doc:"The outcome goes to the caller's inbox."`
+	Span        Span           `json:"span,omitzero"`
+
+	TraceParent string      `json:"-"`
+	Cause       event.Cause `json:"-"`
+}
+
+// Span is set where the server exports a span for the call. The event's traceparent then names that span.
+type Span struct {
+	ID     string `json:"id"`
+	Parent string `json:"parent,omitzero" doc:"The traceparent that it is a child of."`
+}
+
+// Claimed starts an attempt, or renews its claim.
+type Claimed struct {
+	About
+	Attempt   int       `json:"attempt"`
+	Worker    string    `json:"worker,omitzero"`
+	ExpiresAt time.Time `json:"expires_at"`
+}
+
+// Outcome is what every end of a call has.
+type Outcome struct {
+	About
+	Status     Status `json:"status" enum:"succeeded,failed,cancelled,timed_out"`
+	Target     string `json:"target" doc:"agent.function"`
+	Attempt    int    `json:"attempt"`
+	Notified   string `json:"notified,omitzero" doc:"The caller, if the event goes to its inbox."`
+	Webhook    bool   `json:"webhook,omitzero" doc:"The event is also posted to the caller's webhook."`
+	ApprovalID string `json:"approval_id,omitzero" doc:"The approval that the call was waiting for."`
+}
+
+// End is a fact that ends a call.
+type End interface{ End() Outcome }
+
+// End implements End.
+func (o Outcome) End() Outcome { return o }
+
+// Succeeded is the outcome with a result.
+type Succeeded struct {
+	Outcome
+	Result codec.Raw `json:"result"`
+}
+
+// Failed is the outcome of an error that is final, or of the last attempt.
+type Failed struct {
+	Outcome
+	Error Failure `json:"error"`
+}
+
+// Cancelled is the outcome of cancelling the call or one above it.
+type Cancelled struct {
+	Outcome
+	Error Failure `json:"error"`
+}
+
+// TimedOut is the outcome of passing the deadline.
+type TimedOut struct {
+	Outcome
+	Error Failure `json:"error"`
+}
+
+// Payload returns the result or the error of a fact that ends a call or an attempt.
+func Payload(fact event.Fact) (codec.Raw, *Failure) {
+	switch fact := fact.(type) {
+	case Succeeded:
+		return fact.Result, nil
+	case Failed:
+		return nil, &fact.Error
+	case Cancelled:
+		return nil, &fact.Error
+	case TimedOut:
+		return nil, &fact.Error
+	case Interrupted:
+		return nil, &fact.Error
+	default:
+		return nil, nil
+	}
+}
+
+// Withdrawn tells the agent that is working on a call to stop.
+type Withdrawn struct {
+	About
+	AgentID string `json:"agent_id"`
+	Status  Status `json:"status" enum:"cancelled,timed_out"`
+}
+
+// Interrupted ends an attempt without an outcome.
+type Interrupted struct {
+	About
+	Attempt int       `json:"attempt"`
+	Error   Failure   `json:"error"`
+	Counted bool      `json:"counted" doc:"Whether it counts against max_attempts."`
+	RetryAt time.Time `json:"retry_at"`
+}
+
+// Noted records what a function says of its work.
+type Noted struct {
+	About
+	Note
+}
+
+// Paused records that a call waits for a person. The approval is opened from it.
+type Paused struct {
+	About
+	Approval approval.Requested `json:"approval"`
+	Release  bool               `json:"release,omitzero"`
+}
+
+// Resumed records that the wait is over. It has one of the two times.
+type Resumed struct {
+	About
+	ApprovalID     string    `json:"approval_id"`
+	ClaimExpiresAt time.Time `json:"claim_expires_at,omitzero"`
+	RetryAt        time.Time `json:"retry_at,omitzero"`
+}
+
+// Rescheduled stops a call's timeout, or starts it again.
+type Rescheduled struct {
+	About
+	Deadline time.Time `json:"deadline,omitzero" doc:"Absent when the timeout stops."`
+}
+
+// WebhookSet says where to tell of the outcome. It is apart from Requested, which the agent reads.
+type WebhookSet struct {
+	About
+	notice.Recipient
+}
+
+// Refused records that a limit kept a call from having another child.
+type Refused struct {
+	About
+	Target string `json:"target"`
+	Reason string `json:"reason"`
+}
+
+func (f Requested) Header() event.Envelope {
+	header := f.header("parley.call.requested.v1", "")
+	header.Address, header.TraceParent = event.Unicast(f.AgentID), f.TraceParent
+	header.CausationID, header.Cause = f.Cause.ID, f.Cause.Ref
+	return header
+}
+
+func (f Claimed) Header() event.Envelope { return f.header("parley.call.claimed.v1", "") }
+
+func (f Succeeded) Header() event.Envelope { return f.header("parley.call.succeeded.v1", f.Notified) }
+
+func (f Failed) Header() event.Envelope { return f.header("parley.call.failed.v1", f.Notified) }
+
+func (f Cancelled) Header() event.Envelope { return f.header("parley.call.cancelled.v1", f.Notified) }
+
+func (f TimedOut) Header() event.Envelope { return f.header("parley.call.timed_out.v1", f.Notified) }
+
+func (f Withdrawn) Header() event.Envelope { return f.header("parley.call.withdrawn.v1", f.AgentID) }
+
+func (f Interrupted) Header() event.Envelope { return f.header("parley.call.interrupted.v1", "") }
+
+func (f Noted) Header() event.Envelope { return f.header("parley.call.noted.v1", "") }
+
+func (f Paused) Header() event.Envelope { return f.header("parley.call.paused.v1", "") }
+
+func (f Resumed) Header() event.Envelope { return f.header("parley.call.resumed.v1", "") }
+
+func (f Rescheduled) Header() event.Envelope { return f.header("parley.call.rescheduled.v1", "") }
+
+func (f WebhookSet) Header() event.Envelope { return f.header("parley.call.webhook_set.v1", "") }
+
+func (f Refused) Header() event.Envelope { return f.header("parley.call.refused.v1", "") }

@@ -1,0 +1,188 @@
+package call
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/function"
+	"github.com/parley/parley/domain/notice"
+	"github.com/parley/parley/domain/trust"
+)
+
+const (
+	defaultTimeout = 15 * time.Minute
+	// MaxTimeout is the longest that a call may be given.
+	MaxTimeout      = 30 * 24 * time.Hour
+	defaultAttempts = 3
+	maxAttempts     = 100
+)
+
+// Request asks for a call.
+type Request struct {
+	Target      string          `json:"target,omitzero" example:"billing.refund" doc:"agent.function; or else give capability and function."`
+	Capability  string          `json:"capability,omitzero"`
+	Function    string          `json:"function,omitzero"`
+	Input       codec.Raw       `json:"input,omitzero" doc:"Any JSON value; {} if left out."`
+	Timeout     string          `json:"timeout,omitzero" default:"15m" doc:"For the whole call, time in the queue included."`
+	MaxAttempts int             `json:"max_attempts,omitzero" default:"3" minimum:"1" maximum:"100"`
+	Parent      string          `json:"parent,omitzero" doc:"A call that the caller is working on."`
+	Consent     access.Consent  `json:"consent,omitzero" enum:"read,execute,admin" doc:"The parent's by default, and execute for a root."`
+	Trust       trust.Level     `json:"trust,omitzero" doc:"Lowers the trust that the call would have."`
+	Session     string          `json:"session,omitzero" doc:"Names the memory that related calls share. The parent's by default."`
+	Notify      *bool           `json:"notify,omitzero" nullable:"false" doc:"Put the outcome in the caller's inbox. The default is false over HTTP, and true for the command."`
+	Webhook     *notice.Webhook `json:"webhook,omitzero" doc:"Where to post the outcome."`
+	TraceParent string          `json:"traceparent,omitzero"`
+}
+
+// Order is a Request that is well formed, with what the server has worked out for it.
+type Order struct {
+	Request
+	timeout time.Duration
+
+	// Agent is who gets the call. Check leaves it empty for a capability.
+	Agent string
+	// Needs is the consent that the function asks for.
+	Needs access.Consent
+	// Origin is the trust of a root.
+	Origin    trust.Level
+	Recipient notice.Recipient
+	Cause     event.Cause
+	// NewSpan is the id of the call's span, if the server exports spans.
+	NewSpan string
+}
+
+// Check refuses a request that is wrong whatever the state of the mesh.
+func (r Request) Check(maxInputBytes int) (Order, error) {
+	o := Order{Request: r, Origin: trust.Internal}
+	if o.Input == nil {
+		o.Input = codec.Raw("{}")
+	}
+	var badTarget, badTimeout, badOption error
+	switch {
+	case r.Target != "" && r.Capability+r.Function != "":
+		badTarget = fault.InvalidField.At("target", "give target, or capability and function, not both")
+	case r.Target != "":
+		o.Agent, o.Function, badTarget = function.ParseTarget(r.Target)
+	case r.Capability == "":
+		badTarget = fault.InvalidField.At("target", "give target as agent.function, or capability and function")
+	default:
+		badTarget = cmp.Or(access.CheckName("capability", r.Capability), access.CheckName("function", r.Function))
+	}
+	o.timeout, badTimeout = event.ParseSpan("timeout", r.Timeout, defaultTimeout, time.Millisecond, MaxTimeout)
+	if o.MaxAttempts = cmp.Or(r.MaxAttempts, defaultAttempts); o.MaxAttempts < 1 || o.MaxAttempts > maxAttempts {
+		badOption = fault.InvalidField.At("max_attempts", "must be from 1 to %d", maxAttempts)
+	}
+	if r.Parent != "" {
+		badOption = cmp.Or(badOption, CheckID("parent", r.Parent))
+	}
+	if r.Session != "" {
+		badOption = cmp.Or(badOption, access.CheckName("session", r.Session))
+	}
+	if r.Webhook != nil {
+		badOption = cmp.Or(badOption, fault.Within("webhook", r.Webhook.Check()))
+	}
+	return o, cmp.Or(badTarget, badTimeout, badOption, r.Consent.Check(), r.Trust.Check(),
+		event.CheckOptional("traceparent", r.TraceParent), codec.CheckData("input", o.Input, maxInputBytes))
+}
+
+// Limits stop agents that call, or forward to, one another without end.
+type Limits struct{ Depth, Size int }
+
+// The most that Limits may be. Ids hold no more levels, and a node keeps an active tree in memory.
+const (
+	MaxDepth = 100
+	MaxSize  = 1_000_000
+)
+
+// Breach says which limit something at that depth, joining so many others, would pass. It is "" for none.
+func (l Limits) Breach(depth, others int) string {
+	switch {
+	case depth > l.Depth:
+		return fmt.Sprintf("it would be %d steps from where the work began, and the limit is %d (--max-depth)", depth, l.Depth)
+	case others >= l.Size:
+		return fmt.Sprintf("%d have already come of the same beginning, which is the limit (--max-tree-size)", others)
+	default:
+		return ""
+	}
+}
+
+// Err is the refusal that the fact records.
+func (f Refused) Err() error {
+	return fault.LimitReached.New("%s was not called: %s", f.Target, f.Reason)
+}
+
+// Request decides on a new call. root is the tree's id.
+func (t Tree) Request(by access.Principal, root string, o Order, limits Limits, now time.Time) ([]event.Fact, error) {
+	parent, err := t.parentFor(by, o)
+	if err != nil {
+		return nil, err
+	}
+	id, ceiling := root, access.ConsentExecute
+	if by.Can(access.Administer) {
+		ceiling = access.ConsentAdmin
+	}
+	if parent.ID != "" {
+		id, ceiling = parent.ID+"."+strconv.Itoa(parent.children+1), parent.Consent
+		if reason := limits.Breach(parent.Depth+1, t.size); reason != "" {
+			return parent.refuseChild(o.Agent+"."+o.Function, reason)
+		}
+	} else if t.size > 0 {
+		return nil, nil
+	}
+	_, hasInbox := by.Actor.Agent()
+	requested := Requested{
+		About: About{id}, Parent: parent.ID, Caller: by.Actor, AgentID: o.Agent, Function: o.Function, Capability: o.Capability,
+		Input: o.Input, Attempt: 1, MaxAttempts: o.MaxAttempts, Deadline: now.Add(o.timeout),
+		Consent: cmp.Or(o.Consent, parent.Consent, access.ConsentExecute), Trust: trust.Lowest(cmp.Or(parent.Trust, o.Origin), o.Trust),
+		Session: cmp.Or(o.Session, parent.Session), Notify: o.Notify != nil && *o.Notify,
+		TraceParent: cmp.Or(o.TraceParent, parent.TraceParent), Cause: cmp.Or(parent.Request, o.Cause),
+	}
+	switch {
+	case requested.Consent.Exceeds(ceiling):
+		return nil, fault.ConsentExceeded.At("consent", "%s can give at most %s here", by.Actor, ceiling)
+	case o.Needs.Exceeds(requested.Consent):
+		return nil, fault.ConsentExceeded.At("consent", "%s.%s needs %s, and the call has %s", o.Agent, o.Function, o.Needs, requested.Consent)
+	case requested.Notify && !hasInbox:
+		return nil, fault.InvalidField.At("notify", "only an agent has an inbox")
+	}
+	if o.NewSpan != "" {
+		requested.Span, requested.TraceParent = Span{o.NewSpan, requested.TraceParent}, traceOf(requested.TraceParent, root, o.NewSpan)
+	}
+	if o.Recipient.URL != "" {
+		return []event.Fact{requested, WebhookSet{About{id}, o.Recipient}}, nil
+	}
+	return []event.Fact{requested}, nil
+}
+
+// parentFor returns the zero Call for a root.
+func (t Tree) parentFor(by access.Principal, o Order) (Call, error) {
+	if o.Parent == "" {
+		return Call{}, nil
+	}
+	return t.Assigned(by, "parent", o.Parent)
+}
+
+// refuseChild records only a parent's first refusal, so that a loop cannot fill the log.
+func (c Call) refuseChild(target, reason string) ([]event.Fact, error) {
+	refused := Refused{About{c.ID}, target, reason}
+	if c.limited {
+		return nil, refused.Err()
+	}
+	return []event.Fact{refused}, nil
+}
+
+// traceOf is the traceparent of a new span. Without a parent, the trace is named for the root call.
+func traceOf(parent, root, span string) string {
+	if parent == "" {
+		return "00-" + strings.ReplaceAll(root, "-", "") + "-" + span + "-01"
+	}
+	parts := strings.Split(parent, "-")
+	return "00-" + parts[1] + "-" + span + "-" + parts[3]
+}

@@ -1,0 +1,106 @@
+package memory
+
+import (
+	"strings"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/table"
+)
+
+// Scope is global, agent:<id>, session:<id> or tree:<root call>.
+type Scope string
+
+// The kinds of scope.
+const (
+	KindGlobal  = "global"
+	KindAgent   = "agent"
+	KindSession = "session"
+	KindTree    = "tree"
+)
+
+// Parts returns the scope's kind and id.
+func (s Scope) Parts() (kind, id string) {
+	kind, id, _ = strings.Cut(string(s), ":")
+	return kind, id
+}
+
+// Resolve returns the one spelling of a scope. An agent may call its own just
+// agent, and any call of a tree names that tree.
+func (s Scope) Resolve(by access.Principal) (Scope, error) {
+	own, isAgent := by.Actor.Agent()
+	switch kind, id := s.Parts(); {
+	case s == KindGlobal:
+		return s, nil
+	case s == KindAgent && isAgent:
+		return Scope(KindAgent + ":" + own), nil
+	case id != "" && (kind == KindAgent || kind == KindSession):
+		return s, access.CheckName("scope", id)
+	case id != "" && kind == KindTree:
+		return Scope(KindTree + ":" + call.RootOf(id)), call.CheckID("scope", id)
+	default:
+		return s, fault.InvalidField.At("scope", "%.120q is not global, agent:<id>, session:<id> or tree:<call id>", s)
+	}
+}
+
+// Outsider is the refusal for an agent that does not take part in a scope.
+func Outsider(field string, actor event.Actor, scope Scope) error {
+	return fault.Forbidden.At(field, "%s takes no part in %s", actor, scope)
+}
+
+// SessionStreams has one stream for each session.
+var SessionStreams = event.Category{Name: "session", Facts: []event.Fact{Joined{}}}
+
+// Joined records that someone takes part in a session.
+type Joined struct {
+	Session string      `json:"session"`
+	Member  event.Actor `json:"member"`
+}
+
+func (f Joined) Header() event.Envelope {
+	return event.Envelope{Type: "parley.session.joined.v1", Subject: f.Session}
+}
+
+// Session is who takes part in one: whoever first used its name, and those
+// that a member has called in it. Knowing the name is not enough.
+type Session struct {
+	members table.Table[struct{}]
+	size    int
+}
+
+// Weight is roughly the memory that the state holds.
+func (s Session) Weight() int { return 300 * s.size }
+
+// Evolve applies one event.
+func (s Session) Evolve(e event.Event) Session {
+	if joined, ok := e.Fact.(Joined); ok {
+		s = Session{s.members.With(string(joined.Member), struct{}{}), s.size + 1}
+	}
+	return s
+}
+
+// Begun reports whether anyone has used the session.
+func (s Session) Begun() bool { return s.size > 0 }
+
+// Has reports whether the actor takes part.
+func (s Session) Has(actor event.Actor) bool {
+	_, member := s.members.Get(string(actor))
+	return member
+}
+
+// Invite decides on bringing a guest in. A host that is first begins the session.
+func (s Session) Invite(field, id string, host access.Principal, guest event.Actor) (facts []event.Fact, err error) {
+	if !s.Begun() {
+		if facts = append(facts, Joined{id, host.Actor}); guest == host.Actor {
+			return facts, nil
+		}
+	} else if !s.Has(host.Actor) && !host.Can(access.Administer) {
+		return nil, Outsider(field, host.Actor, Scope(KindSession+":"+id))
+	}
+	if !s.Has(guest) {
+		facts = append(facts, Joined{id, guest})
+	}
+	return facts, nil
+}

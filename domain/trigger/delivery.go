@@ -1,0 +1,169 @@
+package trigger
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strconv"
+	"time"
+
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+)
+
+// Streams has one stream for each delivery. Its name follows from the
+// provider's id, so a second copy finds the first.
+var Streams = event.Category{Name: "hook", Facts: []event.Fact{Received{}, Dispatched{}, DispatchFailed{}, Replayed{}}}
+
+// The statuses of a delivery.
+const (
+	Pending = "pending"
+	Ignored = "ignored"
+	Sent    = "dispatched"
+	Unsent  = "failed"
+)
+
+// DeliveryID names the delivery that has the provider's key.
+func DeliveryID(triggerID, key string) string { return digest(triggerID + "\x00" + key) }
+
+// IsDeliveryID reports whether the text has the form of a delivery's id.
+func IsDeliveryID(text string) bool {
+	raw, err := hex.DecodeString(text)
+	return err == nil && len(raw) == 16
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:16])
+}
+
+// Of names the delivery that a fact is about.
+type Of struct {
+	DeliveryID string `json:"delivery_id"`
+	TriggerID  string `json:"trigger_id"`
+}
+
+// Received records a verified webhook or a tick.
+type Received struct {
+	Of
+	Source    string      `json:"source"`
+	EventType string      `json:"event_type"`
+	Key       string      `json:"idempotency_key" doc:"The provider's id for the delivery."`
+	Ignored   bool        `json:"ignored,omitzero" doc:"The trigger's filter does not take it."`
+	TestedBy  event.Actor `json:"tested_by,omitzero" doc:"Set if it is a sample, and not the provider's."`
+	Payload   codec.Raw   `json:"payload"`
+}
+
+// Dispatched records the call or the message that a delivery became.
+type Dispatched struct {
+	Of
+	CallID    string `json:"call_id,omitzero"`
+	MessageID string `json:"message_id,omitzero"`
+}
+
+// DispatchFailed records that a delivery found no target.
+type DispatchFailed struct {
+	Of
+	Reason string `json:"reason"`
+}
+
+// Replayed asks for a delivery to be dispatched again.
+type Replayed struct{ Of }
+
+func (f Received) Header() event.Envelope {
+	return event.Envelope{Type: "parley.trigger.received.v1", Subject: f.DeliveryID}
+}
+
+func (f Dispatched) Header() event.Envelope {
+	return event.Envelope{Type: "parley.trigger.dispatched.v1", Subject: f.DeliveryID}
+}
+
+func (f DispatchFailed) Header() event.Envelope {
+	return event.Envelope{Type: "parley.trigger.dispatch_failed.v1", Subject: f.DeliveryID}
+}
+
+func (f Replayed) Header() event.Envelope {
+	return event.Envelope{Type: "parley.trigger.replayed.v1", Subject: f.DeliveryID}
+}
+
+// CredentialID names the credential that vouches for the delivery.
+func (o Of) CredentialID() string { return "urn:parley:delivery:" + o.DeliveryID }
+
+// Envelope is what the agent gets.
+func (f Received) Envelope(receivedAt time.Time) (codec.Raw, error) {
+	type meta struct {
+		TriggerID  string    `json:"trigger_id"`
+		Source     string    `json:"source"`
+		EventType  string    `json:"event_type"`
+		EventID    string    `json:"event_id"`
+		Key        string    `json:"idempotency_key"`
+		ReceivedAt time.Time `json:"received_at"`
+		Credential string    `json:"vc_id"`
+		Test       bool      `json:"test,omitzero"`
+	}
+	return codec.Encode(struct {
+		Event codec.Raw `json:"event"`
+		Meta  meta      `json:"_meta"`
+	}{f.Payload, meta{f.TriggerID, f.Source, f.EventType, f.DeliveryID, f.Key, receivedAt, f.CredentialID(), f.TestedBy != ""}})
+}
+
+// Delivery is how far one delivery has got.
+type Delivery struct {
+	Of
+	Status  string
+	Replays int
+}
+
+// Evolve applies one event.
+func (d Delivery) Evolve(e event.Event) Delivery {
+	switch fact := e.Fact.(type) {
+	case Received:
+		if d = (Delivery{Of: fact.Of, Status: Pending}); fact.Ignored {
+			d.Status = Ignored
+		}
+	case Dispatched:
+		d.Status = Sent
+	case DispatchFailed:
+		d.Status = Unsent
+	case Replayed:
+		d.Status, d.Replays = Pending, d.Replays+1
+	}
+	return d
+}
+
+// Receive records an arrival, unless a copy came before it.
+func (d Delivery) Receive(t Trigger, arrival Arrival, testedBy event.Actor) []event.Fact {
+	if d.Status != "" {
+		return nil
+	}
+	of := Of{DeliveryID(t.ID, arrival.Key), t.ID}
+	return []event.Fact{Received{of, t.Source, arrival.EventType, arrival.Key, !t.takes(arrival.EventType), testedBy, arrival.Payload}}
+}
+
+// DispatchKey names this round's call or message, so that a second dispatcher can only repeat the first.
+func (d Delivery) DispatchKey() string { return digest(d.DeliveryID + "/" + strconv.Itoa(d.Replays)) }
+
+// Settle records what became of the round that began at earlier, unless that is done.
+func (d Delivery) Settle(earlier Delivery, outcome event.Fact) []event.Fact {
+	if d != earlier {
+		return nil
+	}
+	return []event.Fact{outcome}
+}
+
+// Replay decides on dispatching a delivery again. One that is still to be dispatched needs nothing.
+func (d Delivery) Replay(triggerID string) ([]event.Fact, error) {
+	switch {
+	case d.TriggerID != triggerID:
+		return nil, UnknownDelivery()
+	case d.Status == Pending:
+		return nil, nil
+	default:
+		return []event.Fact{Replayed{d.Of}}, nil
+	}
+}
+
+// UnknownDelivery is the refusal for an id that names no delivery of the trigger.
+func UnknownDelivery() error {
+	return fault.NotFound.At("delivery_id", "the trigger has no such delivery")
+}

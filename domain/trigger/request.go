@@ -1,0 +1,190 @@
+package trigger
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+)
+
+const maxLabelBytes = 255
+
+// Request is what came to a trigger's URL.
+type Request struct {
+	// Header returns "" for a header that is absent.
+	Header func(name string) string
+	Body   []byte
+}
+
+// Verify returns nil if the request was signed with one of the secrets. It reads the raw bytes.
+func (s Settings) Verify(r Request, secrets []string, now time.Time) *Refusal {
+	if len(secrets) == 0 {
+		return &Refusal{NoSecret, "the trigger has no secret yet"}
+	}
+	src := s.source()
+	refusal := &Refusal{MissingSignature, "there is no " + src.schemes[0].header + " header"}
+	for _, scheme := range src.schemes {
+		if r.Header(scheme.header) != "" && refusal != nil && refusal.Reason != StaleTimestamp {
+			refusal = scheme.verify(r, secrets, now)
+		}
+	}
+	if refusal != nil || src.sentAt == "" {
+		return refusal
+	}
+	milliseconds, _ := strconv.ParseInt(src.sentAt.in(r, membersOf(r.Body)), 10, 50) // What is no number is far from now.
+	return checkFresh(time.UnixMilli(milliseconds), sentAtTolerance, now)
+}
+
+// Arrival is what a verified request or a tick says.
+type Arrival struct {
+	// Key is the provider's id for the delivery. It is empty if each request is a new one.
+	Key, EventType string
+	Payload        codec.Raw
+	// Challenge is set when the provider only wants this text back.
+	Challenge string
+}
+
+// Read takes a verified request apart.
+func (s Settings) Read(r Request, maxBytes int) (Arrival, error) {
+	src := s.source()
+	payload, err := src.payloadOf(r)
+	if err = cmp.Or(err, codec.CheckData("body", payload, maxBytes)); err != nil {
+		return Arrival{}, err
+	}
+	members := membersOf(payload)
+	first := func(places []place) (value string) {
+		for _, p := range places {
+			value = cmp.Or(value, p.in(r, members))
+		}
+		return value
+	}
+	var parts []string
+	for _, places := range src.kind {
+		if part := first(places); part != "" {
+			parts = append(parts, part)
+		}
+	}
+	arrival := Arrival{Key: first(src.id), EventType: strings.Join(parts, "."), Payload: payload}
+	if src.lowerKind {
+		arrival.EventType = strings.ToLower(arrival.EventType)
+	}
+	if arrival.Key == "" && !src.anonymous {
+		arrival.Key = fmt.Sprintf("sha256:%x", sha256.Sum256(r.Body))
+	}
+	if s.Source == Slack && arrival.EventType == "url_verification" {
+		arrival.Challenge = place("$.challenge").in(r, members)
+	}
+	return arrival, cmp.Or(event.CheckLine("delivery id", arrival.Key, maxLabelBytes), event.CheckLine("event type", arrival.EventType, maxLabelBytes))
+}
+
+// payloadOf gives JSON as it is, a form as an object, and other text as a string.
+func (s source) payloadOf(r Request) (codec.Raw, error) {
+	var payload codec.Raw
+	switch {
+	case len(r.Body) == 0:
+		return codec.Raw("{}"), nil
+	case codec.Decode(r.Body, &payload) == nil:
+		return payload, nil
+	case !utf8.Valid(r.Body):
+		return nil, fault.InvalidUTF8.At("body", "is not UTF-8 text")
+	}
+	form, err := url.ParseQuery(string(r.Body))
+	if err != nil || !strings.HasPrefix(strings.ToLower(r.Header("Content-Type")), "application/x-www-form-urlencoded") {
+		return codec.Encode(string(r.Body))
+	}
+	if s.formField != "" && codec.Decode([]byte(form.Get(s.formField)), &payload) == nil {
+		return payload, nil
+	}
+	fields := map[string]any{}
+	for name, values := range form {
+		if fields[name] = values; len(values) == 1 {
+			fields[name] = values[0]
+		}
+	}
+	if payload, err = codec.Encode(fields); err != nil {
+		return codec.Encode(string(r.Body)) // Its escapes are not UTF-8.
+	}
+	return payload, nil
+}
+
+// membersOf returns none for what is not an object.
+func membersOf(object codec.Raw) map[string]codec.Raw {
+	var members map[string]codec.Raw
+	if codec.DecodeStored(object, &members) != nil || members == nil {
+		return map[string]codec.Raw{}
+	}
+	return members
+}
+
+// in returns the header, string or number at the place, or "".
+func (p place) in(r Request, members map[string]codec.Raw) string {
+	path, inBody := strings.CutPrefix(string(p), "$.")
+	if !inBody {
+		return r.Header(path)
+	}
+	if outer, inner, nested := strings.Cut(path, "."); nested {
+		members, path = membersOf(members[outer]), inner
+	}
+	var text string
+	if value := members[path]; value.Kind() == '0' {
+		return string(value)
+	} else if codec.DecodeStored(value, &text) != nil {
+		return ""
+	}
+	return text
+}
+
+// put is the reverse of in.
+func (p place) put(headers map[string]string, members map[string]codec.Raw, value any) (err error) {
+	path, inBody := strings.CutPrefix(string(p), "$.")
+	outer, inner, nested := strings.Cut(path, ".")
+	switch {
+	case !inBody:
+		headers[path] = fmt.Sprint(value)
+	case nested:
+		within := membersOf(members[outer])
+		if within[inner], err = codec.Encode(value); err == nil {
+			members[outer], err = codec.Encode(within)
+		}
+	default:
+		members[path], err = codec.Encode(value)
+	}
+	return err
+}
+
+// Sample asks for a made-up delivery.
+type Sample struct {
+	EventType string    `json:"event_type,omitzero" doc:"By default one that the trigger takes."`
+	Payload   codec.Raw `json:"payload,omitzero" doc:"An object. The id and the type are added where the provider has them."`
+}
+
+// Sample makes a request as the provider would, with that delivery id.
+func (s Settings) Sample(sample Sample, id, secret string, now time.Time) (Request, error) {
+	src := s.source()
+	if sample.Payload != nil && sample.Payload.Kind() != '{' {
+		return Request{}, fault.InvalidField.At("payload", "must be an object")
+	}
+	kind := cmp.Or(sample.EventType, src.sampleKind)
+	if sample.EventType == "" && !s.takes(kind) {
+		kind = strings.TrimSuffix(s.EventTypes[0], ".*")
+	}
+	headers, members := map[string]string{}, membersOf(sample.Payload)
+	err := src.id[0].put(headers, members, id)
+	for i, part := range strings.SplitN(kind, ".", len(src.kind)) {
+		err = cmp.Or(err, src.kind[i][0].put(headers, members, part))
+	}
+	if src.sentAt != "" {
+		err = cmp.Or(err, src.sentAt.put(headers, members, now.UnixMilli()))
+	}
+	body, badBody := codec.Encode(members)
+	src.schemes[0].sign(headers, secret, body, now)
+	return Request{func(name string) string { return headers[name] }, body}, cmp.Or(err, badBody)
+}

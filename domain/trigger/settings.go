@@ -1,0 +1,141 @@
+package trigger
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/function"
+	"github.com/parley/parley/domain/trust"
+)
+
+const (
+	defaultTimeout = "24h"
+	maxEventTypes  = 100
+	maxSecretBytes = 1024
+)
+
+var headerName = regexp.MustCompile(`^[A-Za-z0-9_-]{0,100}$`)
+
+// Settings is what a trigger listens for and what it does then.
+type Settings struct {
+	Source     string      `json:"source,omitzero" enum:"bearer,cron,github,gitlab,hmac,linear,shopify,slack,standard,stripe"`
+	Name       string      `json:"name,omitzero"`
+	Target     string      `json:"target,omitzero" doc:"agent.function for a call, or a capability for a message."`
+	EventTypes []string    `json:"event_types,omitzero" doc:"Each matches itself and its family: issues matches issues.opened. All match by default."`
+	Trust      trust.Level `json:"trust,omitzero" doc:"What its calls carry. By default semi_trusted_customer, or for cron trusted_internal_unsigned."`
+	Timeout    string      `json:"timeout,omitzero" doc:"Of its calls; 24h by default."`
+	Schedule   string      `json:"schedule,omitzero" example:"0 9 * * MON-FRI" doc:"For cron."`
+	Timezone   string      `json:"timezone,omitzero" example:"Europe/Berlin" doc:"For cron; UTC by default."`
+	Format     Format      `json:"format,omitzero" doc:"For hmac and bearer."`
+}
+
+// Definition asks for a trigger.
+type Definition struct {
+	Settings
+	Secret string `json:"secret,omitzero" doc:"It can be given later. For github, gitlab, hmac and bearer one is made if it is left out."`
+}
+
+// AsksForSecret reports whether the provider takes a secret of our choosing.
+func (s Settings) AsksForSecret() bool { return sources[s.Source].asksForSecret }
+
+// Calls reports whether the target is a function, and not a capability.
+func (s Settings) Calls() bool { return strings.Contains(s.Target, ".") }
+
+// over returns old with whatever s gives.
+func (s Settings) over(old Settings) Settings {
+	if s.EventTypes == nil {
+		s.EventTypes = old.EventTypes
+	}
+	return Settings{
+		cmp.Or(s.Source, old.Source), cmp.Or(s.Name, old.Name), cmp.Or(s.Target, old.Target), s.EventTypes, cmp.Or(s.Trust, old.Trust),
+		cmp.Or(s.Timeout, old.Timeout), cmp.Or(s.Schedule, old.Schedule), cmp.Or(s.Timezone, old.Timezone), cmp.Or(s.Format, old.Format),
+	}
+}
+
+// checked returns the settings with their defaults.
+func (s Settings) checked() (Settings, error) {
+	defaults := Settings{EventTypes: []string{}, Trust: trust.Customer, Timeout: defaultTimeout}
+	var badSource error
+	switch _, known := sources[s.Source]; {
+	case !known:
+		badSource = fault.InvalidField.At("source", "%.40q is not one of %s", s.Source, strings.Join(Sources(), ", "))
+	case s.Format != Format{} && s.Source != hmacs && s.Source != bearer:
+		badSource = fault.InvalidField.At("format", "is only for the sources hmac and bearer")
+	case s.Source == Cron:
+		defaults.Trust = trust.Internal
+		_, badSource = s.Timetable()
+	case s.Schedule+s.Timezone != "":
+		badSource = fault.InvalidField.At("schedule", "is only for the source cron")
+	}
+	s = s.over(defaults)
+	badTarget := access.CheckName("target", s.Target)
+	if s.Calls() {
+		_, _, badTarget = function.ParseTarget(s.Target)
+	}
+	_, badTimeout := event.ParseSpan("timeout", s.Timeout, 0, time.Millisecond, call.MaxTimeout)
+	return s, cmp.Or(badSource, badTarget, badTimeout, s.Trust.Check(), event.CheckLine("name", s.Name, maxLabelBytes),
+		checkEventTypes(s.EventTypes), fault.Within("format", s.Format.check()))
+}
+
+func checkEventTypes(types []string) error {
+	if len(types) > maxEventTypes {
+		return fault.InvalidField.At("event_types", "there are %d; the limit is %d", len(types), maxEventTypes)
+	}
+	for i, kind := range types {
+		field := "event_types." + strconv.Itoa(i)
+		if family := strings.TrimSuffix(kind, ".*"); kind != "*" && (family == "" || strings.Contains(family, "*")) {
+			return fault.InvalidField.At(field, "%.80q is not like issues.opened, issues, issues.* or *", kind)
+		}
+		if err := event.CheckLine(field, kind, maxLabelBytes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f Format) check() error {
+	for _, name := range []string{f.SignatureHeader, f.TimestampHeader, f.IDHeader, f.EventTypeHeader} {
+		if !headerName.MatchString(name) {
+			return fault.InvalidField.New("%.120q is not the name of a header", name)
+		}
+	}
+	if !slices.Contains([]string{"", "hex", "base64"}, f.Encoding) {
+		return fault.InvalidField.At("encoding", "%.40q is not hex or base64", f.Encoding)
+	}
+	return event.CheckLine("signature_prefix", f.SignaturePrefix, maxLabelBytes)
+}
+
+func (s Settings) checkSecret(secret string) error {
+	_, notBase64 := standardKey(secret)
+	switch {
+	case secret == "":
+		return nil
+	case s.Source == Cron:
+		return fault.InvalidField.At("secret", "a cron trigger has none")
+	case secret != strings.TrimSpace(secret):
+		return fault.InvalidField.At("secret", "begins or ends with white space")
+	case s.source().schemes[0].base64Key && notBase64 != nil:
+		return fault.InvalidField.At("secret", "must be whsec_ and base64, as the provider shows it")
+	default:
+		return event.CheckLine("secret", secret, maxSecretBytes)
+	}
+}
+
+// takes reports whether the filter lets an event type through.
+func (s Settings) takes(kind string) bool {
+	if greeting := sources[s.Source].greeting; kind == greeting && greeting != "" {
+		return slices.Contains(s.EventTypes, kind)
+	}
+	return len(s.EventTypes) == 0 || slices.ContainsFunc(s.EventTypes, func(pattern string) bool {
+		family := strings.TrimSuffix(pattern, ".*")
+		return pattern == "*" || kind == family || strings.HasPrefix(kind, family+".") || strings.HasPrefix(kind, family+"/")
+	})
+}

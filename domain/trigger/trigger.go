@@ -1,0 +1,272 @@
+// Package trigger holds the rules by which webhooks and schedules start work.
+package trigger
+
+import (
+	"cmp"
+	"iter"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/function"
+	"github.com/parley/parley/domain/table"
+)
+
+const (
+	defaultOverlap = 24 * time.Hour
+	maxOverlap     = 30 * 24 * time.Hour
+	maxDeclared    = 64
+)
+
+// The statuses of a trigger.
+const (
+	StatusActive  = "active"
+	StatusPaused  = "paused"
+	StatusRemoved = "removed"
+)
+
+// Configured makes a trigger, or replaces its settings.
+type Configured struct {
+	TriggerID  string `json:"trigger_id"`
+	DeclaredBy string `json:"declared_by,omitzero" doc:"The agent whose registration has it."`
+	Settings
+}
+
+// SecretSet gives a trigger a secret.
+type SecretSet struct {
+	TriggerID     string        `json:"trigger_id"`
+	Secret        access.Sealed `json:"secret"`
+	Generated     bool          `json:"generated"`
+	PreviousUntil time.Time     `json:"previous_until,omitzero" doc:"Until when the secret before it still counts."`
+}
+
+// StatusChanged pauses, resumes or removes a trigger.
+type StatusChanged struct {
+	TriggerID string `json:"trigger_id"`
+	Status    string `json:"status" enum:"active,paused,removed"`
+}
+
+func (f Configured) Header() event.Envelope {
+	return event.Envelope{Type: "parley.trigger.configured.v1", Subject: f.TriggerID}
+}
+
+func (f SecretSet) Header() event.Envelope {
+	return event.Envelope{Type: "parley.trigger.secret_set.v1", Subject: f.TriggerID}
+}
+
+func (f StatusChanged) Header() event.Envelope {
+	return event.Envelope{Type: "parley.trigger.status_changed.v1", Subject: f.TriggerID}
+}
+
+// Trigger is one source of work.
+type Trigger struct {
+	ID     string `json:"id"`
+	Status string `json:"status" enum:"active,paused,removed"`
+	Settings
+	DeclaredBy          string    `json:"declared_by,omitzero"`
+	HasSecret           bool      `json:"has_secret"`
+	PreviousSecretUntil time.Time `json:"previous_secret_until,omitzero"`
+	CreatedAt           time.Time `json:"created_at"`
+
+	// ActiveSince is when its settings or its status last changed. No earlier tick is owed.
+	ActiveSince      time.Time `json:"-"`
+	secret, previous access.Sealed
+}
+
+// Actor is the authid of what the trigger causes.
+func (t Trigger) Actor() event.Actor { return event.Actor("trigger:" + t.ID) }
+
+// Secrets returns those that count now, the newest first.
+func (t Trigger) Secrets(now time.Time) []access.Sealed {
+	switch {
+	case !t.HasSecret:
+		return nil
+	case now.Before(t.PreviousSecretUntil):
+		return []access.Sealed{t.secret, t.previous}
+	default:
+		return []access.Sealed{t.secret}
+	}
+}
+
+// Catalogue is every trigger that ever was.
+type Catalogue struct{ triggers table.Table[Trigger] }
+
+// Evolve applies one event.
+func (c Catalogue) Evolve(e event.Event) Catalogue {
+	var t Trigger
+	switch fact := e.Fact.(type) {
+	case Configured:
+		if t = c.Any(fact.TriggerID); t.ID == "" {
+			t = Trigger{ID: fact.TriggerID, Status: StatusActive, CreatedAt: e.Recorded}
+		}
+		t.Settings, t.DeclaredBy, t.ActiveSince = fact.Settings, fact.DeclaredBy, e.Recorded
+	case SecretSet:
+		t = c.Any(fact.TriggerID)
+		t.secret, t.previous, t.HasSecret, t.PreviousSecretUntil = fact.Secret, t.secret, true, fact.PreviousUntil
+	case StatusChanged:
+		t = c.Any(fact.TriggerID)
+		t.Status, t.ActiveSince = fact.Status, e.Recorded
+	default:
+		return c
+	}
+	return Catalogue{c.triggers.With(t.ID, t)}
+}
+
+// Any returns a trigger even if it was removed, and the zero Trigger for none.
+func (c Catalogue) Any(id string) Trigger {
+	t, _ := c.triggers.Get(id)
+	return t
+}
+
+// Known returns a trigger that has not been removed.
+func (c Catalogue) Known(id string) (Trigger, error) {
+	t := c.Any(id)
+	if t.ID == "" || t.Status == StatusRemoved {
+		return t, Unknown(id)
+	}
+	return t, nil
+}
+
+// Unknown is the refusal for an id that names no trigger.
+func Unknown(id string) error { return fault.NotFound.At("id", "there is no trigger %.220q", id) }
+
+// After yields the triggers that have not been removed, in order of id.
+func (c Catalogue) After(id string) iter.Seq[Trigger] {
+	return func(yield func(Trigger) bool) {
+		c.triggers.After(id)(func(t Trigger) bool { return t.Status == StatusRemoved || yield(t) })
+	}
+}
+
+// Vault is what a decision needs in order to keep secrets.
+type Vault struct {
+	access.MasterKey
+	// Generate returns a new random secret.
+	Generate func() string
+}
+
+// Create decides on a new trigger.
+func (c Catalogue) Create(id string, definition Definition, vault Vault, now time.Time) ([]event.Fact, error) {
+	return c.define(Configured{TriggerID: id}, definition, vault, now)
+}
+
+// define returns only the facts that change something.
+func (c Catalogue) define(configured Configured, definition Definition, vault Vault, now time.Time) (facts []event.Fact, err error) {
+	if configured.Settings, err = definition.checked(); err != nil {
+		return nil, err
+	}
+	old := c.Any(configured.TriggerID)
+	if old.ID != "" && old.Source != configured.Source {
+		return nil, fault.InvalidField.At("source", "is %s and cannot change; make a trigger of another name", old.Source)
+	}
+	if !reflect.DeepEqual(old.Settings, configured.Settings) {
+		facts = append(facts, configured)
+	}
+	if old.Status == StatusRemoved {
+		facts = append(facts, StatusChanged{old.ID, StatusActive})
+	}
+	if definition.Secret == "" && (old.HasSecret || !configured.AsksForSecret()) {
+		return facts, nil
+	}
+	old.ID, old.Settings = configured.TriggerID, configured.Settings
+	secret, err := old.Rotate(Rotation{Secret: definition.Secret}, vault, now)
+	return append(facts, secret...), err
+}
+
+// Change replaces the settings that are given.
+func (c Catalogue) Change(id string, change Settings, now time.Time) ([]event.Fact, error) {
+	old, err := c.Known(id)
+	if err != nil {
+		return nil, err
+	}
+	// A trigger that asks for a secret has had one from the start, so no vault is needed.
+	return c.define(Configured{TriggerID: id, DeclaredBy: old.DeclaredBy}, Definition{Settings: change.over(old.Settings)}, Vault{}, now)
+}
+
+// Rotation asks for a new secret.
+type Rotation struct {
+	Secret  string `json:"secret,omitzero" doc:"For github, gitlab, hmac and bearer one is made if it is left out."`
+	Overlap string `json:"overlap,omitzero" default:"24h" doc:"How long the secret before it still counts; 0s ends that at once."`
+}
+
+// Rotate decides on a new secret.
+func (t Trigger) Rotate(rotation Rotation, vault Vault, now time.Time) ([]event.Fact, error) {
+	overlap, badOverlap := event.ParseSpan("overlap", rotation.Overlap, defaultOverlap, 0, maxOverlap)
+	current, err := vault.Open(t.secret)
+	set := SecretSet{TriggerID: t.ID, Generated: rotation.Secret == ""}
+	switch err = cmp.Or(err, badOverlap, t.checkSecret(rotation.Secret)); {
+	case err != nil:
+		return nil, err
+	case set.Generated && !t.AsksForSecret():
+		return nil, fault.InvalidField.At("secret", "is required: Parley does not choose it for the source %s", t.Source)
+	case set.Generated:
+		rotation.Secret = vault.Generate()
+	case rotation.Secret == current && rotation.Overlap == "":
+		return nil, nil
+	}
+	if set.Secret = vault.Seal(rotation.Secret); t.HasSecret && overlap > 0 {
+		set.PreviousUntil = now.Add(overlap)
+	}
+	return []event.Fact{set}, nil
+}
+
+// SetStatus pauses, resumes or removes a trigger.
+func (t Trigger) SetStatus(status string) []event.Fact {
+	if t.Status == status {
+		return nil
+	}
+	return []event.Fact{StatusChanged{t.ID, status}}
+}
+
+// Declare makes an agent's triggers those of its registration. Each keeps its
+// id, <agent>.<name>, and so its URL, its secret and the trust that an admin gave it.
+func (c Catalogue) Declare(agent string, functions []function.Function, definitions []Definition, vault Vault, now time.Time) ([]event.Fact, error) {
+	if len(definitions) > maxDeclared {
+		return nil, fault.InvalidField.At("triggers", "there are %d; the limit is %d", len(definitions), maxDeclared)
+	}
+	var (
+		facts []event.Fact
+		ids   []string
+	)
+	for i, definition := range definitions {
+		name := strings.TrimPrefix(definition.Target, agent+".")
+		definition.Name, definition.Target = cmp.Or(definition.Name, name), agent+"."+name
+		id := agent + "." + definition.Name
+		var refusal error
+		switch {
+		case !slices.ContainsFunc(functions, func(f function.Function) bool { return f.Name == name }):
+			refusal = fault.InvalidField.At("target", "%.120q is not one of the agent's functions", name)
+		case slices.Contains(ids, id):
+			refusal = fault.InvalidField.At("name", "%q is taken; give each trigger of a function its own name", definition.Name)
+		case definition.Trust != "":
+			refusal = fault.Forbidden.At("trust", "only an admin can set it, by changing the trigger")
+		}
+		definition.Trust = c.Any(id).Trust
+		defined, err := c.define(Configured{TriggerID: id, DeclaredBy: agent}, definition, vault, now)
+		if err = cmp.Or(refusal, access.CheckName("name", definition.Name), err); err != nil {
+			return nil, fault.Within("triggers."+strconv.Itoa(i), err)
+		}
+		facts, ids = append(facts, defined...), append(ids, id)
+	}
+	for _, t := range c.DeclaredBy(agent) {
+		if !slices.Contains(ids, t.ID) {
+			facts = append(facts, StatusChanged{t.ID, StatusRemoved})
+		}
+	}
+	return facts, nil
+}
+
+// DeclaredBy lists the triggers of an agent's registration.
+func (c Catalogue) DeclaredBy(agent string) (declared []Trigger) {
+	for t := range c.After(agent + ".") {
+		if t.DeclaredBy != agent {
+			break
+		}
+		declared = append(declared, t)
+	}
+	return declared
+}

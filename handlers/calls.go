@@ -1,0 +1,196 @@
+package handlers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/control"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/function"
+	"github.com/parley/parley/domain/notice"
+	"github.com/parley/parley/projections"
+)
+
+// Call starts a call, and returns it as it stands. Under a parent, the caller's
+// idempotency key is the parent's alone, so a retried parent finds its children.
+func (a *App) Call(ctx context.Context, by Caller, request call.Request) Pending[CallState] {
+	order, err := request.Check(a.config.MaxEventBytes)
+	if err = cmp.Or(by.NeedAgentOr(access.SendAsKey), err); err != nil {
+		return Refused[CallState](err)
+	}
+	// A repeat may come with another trace, and less time.
+	request.TraceParent, request.Timeout = "", ""
+	if hook := request.Webhook; hook != nil {
+		if err := a.checkURL("webhook.url", hook.URL); err != nil {
+			return Refused[CallState](err)
+		}
+		order.Recipient = notice.Recipient{URL: hook.URL, Secret: a.config.MasterKey.Seal(hook.Secret)}
+		request.Webhook = &notice.Webhook{URL: hook.URL, Secret: a.config.MasterKey.Blind(hook.Secret)}
+	}
+	root := call.RootOf(request.Parent)
+	if request.Parent == "" {
+		root = by.streamID()
+	}
+	placed := a.calls.submit(ctx, root, command[call.Tree]{by: by.within(request.Parent), request: named("call", request),
+		decide: func(t *turn[call.Tree]) ([]event.Fact, error) {
+			order := order
+			if err := a.assign(t.ctx, &order, ""); err != nil {
+				return nil, err
+			}
+			return a.request(t, by.Principal, root, order)
+		}})
+	return then(placed, func(ctx context.Context, result outcome[call.Tree]) (CallState, error) {
+		if refused, isRefused := factOf[call.Refused](result.events); isRefused {
+			return CallState{}, refused.Err()
+		}
+		requested, _ := factOf[call.Requested](result.events)
+		return a.withOutcome(ctx, result.latest.Call(cmp.Or(requested.CallID, root)))
+	})
+}
+
+// request decides on an order that has its agent, and lets that agent into the call's session.
+func (a *App) request(t *turn[call.Tree], by access.Principal, root string, order call.Order) ([]event.Fact, error) {
+	if a.config.Span != nil {
+		order.NewSpan = fmt.Sprintf("%016x", rand.Uint64()|1) // A span's id is never all zeros.
+	}
+	facts, err := t.state.Request(by, root, order, a.config.Limits, t.now)
+	if len(facts) > 0 {
+		if requested, ok := facts[0].(call.Requested); ok && requested.Session != "" {
+			err = a.invite(t.ctx, by, "session", requested.Session, event.AgentActor(requested.AgentID))
+		}
+	}
+	return facts, err
+}
+
+// assign finds the agent that will take an order, and what consent its function
+// needs. Among the holders of a capability it prefers the one that has the call now.
+func (a *App) assign(ctx context.Context, order *call.Order, current string) error {
+	field, candidates := "target", []projections.Holder{{ID: order.Agent}}
+	if order.Capability != "" {
+		var err error
+		if candidates, err = a.holders(ctx, order.Capability, order.Function, current); err != nil {
+			return err
+		}
+		field = "capability"
+	}
+	return a.directory.check(ctx, func(state *control.State) (firstRefusal error) {
+		for _, candidate := range candidates {
+			declared, err := declaredBy(state, field, candidate.ID, order.Function)
+			if err == nil {
+				err = declared.Accept(order.Input)
+			}
+			if err == nil {
+				order.Agent, order.Needs = candidate.ID, declared.Consent
+				return nil
+			}
+			firstRefusal = cmp.Or(firstRefusal, err)
+		}
+		return firstRefusal
+	})
+}
+
+func declaredBy(state *control.State, field, id, name string) (function.Declared, error) {
+	if err := state.Agents.Reachable(field, id); err != nil {
+		return function.Declared{}, err
+	}
+	agent, _ := state.Agents.Agent(id)
+	return agent.Function(name)
+}
+
+// holders refuses only once the views have what other nodes have registered.
+func (a *App) holders(ctx context.Context, capability, name, current string) ([]projections.Holder, error) {
+	for _, settle := range []func(context.Context) error{a.settle, a.settleAtHead} {
+		if err := settle(ctx); err != nil {
+			return nil, err
+		}
+		if holders, err := a.views.Holders(ctx, capability, name, current); err != nil || len(holders) > 0 {
+			return holders, viewTrouble(err)
+		}
+	}
+	return nil, fault.UnknownFunction.At("capability", "no registered agent has the capability %s and the function %s", capability, name)
+}
+
+// changeCall runs a command about one call, and returns the call as it then stands.
+func (a *App) changeCall(ctx context.Context, id string, c command[call.Tree]) Pending[CallState] {
+	return then(a.submitToCall(ctx, id, c), func(ctx context.Context, result outcome[call.Tree]) (CallState, error) {
+		return CallState{Call: result.latest.Call(id)}, nil
+	})
+}
+
+func (a *App) submitToCall(ctx context.Context, id string, c command[call.Tree]) Pending[outcome[call.Tree]] {
+	if err := call.CheckID("id", id); err != nil {
+		return Refused[outcome[call.Tree]](err)
+	}
+	c.by = c.by.within(id)
+	return a.calls.submit(ctx, call.RootOf(id), c)
+}
+
+// Claim starts work on a call, or renews the claim.
+func (a *App) Claim(ctx context.Context, by Caller, id string, claim call.Claim) Pending[CallState] {
+	// An answer from the past would tell a worker that it holds a claim which has lapsed.
+	by.Key = ""
+	return a.changeCall(ctx, id, command[call.Tree]{by: by, decide: func(t *turn[call.Tree]) ([]event.Fact, error) {
+		return t.state.Claim(by.Principal, id, claim, t.now)
+	}})
+}
+
+// Report ends an attempt. The same report again changes nothing.
+func (a *App) Report(ctx context.Context, by Caller, id string, report call.Report) Pending[CallState] {
+	if err := report.Check(a.config.MaxEventBytes); err != nil {
+		return Refused[CallState](err)
+	}
+	return a.changeCall(ctx, id, command[call.Tree]{by: by, request: named("result", report),
+		decide: func(t *turn[call.Tree]) ([]event.Fact, error) {
+			facts, refusal := t.state.Report(by.Principal, id, report, t.now)
+			if c := t.state.Call(id); refusal != nil && by.Is(c.AgentID) && !c.Latest.IsZero() {
+				if latest, err := t.eventAt(c.Latest); err != nil || report.Repeats(latest.Fact) {
+					return nil, err
+				}
+			}
+			return facts, refusal
+		}})
+}
+
+// Note records what a function says of its work.
+func (a *App) Note(ctx context.Context, by Caller, id string, note call.Note) Pending[CallState] {
+	return a.changeCall(ctx, id, command[call.Tree]{by: by, request: named("note", note.Message, note.Progress),
+		decide: func(t *turn[call.Tree]) ([]event.Fact, error) { return t.state.Note(by.Principal, id, note) }})
+}
+
+// Cancel ends a call and every open call below it.
+func (a *App) Cancel(ctx context.Context, by Caller, id string, request call.Cancellation) (CallState, error) {
+	// Cancelling twice is harmless, and each batch is a command of its own.
+	by.Key = ""
+	for {
+		result, err := a.submitToCall(ctx, id, command[call.Tree]{by: by, decide: func(t *turn[call.Tree]) ([]event.Fact, error) {
+			return t.state.Cancel(by.Principal, id, request, t.now)
+		}})(ctx)
+		if err != nil {
+			return CallState{}, err
+		}
+		if len(result.events) == 0 {
+			return a.withOutcome(ctx, result.latest.Call(id))
+		}
+	}
+}
+
+// announceEnds spares those who wait on this node the lag of the views.
+func (a *App) announceEnds(tree call.Tree, events []event.Event) {
+	for i := range events {
+		end, isEnd := events[i].Fact.(call.End)
+		if !isEnd {
+			continue
+		}
+		ended := tree.Call(end.End().CallID)
+		a.views.Wake(projections.EndOf(ended.ID))
+		if ended.Span.ID != "" && a.config.Span != nil {
+			_, failure := call.Payload(events[i].Fact)
+			a.config.Span(ended, failure)
+		}
+	}
+}

@@ -1,0 +1,124 @@
+package handlers
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/projections"
+)
+
+// Worker claims an agent's calls for one connection, and keeps each claim while
+// the connection lasts. Any number of workers may serve one agent.
+type Worker struct {
+	app   *App
+	by    access.Principal
+	agent string
+	claim call.Claim
+	after int64
+	news  <-chan struct{}
+	// Close releases the worker. Its claims are left to lapse, since the work may still be going on.
+	Close func()
+}
+
+// NewWorker makes a worker whose claims have that TTL and name.
+func (a *App) NewWorker(by access.Principal, claim call.Claim) (*Worker, error) {
+	if _, err := claim.Check(call.DefaultClaimTTL); err != nil {
+		return nil, err
+	}
+	claim.Worker = cmp.Or(claim.Worker, newID())
+	w := &Worker{app: a, by: by, claim: claim}
+	w.agent, _ = by.Actor.Agent()
+	w.news, w.Close = a.views.Listen(projections.OffersTo(w.agent))
+	return w, nil
+}
+
+// Next claims up to limit calls, and waits if there are none. It returns none when the node drains.
+func (w *Worker) Next(ctx context.Context, limit int) ([]projections.Offer, error) {
+	for {
+		offers, err := w.app.views.Offers(ctx, w.agent, w.after, limit)
+		if err != nil {
+			return nil, viewTrouble(err)
+		}
+		if len(offers) == 0 {
+			if woken, err := w.app.await(ctx, w.news, nil); !woken {
+				return nil, err
+			}
+		} else if won, err := w.takeAll(ctx, offers); len(won) > 0 || err != nil {
+			return won, err
+		}
+	}
+}
+
+// takeAll returns the offers that no other worker got to first.
+func (w *Worker) takeAll(ctx context.Context, offers []projections.Offer) (won []projections.Offer, trouble error) {
+	if _, err := w.app.Confirm(ctx, w.by); err != nil {
+		return nil, err
+	}
+	taken := make([]Pending[bool], len(offers))
+	for i, offer := range offers {
+		taken[i] = w.app.take(ctx, w.by, offer, w.claim)
+	}
+	for i, offer := range offers {
+		isMine, err := taken[i](ctx)
+		if isMine {
+			won = append(won, offer)
+		}
+		if trouble = cmp.Or(trouble, err); trouble == nil {
+			w.after = offer.Seq
+		}
+	}
+	if len(won) > 0 {
+		return won, nil
+	}
+	return nil, trouble
+}
+
+// Hold renews the claim of a call that Next gave, until the attempt is over or
+// ctx ends. It returns the call if the worker should be told to stop.
+func (w *Worker) Hold(ctx context.Context, offer projections.Offer) *call.Withdrawn {
+	return w.app.keepClaim(ctx, w.by, offer, w.claim)
+}
+
+// take claims an offer, and reports whether it was still to be had.
+func (a *App) take(ctx context.Context, by access.Principal, offer projections.Offer, claim call.Claim) Pending[bool] {
+	claim.Attempt = offer.Attempt
+	taken := a.submitToCall(ctx, offer.CallID, command[call.Tree]{by: Caller{Principal: by},
+		decide: func(t *turn[call.Tree]) ([]event.Fact, error) {
+			// Whatever the refusal, the offer is gone.
+			facts, _ := t.state.Take(by, offer.CallID, claim, t.now)
+			return facts, nil
+		}})
+	return then(taken, func(_ context.Context, result outcome[call.Tree]) (bool, error) { return len(result.events) > 0, nil })
+}
+
+func (a *App) keepClaim(ctx context.Context, by access.Principal, offer projections.Offer, claim call.Claim) *call.Withdrawn {
+	ended, stop := a.views.Listen(projections.EndOf(offer.CallID))
+	defer stop()
+	claim.Attempt = offer.Attempt
+	ttl, _ := claim.Check(call.DefaultClaimTTL) // The claim was taken with it.
+	renewals := time.NewTicker(ttl / 3)
+	defer renewals.Stop()
+	for {
+		if tree, err := a.calls.state(ctx, call.RootOf(offer.CallID)); err == nil {
+			if c := tree.Call(offer.CallID); c.Status.Abandons() {
+				return &call.Withdrawn{About: call.About{CallID: c.ID}, AgentID: c.AgentID, Status: c.Status}
+			} else if !c.Holds(offer.Attempt) {
+				return nil
+			}
+		}
+		select {
+		case <-ended:
+		case <-renewals.C:
+			// After a refusal the state says what became of the call, and after an outage there is the next tick.
+			if _, err := a.Confirm(ctx, by); err == nil {
+				_, _ = a.Claim(ctx, Caller{Principal: by}, offer.CallID, claim)(ctx)
+			}
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
