@@ -18,10 +18,13 @@ import (
 	"github.com/parley/parley/internal/rabbittest"
 )
 
+// trial runs the workload once in a fresh folder, and returns its rate.
+type trial func(ctx context.Context, dir string, load workload) (float64, error)
+
 // contender is one way of moving the workload.
 type contender struct {
 	name  string
-	start func(ctx context.Context, dir string) (bus, error)
+	trial trial
 	rates []float64
 }
 
@@ -29,7 +32,11 @@ func main() {
 	if len(os.Args) > 1 && os.Args[1] == serveNATSArgument {
 		log.Fatal(serveNATS(os.Args[2], os.Args[3] == syncAlways))
 	}
+	if len(os.Args) > 1 && os.Args[1] == serveEmptyArgument {
+		log.Fatal(serveEmpty())
+	}
 	var (
+		only   = flag.String("only", "", "run just one part: messages, calls, memory or amqp")
 		binary = flag.String("parley", "../bin/parley", "the parley binary")
 		rounds = flag.Int("rounds", 5, "how often to run each contender")
 		load   workload
@@ -38,39 +45,67 @@ func main() {
 	flag.IntVar(&load.each, "messages", 500, "messages from each sender")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, *binary, load, *rounds)
+	err := run(ctx, *binary, load, *rounds, *only)
 	stop()
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, binary string, load workload, rounds int) error {
-	fmt.Printf("Messages of %d bytes, one reader that acks; median of %d on %d cores\n", payloadBytes, rounds, runtime.NumCPU())
-	err := compare(ctx, fmt.Sprintf("%d senders x %d", load.senders, load.each), load, rounds, []*contender{
-		{name: "JetStream, SyncAlways", start: startJetStream(syncAlways)},
-		{name: "JetStream, default (acks before fsync)", start: startJetStream(syncDefault)},
-		{name: "Parley embedded, HTTP", start: startParley(binary, overHTTP)},
-		{name: "Parley embedded, WebSocket", start: startParley(binary, overWebSocket)},
-	})
-	if err != nil {
-		return err
+func run(ctx context.Context, binary string, load workload, rounds int, only string) error {
+	fmt.Printf("Payloads of %d bytes; median of %d on %d cores\n", payloadBytes, rounds, runtime.NumCPU())
+	parts := map[string]func(context.Context, string, workload, int) error{
+		"messages": compareMessages, "calls": compareCalls, "memory": reportMemory, "amqp": compareAMQP,
 	}
-	idle, err := inTempDir(func(dir string) (float64, error) { return idleMemory(ctx, binary, dir) })
-	if err != nil {
-		return err
+	names := []string{"messages", "calls", "memory", "amqp"}
+	if only != "" {
+		if parts[only] == nil {
+			return fmt.Errorf("-only %q is not one of %s", only, names)
+		}
+		names = []string{only}
 	}
-	fmt.Printf("\nParley's resident memory when idle: %.0f MB\n", idle/1e6)
+	for _, name := range names {
+		if err := parts[name](ctx, binary, load, rounds); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
+func compareMessages(ctx context.Context, binary string, load workload, rounds int) error {
+	return compare(ctx, fmt.Sprintf("Messages, %d senders x %d", load.senders, load.each), load, rounds, []*contender{
+		{name: "JetStream, SyncAlways", trial: through(startJetStream(syncAlways))},
+		{name: "JetStream, default (acks before fsync)", trial: through(startJetStream(syncDefault))},
+		{name: "Parley embedded, HTTP", trial: through(startParley(binary, overHTTP))},
+		{name: "Parley embedded, WebSocket", trial: through(startParley(binary, overWebSocket))},
+	})
+}
+
+func compareCalls(ctx context.Context, binary string, load workload, rounds int) error {
+	return compare(ctx, fmt.Sprintf("Calls, %d callers x %d", load.senders, load.each), load, rounds, []*contender{
+		{name: "An empty net/http handler", trial: emptyHandler},
+		{name: "Parley embedded, echo worker on WebSocket", trial: echoCalls(binary)},
+	})
+}
+
+func reportMemory(ctx context.Context, binary string, _ workload, _ int) error {
+	idle, err := inTempDir(func(dir string) (float64, error) { return idleMemory(ctx, binary, dir) })
+	if err == nil {
+		fmt.Printf("\nParley's resident memory when idle: %.0f MB\n", idle/1e6)
+	}
+	return err
+}
+
+func compareAMQP(ctx context.Context, binary string, load workload, rounds int) error {
 	broker, err := rabbittest.Start()
 	if err != nil {
 		return err
 	}
 	defer broker.Close()
 	pipelined := workload{senders: 1, each: load.senders * load.each}
-	return compare(ctx, fmt.Sprintf("1 sender x %d, %d in flight", pipelined.each, amqpInFlight), pipelined, rounds, []*contender{
-		{name: "RabbitMQ, a bare quorum queue", start: startQuorumQueue(broker)},
-		{name: "Parley embedded, AMQP to AMQP", start: startParleyOverAMQP(binary, broker)},
+	return compare(ctx, fmt.Sprintf("Messages, 1 sender x %d, %d in flight", pipelined.each, amqpInFlight), pipelined, rounds, []*contender{
+		{name: "RabbitMQ, a bare quorum queue", trial: through(startQuorumQueue(broker))},
+		{name: "Parley embedded, AMQP to AMQP", trial: through(startParleyOverAMQP(binary, broker))},
 	})
 }
 
@@ -84,11 +119,11 @@ func compare(ctx context.Context, title string, load workload, rounds int, conte
 				return fmt.Errorf("%s: %w", c.name, err)
 			}
 			c.rates = append(c.rates, rate)
-			log.Printf("round %d: %s: %.0f messages/s", round+1, c.name, rate)
+			log.Printf("round %d: %s: %.0f/s", round+1, c.name, rate)
 		}
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "\n%s\tmessages/s\trange\tratio\n", title)
+	fmt.Fprintf(table, "\n%s\tper second\trange\tratio\n", title)
 	for _, c := range contenders {
 		fmt.Fprintf(table, "%s\t%.0f\t%.0f-%.0f\t%.2fx\n", c.name, median(c.rates), slices.Min(c.rates), slices.Max(c.rates),
 			median(c.rates)/median(contenders[0].rates))
@@ -99,14 +134,19 @@ func compare(ctx context.Context, title string, load workload, rounds int, conte
 func measure(ctx context.Context, c *contender, load workload) (float64, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
-	return inTempDir(func(dir string) (float64, error) {
-		b, err := c.start(ctx, dir)
+	return inTempDir(func(dir string) (float64, error) { return c.trial(ctx, dir, load) })
+}
+
+// through is the trial that moves messages through a bus.
+func through(start func(ctx context.Context, dir string) (bus, error)) trial {
+	return func(ctx context.Context, dir string, load workload) (float64, error) {
+		b, err := start(ctx, dir)
 		if err != nil {
 			return 0, err
 		}
 		defer b.stop()
 		return load.rate(ctx, b)
-	})
+	}
 }
 
 func inTempDir(use func(dir string) (float64, error)) (float64, error) {

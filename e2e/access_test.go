@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -71,6 +72,23 @@ func TestARequestThatWasOnItsWayIsCheckedAgain(t *testing.T) {
 }
 
 // Every route of the OpenAPI document is in this table, so a new one cannot be left open by accident.
+// subjectOf makes what a route's {id} should name.
+func subjectOf(route string, target holder) (id, secret string) {
+	switch {
+	case strings.Contains(route, "/preferences/queries/"):
+		return target.ok("POST /v1/preferences/queries", `{"to":"`+target.id+`","ttl":"1h"}`).Get("correlation_id").Str, ""
+	case strings.Contains(route, "/calls/"):
+		return target.call(target.id+".work", "{}"), ""
+	case strings.Contains(route, "/approvals/"):
+		return target.ok("POST /v1/calls/"+target.call(target.id+".work", "{}")+"/pause", `{"question":"?"}`).Get("id").Str, ""
+	case strings.Contains(route, "/triggers/"), strings.Contains(route, "/hooks/"):
+		made := target.server.trigger("bearer", target.id+".work")
+		return made.id, made.secret
+	default:
+		return target.id, ""
+	}
+}
+
 func TestWhoMayUseEachRoute(t *testing.T) {
 	s := serve(t)
 	const anyone = "admin approver auditor analyst enroller agent"
@@ -97,6 +115,22 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 		"POST /v1/preferences/queries":               "agent",
 		"GET /v1/preferences/queries/{id}":           "admin auditor",
 		"POST /v1/preferences/queries/{id}/response": "",
+		"POST /v1/calls":                             "admin agent", "GET /v1/calls": "admin auditor agent",
+		"GET /v1/calls/{id}": "admin auditor", "GET /v1/calls/{id}/tree": "admin auditor", "POST /v1/calls/{id}/cancel": "admin",
+		"POST /v1/calls/{id}/claim": "", "POST /v1/calls/{id}/result": "", "POST /v1/calls/{id}/notes": "", "POST /v1/calls/{id}/pause": "",
+		"GET /v1/approvals": "admin approver auditor agent", "GET /v1/approvals/{id}": "admin approver auditor",
+		"POST /v1/approvals/{id}/approve": "admin approver", "POST /v1/approvals/{id}/reject": "admin approver",
+		"POST /hooks/{id}":  "signed",
+		"POST /v1/triggers": "admin", "GET /v1/triggers": "admin auditor agent", "GET /v1/triggers/{id}": "admin auditor",
+		"PATCH /v1/triggers/{id}": "admin", "DELETE /v1/triggers/{id}": "admin", "POST /v1/triggers/{id}/secret": "admin",
+		"POST /v1/triggers/{id}/pause": "admin", "POST /v1/triggers/{id}/resume": "admin", "POST /v1/triggers/{id}/test": "admin",
+		"GET /v1/triggers/{id}/refusals": "admin auditor", "GET /v1/triggers/{id}/deliveries": "admin auditor",
+		"GET /v1/triggers/{id}/deliveries/{delivery_id}":         "admin auditor",
+		"POST /v1/triggers/{id}/deliveries/{delivery_id}/replay": "admin", "POST /v1/triggers/{id}/replay": "admin",
+		"GET /v1/memory/{scope}/keys": "admin auditor", "GET /v1/memory/{scope}/keys/{key}": "admin auditor",
+		"GET /v1/memory/{scope}/keys/{key}/history": "admin auditor", "GET /v1/memory/{scope}/changes": "admin auditor",
+		"POST /v1/memory/{scope}/search":    "admin auditor",
+		"PUT /v1/memory/{scope}/keys/{key}": "admin", "DELETE /v1/memory/{scope}/keys/{key}": "admin",
 	}
 	callers := map[string]holder{"agent": s.agent("outsider")}
 	for _, role := range strings.Fields(anyone)[:5] {
@@ -114,13 +148,16 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 		roles, listed := allowed[route]
 		require.True(t, listed, route)
 		// Each route acts on an agent of its own, which is none of the callers.
-		target := s.agent("target" + strings.Repeat("-", n))
-		id := target.id
-		if strings.Contains(route, "/preferences/queries/") {
-			id = target.ok("POST /v1/preferences/queries", `{"to":"`+id+`","ttl":"1h"}`).Get("correlation_id").Str
-		}
-		concrete := strings.NewReplacer("{id}", id, "{token_id}", "x", "{cursor}", "parley.control-main@0", "POST /v1/events", "POST /v1/events?address=broadcast").Replace(route)
+		target := s.agent("target"+strings.Repeat("-", n), declares("work"))
+		id, secret := subjectOf(route, target)
+		concrete := strings.NewReplacer("{id}", id, "{scope}", "agent:"+target.id, "{key}", "k", "{delivery_id}", "x",
+			"{token_id}", "x", "{cursor}", "parley.control-main@0", "POST /v1/events", "POST /v1/events?address=broadcast").Replace(route)
 
+		if roles == "signed" {
+			s.do(concrete, "{}").refused(401, "bad_signature", "")
+			holder{s, "", secret}.ok(concrete, "{}")
+			continue
+		}
 		for _, token := range []string{"", "parley_abc_0123"} {
 			if answer := (holder{s, "", token}).do(concrete, ""); roles == "public" {
 				assert.Equal(t, 200, answer.status)
@@ -132,9 +169,11 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 		for _, role := range slices.Backward(strings.Fields(anyone)) {
 			body := map[string]string{
 				"POST /v1/agents": `{"id":"by-` + role + `"}`, "POST /v1/messages": `{"pattern":"broadcast"}`, "POST /v1/events": cloudEvent("1"),
+				"POST /v1/calls": `{"target":"` + target.id + `.work"}`, "POST /v1/calls/{id}/result": `{"result":1}`,
+				"PUT /v1/memory/{scope}/keys/{key}": `{"value":1}`, "POST /v1/memory/{scope}/search": `{"embedding":[1]}`,
 			}[route]
 			answer := callers[role].do(concrete, body)
-			hidden := route == "GET /v1/preferences/queries/{id}" && answer.status == 404
+			hidden := answer.status == 404 && regexp.MustCompile(`/(queries|calls|approvals)/`).MatchString(route)
 			assert.Equal(t, roles == "public" || slices.Contains(strings.Fields(roles), role), answer.status != 403 && !hidden, "%s as %s: %s", route, role, answer.body)
 			assert.Less(t, answer.status, 500)
 		}

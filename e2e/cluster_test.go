@@ -34,6 +34,11 @@ func startNodes(t *testing.T, count int, flags ...string) (nodes []*server) {
 	return nodes
 }
 
+func twoNodes(t *testing.T) []*server {
+	_, url := standIn(t)
+	return startNodes(t, 2, "--eventstore", url)
+}
+
 func (h holder) on(node *server) holder {
 	h.server = node
 	return h

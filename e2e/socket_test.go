@@ -47,7 +47,7 @@ func (s *socket) answer() gjson.Result {
 	for {
 		frame, err := s.read()
 		require.NoError(s.t, err)
-		if frame.Get("type").Str != "event" {
+		if kind := frame.Get("type").Str; kind == "reply" || kind == "problem" {
 			return frame
 		}
 		s.events = append(s.events, frame)
@@ -61,14 +61,17 @@ func (s *socket) call(command, body string) gjson.Result {
 	return frame.Get("body")
 }
 
-func (s *socket) event() (frame gjson.Result) {
+func (s *socket) event() gjson.Result { return s.expect("event") }
+
+func (s *socket) expect(kind string) (frame gjson.Result) {
+	var err error
 	if len(s.events) > 0 {
 		frame, s.events = s.events[0], s.events[1:]
-		return frame
+	} else {
+		frame, err = s.read()
 	}
-	frame, err := s.read()
 	require.NoError(s.t, err)
-	require.Equal(s.t, "event", frame.Get("type").Str, frame.Raw)
+	require.Equal(s.t, kind, frame.Get("type").Str, frame.Raw)
 	return frame
 }
 

@@ -13,9 +13,13 @@ import (
 
 // follow opens an event stream. next returns the fields of its next block, or nil at its end.
 func (c client) follow(query string, headers ...string) (next func() map[string]string) {
+	return c.stream("/v1/events?"+query, headers...)
+}
+
+func (c client) stream(path string, headers ...string) (next func() map[string]string) {
 	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
 	c.t.Cleanup(cancel)
-	answer, err := c.open(ctx, "GET /v1/events?"+query, "", append(headers, "Accept: text/event-stream")...) //nolint:bodyclose // Its context closes it.
+	answer, err := c.open(ctx, "GET "+path, "", append(headers, "Accept: text/event-stream")...) //nolint:bodyclose // Its context closes it.
 	require.NoError(c.t, err)
 	require.Equal(c.t, "text/event-stream", answer.Header.Get("Content-Type"))
 	lines := bufio.NewScanner(answer.Body)

@@ -16,10 +16,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/parley/parley/adapters/pebble"
+	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/function"
+	"github.com/parley/parley/domain/memory"
 	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/domain/notice"
 	"github.com/parley/parley/domain/preference"
+	"github.com/parley/parley/domain/trigger"
 )
 
 var epoch = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -107,6 +114,9 @@ func TestAReplayGivesTheRowsOfTheLiveViews(t *testing.T) {
 	s := newStory(t)
 	live, _ := s.views(newPath(t))
 	parties := preference.Parties{CorrelationID: "q1", Asker: "a", Target: "b"}
+	one, hook := codec.Raw("1"), trigger.Of{DeliveryID: "d1", TriggerID: "t1"}
+	ended, paused := call.About{CallID: "r1"}, call.About{CallID: "r2"}
+	question := approval.Requested{Parties: approval.Parties{ApprovalID: "p1", AgentID: "c", CallID: "r2"}, ExpiresAt: s.now}
 	for _, step := range []func(){
 		func() { s.register("a", "x") },
 		func() { s.register("b", "x", "y") },
@@ -120,6 +130,31 @@ func TestAReplayGivesTheRowsOfTheLiveViews(t *testing.T) {
 		func() { s.add("m.preference-q1", preference.Answered{Parties: parties}) },
 		func() { s.add("m.preference-q2", preference.Queried{ExpiresAt: s.now}) },
 		func() { s.add("m.control-main", mesh.Departed{AgentID: "a"}) },
+		func() {
+			s.add("m.control-main", mesh.Registered{AgentID: "c", Functions: []function.Function{{Name: "f"}}})
+		},
+		func() { s.add("m.hook-d1", trigger.Received{Of: hook, Payload: one}) },
+		func() {
+			s.add("m.calls-r1", call.Requested{About: ended, AgentID: "c", Function: "f", Input: one, Attempt: 1})
+		},
+		func() {
+			s.add("m.calls-r1", call.WebhookSet{About: ended, Recipient: notice.Recipient{URL: "https://caller.example/"}})
+		},
+		func() { s.add("m.hook-d1", trigger.Dispatched{Of: hook, CallID: "r1"}) },
+		func() {
+			s.add("m.calls-r1", call.Failed{Outcome: call.Outcome{About: ended, Status: call.StatusFailed, Webhook: true}})
+		},
+		func() {
+			s.add("m.calls-r2", call.Requested{About: paused, AgentID: "c", Function: "f", Input: one, Attempt: 1})
+		},
+		func() { s.add("m.calls-r2", call.Paused{About: paused, Approval: question}) },
+		func() { s.add("m.approval-p1", question) },
+		func() {
+			s.add("m.memory-k", memory.Set{Slot: memory.Slot{Scope: "global", Key: "k"}, Version: 1, Content: memory.Content{Value: one}})
+		},
+		func() {
+			s.add("m.messages-agent:b", event.Message{Envelope: event.Envelope{Source: "/s", Type: "t", Address: "unicast.c", Cause: s.send("unicast.b", 0)}})
+		},
 	} {
 		step()
 		require.NoError(t, live.Await(t.Context(), s.head))

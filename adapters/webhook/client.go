@@ -24,7 +24,6 @@ import (
 
 const (
 	connectTimeout = 10 * time.Second
-	maxURLBytes    = 2048
 	maxHeaderBytes = 64 << 10
 )
 
@@ -61,13 +60,8 @@ func (c *Client) beforeConnect(_, address string, _ syscall.RawConn) error {
 // Check refuses a URL that Post is sure to refuse.
 func (c *Client) Check(text string) error {
 	target, err := url.Parse(text)
-	switch {
-	case len(text) > maxURLBytes:
-		return fmt.Errorf("is longer than %d bytes", maxURLBytes)
-	case err != nil || target.Scheme != "http" && target.Scheme != "https" || target.Hostname() == "":
+	if err != nil || target.Scheme != "http" && target.Scheme != "https" || target.Hostname() == "" {
 		return errors.New("must be an http:// or https:// URL")
-	case target.User != nil:
-		return errors.New("must hold no login, since it is stored as it is; check the signature instead")
 	}
 	if address, err := netip.ParseAddr(target.Hostname()); err == nil {
 		return checkAddress(address, c.allowPrivate)

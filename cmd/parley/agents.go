@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/domain/function"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/handlers"
 	"github.com/parley/parley/projections"
@@ -55,6 +56,10 @@ func addRegistrationFlags(cmd *cobra.Command, registration *mesh.Registration) {
 	cmd.Flags().StringSliceVarP(&registration.Capabilities, "capability", "c", nil, "a capability of the agent; may be repeated")
 	cmd.Flags().StringSliceVar(&registration.Signals, "signal", nil, "a signal for its inbox: "+strings.Join(mesh.Signals(), ", "))
 	completeFlag(cmd, "signal", mesh.Signals()...)
+	cmd.Flags().Func("function", "the `name` of a function that it can be called for; may be repeated", func(name string) error {
+		registration.Functions = append(registration.Functions, function.Function{Name: name})
+		return nil
+	})
 }
 
 func registerCommand(r *remote) *cobra.Command {

@@ -123,7 +123,10 @@ func (l *listener) register(ctx context.Context) (handlers.Enrolment, error) {
 	if !l.cmd.Flags().Changed("signal") {
 		l.registration.Signals = known.Signals
 	}
-	l.registration.Endpoint, l.registration.Functions = known.Endpoint, known.Functions
+	if !l.cmd.Flags().Changed("function") {
+		l.registration.Functions = known.Functions
+	}
+	l.registration.Endpoint = known.Endpoint
 	return api.Call[handlers.Enrolment](ctx, l.client, http.MethodPost, "/v1/agents", l.registration)
 }
 
