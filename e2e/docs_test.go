@@ -18,7 +18,7 @@ func readFile(t *testing.T, path string) string {
 	return string(content)
 }
 
-func TestTheReadmesCurlWalkThroughWorks(t *testing.T) {
+func TestTheCurlWalkThroughsWork(t *testing.T) {
 	t.Parallel()
 	for _, tool := range []string{"bash", "curl", "jq"} {
 		if _, err := exec.LookPath(tool); err != nil && os.Getenv("CI") == "" {
@@ -30,13 +30,18 @@ func TestTheReadmesCurlWalkThroughWorks(t *testing.T) {
 	s.dir = filepath.Join(home, ".parley")
 	s.start()
 
-	_, script, _ := strings.Cut(readFile(t, "../README.md"), "```bash\n")
-	script, _, _ = strings.Cut(script, "```")
+	script := ""
+	for _, page := range []string{"../README.md", "../docs/calls.md"} {
+		_, block, _ := strings.Cut(readFile(t, page), "```bash\n")
+		block, _, _ = strings.Cut(block, "```")
+		script += block
+	}
 	shell := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", script)
 	shell.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "PARLEY_URL=" + s.url}
 	output, err := shell.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	assert.Contains(t, string(output), `"data":{"invoice":616581622363398142}`)
+	assert.Contains(t, string(output), `"result":3`)
 	assert.Equal(t, `[]`, s.get("/v1/agents/ben/inbox").at("items"))
 }
 
