@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -16,7 +15,10 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-const serveEmptyArgument = "serve-empty"
+const (
+	serveEmptyArgument = "serve-empty"
+	giveCallCredit     = `{"command":"credit","body":{"calls":%d}}`
+)
 
 // serveEmpty is the yardstick for calls: a net/http handler that does nothing.
 func serveEmpty() error {
@@ -57,7 +59,8 @@ func echoCalls(binary string) trial {
 		if err != nil {
 			return 0, err
 		}
-		if err := worker.declareEcho(ctx, load.senders); err != nil {
+		concurrency := 2 * load.senders
+		if err := worker.declareEcho(ctx, concurrency); err != nil {
 			return 0, err
 		}
 		callers := make([]connection, load.senders)
@@ -68,7 +71,7 @@ func echoCalls(binary string) trial {
 		}
 		ctx, stop := context.WithCancelCause(ctx)
 		defer stop(nil)
-		go func() { stop(worker.echo(ctx)) }()
+		go func() { stop(worker.echo(ctx, concurrency)) }()
 		return load.callRate(ctx, callers, checkEcho)
 	}
 }
@@ -80,25 +83,32 @@ func (s socket) declareEcho(ctx context.Context, concurrency int) error {
 	if _, err := s.read(ctx); err != nil {
 		return err
 	}
-	return s.write(ctx, `{"command":"credit","body":{"calls":%d}}`, concurrency)
+	return s.write(ctx, giveCallCredit, concurrency)
 }
 
-// echo answers each call with its input, and asks for one more.
-func (s socket) echo(ctx context.Context) error {
-	for {
-		f, err := s.read(ctx)
+// echo answers each call with its input, and gives credit back half of its concurrency at a time.
+func (s socket) echo(ctx context.Context, concurrency int) error {
+	batch := max(1, concurrency/2)
+	for answered := 1; ; answered++ {
+		_, data, err := s.Read(ctx)
 		if err != nil {
 			return err
 		}
 		var offer struct {
-			CallID string         `json:"call_id"`
-			Input  jsontext.Value `json:"input"`
+			Event struct {
+				Data struct {
+					CallID string         `json:"call_id"`
+					Input  jsontext.Value `json:"input"`
+				} `json:"data"`
+			} `json:"event"`
 		}
-		if err := json.Unmarshal(f.Event.Data, &offer); err != nil {
-			return err
+		if err := json.Unmarshal(data, &offer); err != nil || offer.Event.Data.CallID == "" {
+			return fmt.Errorf("the worker got no call: %.200s", data)
 		}
-		err = errors.Join(s.write(ctx, `{"command":"calls.result","body":{"call_id":%q,"result":%s}}`, offer.CallID, offer.Input),
-			s.write(ctx, `{"command":"credit","body":{"calls":1}}`))
+		err = s.write(ctx, `{"command":"calls.result","body":{"call_id":%q,"result":%s}}`, offer.Event.Data.CallID, offer.Event.Data.Input)
+		if err == nil && answered%batch == 0 {
+			err = s.write(ctx, giveCallCredit, batch)
+		}
 		if err != nil {
 			return err
 		}

@@ -66,6 +66,7 @@ type App struct {
 	draining     chan struct{}
 	publicURL    string
 	refusals     refusals
+	shortcuts    *shortcuts
 
 	control     *streams[control.State]
 	messages    *streams[stateless]
@@ -125,7 +126,8 @@ func New(ctx context.Context, log Log, views *projections.Views, config Config) 
 		sessions:    newStreams[memory.Session](s, memory.SessionStreams, wholeStream),
 		loops:       newStreams[stateless](s, mesh.LoopStreams, lastEventOnly),
 	}
-	a.calls.committed = a.announceEnds
+	a.shortcuts = newShortcuts()
+	a.calls.committed = a.announce
 	a.directory = newDirectory(a.control)
 	a.vigil.tolerance = min(maxBlindSpot, config.Silence/2)
 	a.reactions = a.allReactions()

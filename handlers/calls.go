@@ -37,6 +37,7 @@ func (a *App) Call(ctx context.Context, by Caller, request call.Request) Pending
 		root = by.streamID()
 	}
 	placed := a.calls.submit(ctx, root, command[call.Tree]{by: by.within(request.Parent), request: named("call", request),
+		opens: request.Parent == "" && by.Key == "",
 		decide: func(t *turn[call.Tree]) ([]event.Fact, error) {
 			order := order
 			if err := a.assign(t.ctx, &order, ""); err != nil {
@@ -175,22 +176,6 @@ func (a *App) Cancel(ctx context.Context, by Caller, id string, request call.Can
 		}
 		if len(result.events) == 0 {
 			return a.withOutcome(ctx, result.latest.Call(id))
-		}
-	}
-}
-
-// announceEnds spares those who wait on this node the lag of the views.
-func (a *App) announceEnds(tree call.Tree, events []event.Event) {
-	for i := range events {
-		end, isEnd := events[i].Fact.(call.End)
-		if !isEnd {
-			continue
-		}
-		ended := tree.Call(end.End().CallID)
-		a.views.Wake(projections.EndOf(ended.ID))
-		if ended.Span.ID != "" && a.config.Span != nil {
-			_, failure := call.Payload(events[i].Fact)
-			a.config.Span(ended, failure)
 		}
 	}
 }

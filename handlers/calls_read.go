@@ -9,6 +9,7 @@ import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/projections"
 )
@@ -99,7 +100,14 @@ func (a *App) withOutcome(ctx context.Context, c call.Call) (CallState, error) {
 	if c.Latest.IsZero() {
 		return state, nil
 	}
-	latest, err := a.read(ctx, c.Latest)
+	var (
+		latest event.Event
+		err    error
+		recent bool
+	)
+	if latest.Fact, recent = a.shortcuts.outcomes.Peek(c.Latest); !recent {
+		latest, err = a.read(ctx, c.Latest)
+	}
 	state.Result, state.Error = call.Payload(latest.Fact)
 	return state, err
 }

@@ -84,9 +84,13 @@ func (a *App) withCrew(name string, topic projections.Topic, fill func(context.C
 		defer c.running.Wait()
 		news, stop := a.views.Listen(topic)
 		defer stop()
-		for ticks := time.Tick(deadlineInterval); ; {
-			err := a.settle(ctx)
-			if err == nil {
+		for ticks, prompted := time.Tick(deadlineInterval), false; ; {
+			var err error
+			// News comes from the views, so there is no need to hurry them.
+			if !prompted {
+				err = a.settle(ctx)
+			}
+			if prompted = false; err == nil {
 				err = cmp.Or(fill(ctx, c), c.takeTrouble())
 			}
 			if err == nil {
@@ -97,6 +101,7 @@ func (a *App) withCrew(name string, topic projections.Topic, fill func(context.C
 			}
 			select {
 			case <-news:
+				prompted = true
 			case <-c.freed:
 			case <-ticks:
 			case <-ctx.Done():

@@ -57,7 +57,9 @@ type command[S any] struct {
 	// request is the content that a repeat of the caller's idempotency key must match.
 	request any
 	// cause is the event that a reactor is answering.
-	cause  event.Cause
+	cause event.Cause
+	// opens says that the stream's id was just made up, so there is nothing to load.
+	opens  bool
 	decide func(*turn[S]) ([]event.Fact, error)
 }
 
@@ -155,7 +157,7 @@ func (s *streams[S]) commit(ctx context.Context, stream event.Stream, jobs []*jo
 	defer cancel()
 	var conflict event.ConflictError
 	for pause := time.Millisecond; ; pause = min(2*pause, maxConflictPause) {
-		snap, err := s.current(ctx, stream)
+		snap, err := s.load(ctx, stream, jobs[0])
 		if err != nil {
 			return 0, err
 		}
@@ -191,6 +193,14 @@ func (s *streams[S]) commit(ctx context.Context, stream event.Stream, jobs []*jo
 			return 0, fault.Overloaded.New("other nodes keep changing %s", stream)
 		}
 	}
+}
+
+func (s *streams[S]) load(ctx context.Context, stream event.Stream, first *job[S]) (snapshot[S], error) {
+	if first.opens {
+		first.opens = false // A conflict would prove it wrong.
+		return snapshot[S]{}, nil
+	}
+	return s.current(ctx, stream)
 }
 
 // serve decides one job and stages its events. It returns false, with nothing

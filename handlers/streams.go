@@ -77,6 +77,14 @@ func (s *streams[S]) state(ctx context.Context, id string) (S, error) {
 	return snap.state, err
 }
 
+// cached returns a state that the stream has had, which may be its first.
+func (s *streams[S]) cached(id string) S {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	snap, _ := s.snapshots.Peek(s.name(id))
+	return snap.state
+}
+
 func (s *streams[S]) name(id string) event.Stream { return s.category.Stream(s.config.Mesh, id) }
 
 // current returns the stream's state as of the log's head.

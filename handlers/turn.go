@@ -104,7 +104,9 @@ func (t *turn[S]) stage(events []event.Event, size int) {
 		t.stagedByKey[keyed{first.Actor, first.Key}] = events
 	}
 	for i := range events {
-		t.stagedByIdentity[identity{events[i].Source, events[i].ID}] = events[i].Envelope
+		if events[i].Fact == nil {
+			t.stagedByIdentity[identity{events[i].Source, events[i].ID}] = events[i].Envelope
+		}
 	}
 	t.staged, t.stagedBytes, t.next = append(t.staged, events...), t.stagedBytes+size, t.next+int64(len(events))
 }

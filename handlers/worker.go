@@ -20,6 +20,9 @@ type Worker struct {
 	claim call.Claim
 	after int64
 	news  <-chan struct{}
+	// fresh has offers that the views may not have yet, and caughtUp says that they had no others.
+	fresh    <-chan projections.Offer
+	caughtUp bool
 	// Close releases the worker. Its claims are left to lapse, since the work may still be going on.
 	Close func()
 }
@@ -32,25 +35,64 @@ func (a *App) NewWorker(by access.Principal, claim call.Claim) (*Worker, error) 
 	claim.Worker = cmp.Or(claim.Worker, newID())
 	w := &Worker{app: a, by: by, claim: claim}
 	w.agent, _ = by.Actor.Agent()
-	w.news, w.Close = a.views.Listen(projections.OffersTo(w.agent))
+	var stopNews, stopFresh func()
+	w.news, stopNews = a.views.Listen(projections.OffersTo(w.agent))
+	w.fresh, stopFresh = a.shortcuts.offersTo(w.agent)
+	w.Close = func() {
+		stopNews()
+		stopFresh()
+	}
 	return w, nil
 }
 
 // Next claims up to limit calls, and waits if there are none. It returns none when the node drains.
 func (w *Worker) Next(ctx context.Context, limit int) ([]projections.Offer, error) {
 	for {
-		offers, err := w.app.views.Offers(ctx, w.agent, w.after, limit)
-		if err != nil {
-			return nil, viewTrouble(err)
-		}
+		offers, err := w.awaitOffers(ctx, limit)
 		if len(offers) == 0 {
-			if woken, err := w.app.await(ctx, w.news, nil); !woken {
-				return nil, err
-			}
-		} else if won, err := w.takeAll(ctx, offers); len(won) > 0 || err != nil {
+			return nil, err
+		}
+		if won, err := w.takeAll(ctx, offers); len(won) > 0 || err != nil {
 			return won, err
 		}
 	}
+}
+
+// awaitOffers prefers those in the views, which are the older.
+func (w *Worker) awaitOffers(ctx context.Context, limit int) (offers []projections.Offer, err error) {
+	for len(offers) == 0 {
+		if !w.caughtUp {
+			if offers, err = w.app.views.Offers(ctx, w.agent, w.after, limit); err != nil {
+				return nil, viewTrouble(err)
+			}
+			w.caughtUp = len(offers) == 0
+			continue
+		}
+		select {
+		case <-w.news:
+			w.caughtUp = false
+		case first := <-w.fresh:
+			offers = drain(w.fresh, first, limit)
+		case <-w.app.Draining():
+			return nil, nil
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return offers, nil
+}
+
+func drain[T any](from <-chan T, first T, limit int) []T {
+	items := []T{first}
+	for len(items) < limit {
+		select {
+		case next := <-from:
+			items = append(items, next)
+		default:
+			return items
+		}
+	}
+	return items
 }
 
 // takeAll returns the offers that no other worker got to first.
@@ -68,9 +110,10 @@ func (w *Worker) takeAll(ctx context.Context, offers []projections.Offer) (won [
 			won = append(won, offer)
 		}
 		if trouble = cmp.Or(trouble, err); trouble == nil {
-			w.after = offer.Seq
+			w.after = max(w.after, offer.Seq)
 		}
 	}
+	w.caughtUp = w.caughtUp && trouble == nil
 	if len(won) > 0 {
 		return won, nil
 	}
@@ -85,6 +128,9 @@ func (w *Worker) Hold(ctx context.Context, offer projections.Offer) *call.Withdr
 
 // take claims an offer, and reports whether it was still to be had.
 func (a *App) take(ctx context.Context, by access.Principal, offer projections.Offer, claim call.Claim) Pending[bool] {
+	if known := a.calls.cached(call.RootOf(offer.CallID)).Call(offer.CallID); known.Attempt == offer.Attempt && !known.Offered() {
+		return done(false, nil)
+	}
 	claim.Attempt = offer.Attempt
 	taken := a.submitToCall(ctx, offer.CallID, command[call.Tree]{by: Caller{Principal: by},
 		decide: func(t *turn[call.Tree]) ([]event.Fact, error) {

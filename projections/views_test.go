@@ -153,7 +153,7 @@ func TestAReplayGivesTheRowsOfTheLiveViews(t *testing.T) {
 			s.add("m.memory-k", memory.Set{Slot: memory.Slot{Scope: "global", Key: "k"}, Version: 1, Content: memory.Content{Value: one}})
 		},
 		func() {
-			s.add("m.messages-agent:b", event.Message{Envelope: event.Envelope{Source: "/s", Type: "t", Address: "unicast.c", Cause: s.send("unicast.b", 0)}})
+			s.add("m.messages-agent:b", event.Message{Envelope: event.Envelope{Source: "/s", Type: "t", Address: "unicast.c", CausationID: "m", Cause: s.send("unicast.b", 0)}})
 		},
 	} {
 		step()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/parley/parley/domain"
 	"github.com/parley/parley/domain/event"
 )
 
@@ -58,6 +59,7 @@ type group struct {
 	head          uint64
 	nextRevisions map[event.Stream]int64
 	value         []byte
+	records       []event.Record
 }
 
 func (l *Log) commitGroup(first *pendingAppend) {
@@ -76,6 +78,7 @@ func (l *Log) commitGroup(first *pendingAppend) {
 		for stream, next := range g.nextRevisions {
 			l.nextRevisions.Add(stream, next)
 		}
+		l.tail.add(g.records)
 		l.durable.Advance(positionOf(g.head))
 	}
 	err = errors.Join(err, g.batch.Close())
@@ -105,6 +108,7 @@ func (l *Log) stage(g *group, pending *pendingAppend) error {
 	for i := range pending.events {
 		e := &pending.events[i]
 		g.head++
+		g.records = append(g.records, event.Record{Ref: e.Ref(), Position: positionOf(g.head), Bytes: e.Bytes})
 		key := eventKey(g.head)
 		g.value = appendEventValue(g.value[:0], e)
 		if err := errors.Join(g.batch.Set(key, g.value, nil), g.batch.Set(streamKey(stream, e.Revision), key[1:], nil)); err != nil {
@@ -120,6 +124,11 @@ func (l *Log) nextRevision(stream event.Stream) (int64, error) {
 	next, cached := l.nextRevisions.Get(stream)
 	if cached {
 		return next, nil
+	}
+	if !domain.AgesOut(stream) {
+		if _, begun, err := l.lookUp(stream, 0); !begun {
+			return 0, err
+		}
 	}
 	err := l.scan(streamKey(stream, 0), streamKey(stream, math.MaxInt64), func(revisions *pebble.Iterator) error {
 		if revisions.Last() {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/rs/zerolog"
@@ -43,6 +44,7 @@ type Log struct {
 	durable signal.Mark
 	// nextRevisions is written by the committer alone.
 	nextRevisions *lru.Cache[event.Stream, int64]
+	tail          tail
 	appends       chan *pendingAppend
 
 	// inUse is held for reading by every call, since Pebble panics once closed.
@@ -59,6 +61,10 @@ func Open(options Options) (*Log, error) {
 		// Pinned, so that a newer Pebble never changes the files by itself.
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		MemTableSize:       16 << 20,
+		// The memtables are counted against the cache.
+		CacheSize: 64 << 20,
+		// Each call and each delivery begins by looking for a stream that is not there.
+		Levels: [7]pebble.LevelOptions{{FilterPolicy: bloom.FilterPolicy(10)}},
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open the log in %s: %w", options.Dir, err)

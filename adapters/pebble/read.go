@@ -24,6 +24,15 @@ func (l *Log) Read(_ context.Context, stream event.Stream, from int64, limit int
 	}
 	var records []event.Record
 	durable := l.durable.Load().Commit
+	if !domain.AgesOut(stream) {
+		// Such a stream has no gaps, and a lookup costs far less than a scan.
+		first, found, err := l.lookUp(stream, from)
+		if !found || first.Position.Commit > durable {
+			return nil, err
+		} else if limit == 1 {
+			return []event.Record{first}, nil
+		}
+	}
 	err := l.scan(streamKey(stream, from), streamKey(stream, math.MaxInt64), func(revisions *pebble.Iterator) error {
 		size := 0
 		for ok := revisions.First(); ok && len(records) < limit && size < pageBytes; ok = revisions.Next() {
@@ -58,6 +67,23 @@ func (l *Log) Last(_ context.Context, stream event.Stream) (last event.Record, f
 		return err
 	})
 	return last, found, err
+}
+
+func (l *Log) lookUp(stream event.Stream, revision int64) (record event.Record, found bool, err error) {
+	l.inUse.RLock()
+	defer l.inUse.RUnlock()
+	if l.closed() {
+		return record, false, errClosed
+	}
+	number, closer, err := l.db.Get(streamKey(stream, revision))
+	if errors.Is(err, pebble.ErrNotFound) {
+		return record, false, nil
+	} else if err != nil {
+		return record, false, err
+	}
+	record, err = l.record(trailingNumber(number))
+	err = errors.Join(err, closer.Close())
+	return record, err == nil, err
 }
 
 func (l *Log) record(number uint64) (event.Record, error) {
@@ -108,6 +134,9 @@ func (l *Log) Follow(ctx context.Context, after event.Position, handle func([]ev
 
 // page returns the first of the events numbered from after+1 to through.
 func (l *Log) page(after, through uint64) ([]event.Record, error) {
+	if recent := l.tail.page(after, through); len(recent) > 0 {
+		return recent, nil
+	}
 	records := make([]event.Record, 0, min(through-after, pageEvents))
 	err := l.scan(eventKey(after+1), eventKey(through+1), func(events *pebble.Iterator) error {
 		size := 0

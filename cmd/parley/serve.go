@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -54,6 +55,7 @@ own and keeps them in the data folder:
 			if config.Logger, err = newLogger(level); err != nil {
 				return err
 			}
+			leaveRoomForSyncs()
 			config.MasterKey = strings.TrimSpace(os.Getenv("PARLEY_KEY"))
 			config.AdminToken = strings.TrimSpace(os.Getenv("PARLEY_ADMIN_TOKEN"))
 			tokenPlace := config.Data.AdminTokenFile()
@@ -87,6 +89,14 @@ own and keeps them in the data folder:
 	flags.StringVar(&config.PrivateURLs, "private-urls", "auto", "whether to post to loopback and private addresses: allow, deny, or auto to allow if --listen is loopback")
 	flags.StringVar(&level, "log-level", "info", "debug, info, warn or error")
 	return cmd
+}
+
+// leaveRoomForSyncs matters on a small machine. A busy log is nearly always in
+// an fsync, which keeps one of Go's processors from any other work.
+func leaveRoomForSyncs() {
+	if procs := runtime.GOMAXPROCS(0); procs < 4 && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(2 * procs)
+	}
 }
 
 // newLogger writes for people on a terminal, and JSON anywhere else.

@@ -1,7 +1,6 @@
 package call
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/parley/parley/domain/fault"
@@ -9,14 +8,25 @@ import (
 
 // A call's id is its path: the root's id, which names the tree's stream, and
 // then its number among its parent's children at each level, as in <root>.2.1.
-var idPattern = regexp.MustCompile(`^[0-9a-f-]{32,36}(\.[1-9][0-9]{0,8}){0,100}$`)
+func wellFormed(id string) bool {
+	root, path, nested := strings.Cut(id, ".")
+	if len(root) < 32 || len(root) > 36 || strings.Trim(root, "0123456789abcdef-") != "" || strings.Count(path, ".") >= MaxDepth {
+		return false
+	}
+	for number := range strings.SplitSeq(path, ".") {
+		if nested && (number == "" || len(number) > 9 || number[0] == '0' || strings.Trim(number, "0123456789") != "") {
+			return false
+		}
+	}
+	return true
+}
 
 // CheckID refuses text that cannot be a call's id.
 func CheckID(field, id string) error {
 	if id == "" {
 		return fault.InvalidField.At(field, "is required")
 	}
-	if !idPattern.MatchString(id) {
+	if !wellFormed(id) {
 		return Unknown(field)
 	}
 	return nil

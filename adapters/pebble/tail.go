@@ -1,0 +1,42 @@
+package pebble
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/parley/parley/domain/event"
+)
+
+const tailBytes = 2 << 20
+
+// tail keeps the latest records, so that a follower that is keeping up reads no keys.
+type tail struct {
+	mu      sync.RWMutex
+	records []event.Record
+	size    int
+}
+
+func (t *tail) add(records []event.Record) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.records = append(t.records, records...)
+	for _, record := range records {
+		t.size += len(record.Bytes)
+	}
+	for t.size > tailBytes {
+		t.size -= len(t.records[0].Bytes)
+		t.records[0] = event.Record{}
+		t.records = t.records[1:]
+	}
+}
+
+// page is like Log.page, and returns none if the first of them has left the tail.
+func (t *tail) page(after, through uint64) []event.Record {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if len(t.records) == 0 || t.records[0].Position.Commit > after+1 {
+		return nil
+	}
+	from := after + 1 - t.records[0].Position.Commit
+	return slices.Clone(t.records[from:][:min(through-after, pageEvents)])
+}

@@ -1,0 +1,88 @@
+package handlers
+
+import (
+	"sync"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/projections"
+)
+
+const (
+	shortcutEvents = 256
+	shortcutBytes  = 32 << 10
+)
+
+// shortcuts hand this node's small offers and outcomes straight to those who wait
+// here. What a shortcut drops is still found through the views or the log.
+type shortcuts struct {
+	outcomes *lru.Cache[event.Ref, event.Fact]
+
+	mu     sync.Mutex
+	offers map[string]*offerQueue
+}
+
+// offerQueue is shared by the workers of one agent.
+type offerQueue struct {
+	offers  chan projections.Offer
+	workers int
+}
+
+func newShortcuts() *shortcuts {
+	outcomes, _ := lru.New[event.Ref, event.Fact](shortcutEvents) // Only a size below 1 fails.
+	return &shortcuts{outcomes: outcomes, offers: map[string]*offerQueue{}}
+}
+
+func (s *shortcuts) offersTo(agent string) (offers <-chan projections.Offer, stop func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	queue := s.offers[agent]
+	if queue == nil {
+		queue = &offerQueue{offers: make(chan projections.Offer, shortcutEvents)}
+		s.offers[agent] = queue
+	}
+	queue.workers++
+	return queue.offers, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if queue.workers--; queue.workers == 0 {
+			delete(s.offers, agent)
+		}
+	}
+}
+
+func (s *shortcuts) offer(e *event.Event, requested call.Requested) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if queue := s.offers[requested.AgentID]; queue != nil && len(e.Bytes) <= shortcutBytes {
+		select {
+		case queue.offers <- projections.Offer{Entry: projections.Entry{Ref: e.Ref(), Body: e.Bytes}, CallID: requested.CallID, Attempt: requested.Attempt}:
+		default:
+		}
+	}
+}
+
+// announce spares those who wait on this node the lag of the views.
+func (a *App) announce(tree call.Tree, events []event.Event) {
+	for i := range events {
+		switch e := &events[i]; fact := e.Fact.(type) {
+		case call.Requested:
+			a.shortcuts.offer(e, fact)
+		case call.End:
+			a.announceEnd(e, tree.Call(fact.End().CallID))
+		}
+	}
+}
+
+func (a *App) announceEnd(e *event.Event, ended call.Call) {
+	if len(e.Bytes) <= shortcutBytes {
+		a.shortcuts.outcomes.Add(e.Ref(), e.Fact)
+	}
+	a.views.Wake(projections.EndOf(ended.ID))
+	if ended.Span.ID != "" && a.config.Span != nil {
+		_, failure := call.Payload(e.Fact)
+		a.config.Span(ended, failure)
+	}
+}
