@@ -163,7 +163,7 @@ func TestProvidersFormsAndGreetings(t *testing.T) {
 	assert.Equal(t, "true", hub.post(`{"zen":"z"}`, signedByGitHub(t, hub.secret, "ping", `{"zen":"z"}`)...).at("ignored"))
 	form := "payload=" + url.QueryEscape(`{"ref":"a&b"}`)
 	hub.post(form, signedByGitHub(t, hub.secret, "push", form)...)
-	assert.Equal(t, `{"ref":"a&b"}`, agent.offer().Get("input.event").Raw)
+	assert.JSONEq(t, `{"ref":"a&b"}`, agent.offer().Get("input.event").Raw)
 
 	const challenge = `{"type":"url_verification","challenge":"<b>x"}`
 	answer := chat.post(challenge, signedBySlack(t, "s", challenge)...)

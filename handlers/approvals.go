@@ -18,7 +18,7 @@ import (
 func (a *App) Pause(ctx context.Context, by Caller, id string, pause call.Pause) (approval.Approval, error) {
 	// The worker may have heard the last answer before the call did.
 	if tree, err := a.treeFor(ctx, by.Principal, id); err == nil && tree.Call(id).ApprovalID != "" {
-		if _, err := a.alignApproval(ctx, tree.Call(id).ApprovalID); err != nil {
+		if err := a.alignApproval(ctx, tree.Call(id).ApprovalID); err != nil {
 			return approval.Approval{}, err
 		}
 	}
@@ -61,12 +61,12 @@ func (a *App) alignPause(ctx context.Context, request approval.Requested, cause 
 }
 
 // alignApproval is alignPause for an approval that may not exist.
-func (a *App) alignApproval(ctx context.Context, id string) (approval.Approval, error) {
+func (a *App) alignApproval(ctx context.Context, id string) error {
 	state, err := a.approvals.state(ctx, id)
-	if err != nil || state.CallID == "" {
-		return state, err
+	if err == nil && state.CallID != "" {
+		_, err = a.alignPause(ctx, approval.Requested{Parties: approval.Parties{ApprovalID: id, CallID: state.CallID}}, event.Cause{})
 	}
-	return a.alignPause(ctx, approval.Requested{Parties: approval.Parties{ApprovalID: id, CallID: state.CallID}}, event.Cause{})
+	return err
 }
 
 // alignPauses is the reactor that finishes what requests left undone, and expires approvals.
@@ -98,7 +98,7 @@ func (a *App) answer(
 		return approval.Approval{}, err
 	}
 	// Nobody should be told that they approved a call which had ended.
-	if _, err := a.alignApproval(ctx, id); err != nil {
+	if err := a.alignApproval(ctx, id); err != nil {
 		return approval.Approval{}, err
 	}
 	result, err := a.approvals.execute(ctx, id, command[approval.Approval]{by: by, request: named(name, answer),
@@ -108,7 +108,7 @@ func (a *App) answer(
 	if err == nil {
 		a.views.Wake(projections.AnswerTo(id))
 		// The answer is stored, and the reactor resumes the call if this does not.
-		_, _ = a.alignApproval(ctx, id)
+		_ = a.alignApproval(ctx, id)
 	}
 	return result.state, err
 }

@@ -118,7 +118,7 @@ func (a *App) holders(ctx context.Context, capability, name, current string) ([]
 
 // changeCall runs a command about one call, and returns the call as it then stands.
 func (a *App) changeCall(ctx context.Context, id string, c command[call.Tree]) Pending[CallState] {
-	return then(a.submitToCall(ctx, id, c), func(ctx context.Context, result outcome[call.Tree]) (CallState, error) {
+	return then(a.submitToCall(ctx, id, c), func(_ context.Context, result outcome[call.Tree]) (CallState, error) {
 		return CallState{Call: result.latest.Call(id)}, nil
 	})
 }

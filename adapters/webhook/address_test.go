@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/parley/parley/handlers"
 )
@@ -31,7 +32,7 @@ func TestTheAddressRule(t *testing.T) {
 func TestCheckRefusesWhatCouldNeverBePosted(t *testing.T) {
 	client := New(false)
 	for _, url := range []string{"ftp://agent.example/", "http://:80/", "http://169.254.169.254/", "http://[::1]:80/"} {
-		assert.Error(t, client.Check(url), url)
+		require.Error(t, client.Check(url), url)
 	}
 	assert.NoError(t, client.Check("https://agent.example/hook?x=1"))
 }
