@@ -53,6 +53,7 @@ func (l *Log) trim(prefix event.Stream, cutoff time.Time) error {
 				more = revisions.SeekGE(streamKey(record.Stream+"\x01", 0))
 				continue
 			}
+			l.tail.forget(number)
 			err = errors.Join(batch.Delete(eventKey(number), nil), batch.Delete(streamKey(record.Stream, record.Revision), nil))
 			if batch.Len() >= trimBatchBytes {
 				err = errors.Join(err, batch.Commit(pebble.NoSync))

@@ -24,10 +24,23 @@ func (t *tail) add(records []event.Record) {
 		t.size += len(record.Bytes)
 	}
 	for t.size > tailBytes {
-		t.size -= len(t.records[0].Bytes)
-		t.records[0] = event.Record{}
-		t.records = t.records[1:]
+		t.dropOldest()
 	}
+}
+
+// forget drops the record with that number, and those before it, so that the tail has no gap.
+func (t *tail) forget(number uint64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for len(t.records) > 0 && t.records[0].Position.Commit <= number {
+		t.dropOldest()
+	}
+}
+
+func (t *tail) dropOldest() {
+	t.size -= len(t.records[0].Bytes)
+	t.records[0] = event.Record{}
+	t.records = t.records[1:]
 }
 
 // page is like Log.page, and returns none if the first of them has left the tail.
