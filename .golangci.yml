@@ -48,6 +48,7 @@ linters:
             - github.com/hashicorp/go-immutable-radix/v2
             - github.com/robfig/cron/v3
             - github.com/santhosh-tekuri/jsonschema/v6
+            - golang.org/x/text/unicode/norm
           deny:
             - { pkg: os, desc: the domain does no I/O }
             - { pkg: net/http, desc: the domain does no I/O }

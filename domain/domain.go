@@ -11,11 +11,13 @@ import (
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/incident"
 	"github.com/parley/parley/domain/memory"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/notice"
 	"github.com/parley/parley/domain/preference"
 	"github.com/parley/parley/domain/reactor"
+	"github.com/parley/parley/domain/receipt"
 	"github.com/parley/parley/domain/trigger"
 )
 
@@ -30,6 +32,9 @@ var Categories = []event.Category{
 	control.Streams,
 	preference.Streams,
 	approval.Streams,
+	receipt.Streams,
+	incident.Streams,
+	incident.AlertStreams,
 	trigger.Streams,
 	memory.Streams,
 	memory.SessionStreams,

@@ -81,6 +81,16 @@ func (a *App) enrol(ctx context.Context, by Caller, result outcome[control.State
 	return enrolment, err
 }
 
+// Admit gets a key a token for an agent, and registers the agent unless that is done.
+func (a *App) Admit(ctx context.Context, by Caller, id string) (token string, isNew bool, err error) {
+	result, err := a.govern(ctx, by, named("admit", id), func(t *turn[control.State]) ([]event.Fact, error) {
+		return t.state.Agents.Admit(by.Principal, t.state.Keys, id, a.newCredential())
+	})
+	issued, _ := factOf[mesh.TokenIssued](result.events)
+	_, isNew = factOf[mesh.Registered](result.events)
+	return a.config.MasterKey.Token(issued.TokenID), isNew, err
+}
+
 // Unregister records an agent's departure.
 func (a *App) Unregister(ctx context.Context, by Caller, id string) (mesh.Departed, error) {
 	result, err := a.govern(ctx, by, named("unregister", id), func(t *turn[control.State]) ([]event.Fact, error) {

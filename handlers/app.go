@@ -17,11 +17,13 @@ import (
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/incident"
 	"github.com/parley/parley/domain/memory"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/notice"
 	"github.com/parley/parley/domain/preference"
 	"github.com/parley/parley/domain/reactor"
+	"github.com/parley/parley/domain/receipt"
 	"github.com/parley/parley/domain/trigger"
 	"github.com/parley/parley/internal/signal"
 	"github.com/parley/parley/projections"
@@ -46,6 +48,14 @@ type Config struct {
 	Limits call.Limits
 	// Poster reaches push agents and callers' webhooks.
 	Poster Poster
+	// Renderers give an event the form that a kind of channel needs. Without one it is sent as it is.
+	Renderers map[string]Renderer
+	Compile   Compiler
+	// ApprovalTTL is the life of an action's approval, unless policy gives another.
+	ApprovalTTL time.Duration
+	// RunawayDecisions is how many in ten seconds make an incident, and AutoFreeze the incidents that freeze their agent.
+	RunawayDecisions int
+	AutoFreeze       []incident.Kind
 	// Span, if set, is told of each call that ends on this node. It must not block.
 	Span func(call.Call, *call.Failure)
 	// HookRefused, if set, is told of each webhook that a trigger turns away.
@@ -67,6 +77,9 @@ type App struct {
 	publicURL    string
 	refusals     refusals
 	shortcuts    *shortcuts
+	judges       judges
+	// lastTainted is at or past the last event about a tainted call that this node knows of.
+	lastTainted signal.Mark
 
 	control     *streams[control.State]
 	messages    *streams[stateless]
@@ -87,6 +100,9 @@ type App struct {
 	cells       *streams[memory.Cell]
 	sessions    *streams[memory.Session]
 	loops       *streams[stateless]
+	receipts    *streams[receipt.Head]
+	alerts      *streams[stateless]
+	incidents   *streams[incident.Record]
 }
 
 // store is what all streams of a node share.
@@ -125,6 +141,10 @@ func New(ctx context.Context, log Log, views *projections.Views, config Config) 
 		cells:       newStreams[memory.Cell](s, memory.Streams, lastEventOnly),
 		sessions:    newStreams[memory.Session](s, memory.SessionStreams, wholeStream),
 		loops:       newStreams[stateless](s, mesh.LoopStreams, lastEventOnly),
+		receipts:    newStreams[receipt.Head](s, receipt.Streams, lastEventOnly),
+		alerts:      newStreams[stateless](s, incident.AlertStreams, lastEventOnly),
+		incidents:   newStreams[incident.Record](s, incident.Streams, wholeStream),
+		judges:      judges{compile: config.Compile},
 	}
 	a.shortcuts = newShortcuts()
 	a.calls.committed = a.announce
@@ -142,7 +162,9 @@ func New(ctx context.Context, log Log, views *projections.Views, config Config) 
 	if err != nil {
 		return nil, err
 	}
-	return a, a.noteHead(ctx)
+	err = a.noteHead(ctx)
+	a.lastTainted.Advance(a.seen.Load())
+	return a, err
 }
 
 // Advertise sets the URL at which outsiders reach the mesh. Call it before serving.

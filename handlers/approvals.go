@@ -10,107 +10,159 @@ import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/approval"
 	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/projections"
 )
 
-// Pause holds a call for a person's answer, and returns the approval that it waits for.
-func (a *App) Pause(ctx context.Context, by Caller, id string, pause call.Pause) (approval.Approval, error) {
-	// The worker may have heard the last answer before the call did.
-	if tree, err := a.treeFor(ctx, by.Principal, id); err == nil && tree.Call(id).ApprovalID != "" {
-		if err := a.alignApproval(ctx, tree.Call(id).ApprovalID); err != nil {
-			return approval.Approval{}, err
-		}
-	}
-	// A later attempt that asks the same under the same key gets the same approval.
-	result, err := a.submitToCall(ctx, id, command[call.Tree]{by: by, request: named("pause", pause.Question.Question, pause.Details),
-		decide: func(t *turn[call.Tree]) ([]event.Fact, error) {
-			return t.state.Pause(by.Principal, id, newID(), pause, t.now)
-		}})(ctx)
-	if err != nil {
-		return approval.Approval{}, err
-	}
-	paused, _ := factOf[call.Paused](result.events)
-	return a.alignPause(ctx, paused.Approval, result.events[0].AsCause())
-}
-
-// alignPause brings a paused call and its approval, which are in two streams,
-// into agreement. It may stop at any step and run again.
-func (a *App) alignPause(ctx context.Context, request approval.Requested, cause event.Cause) (approval.Approval, error) {
-	tree, err := a.calls.state(ctx, call.RootOf(request.CallID))
-	if err != nil {
-		return approval.Approval{}, err
-	}
-	result, err := a.approvals.execute(ctx, request.ApprovalID, command[approval.Approval]{by: system, cause: cause,
-		decide: func(t *turn[approval.Approval]) ([]event.Fact, error) {
-			switch {
-			case t.next == 0:
-				return t.state.Open(request), nil
-			case tree.Call(request.CallID).ApprovalID != request.ApprovalID:
-				return t.state.Withdraw(), nil
-			default:
-				return t.state.Expire(t.now), nil
-			}
-		}})
-	if err == nil && result.state.Status != approval.StatusPending {
-		_, err = a.submitToCall(ctx, request.CallID, command[call.Tree]{by: system, decide: func(t *turn[call.Tree]) ([]event.Fact, error) {
-			return t.state.Resume(request.CallID, request.ApprovalID, t.now), nil
-		}})(ctx)
-	}
-	return result.state, err
-}
-
-// alignApproval is alignPause for an approval that may not exist.
+// alignApproval ends an approval, which may not exist, if its time is up or nothing waits for it.
 func (a *App) alignApproval(ctx context.Context, id string) error {
 	state, err := a.approvals.state(ctx, id)
-	if err == nil && state.CallID != "" {
+	switch {
+	case err != nil || state.Status == "":
+		return err
+	case state.Action == nil:
 		_, err = a.alignPause(ctx, approval.Requested{Parties: approval.Parties{ApprovalID: id, CallID: state.CallID}}, event.Cause{})
+		return err
+	case !state.Live():
+		return nil
 	}
+	orphaned, err := a.orphaned(ctx, state)
+	if err != nil {
+		return err
+	}
+	_, err = a.approvals.execute(ctx, id, command[approval.Approval]{by: system, decide: func(t *turn[approval.Approval]) ([]event.Fact, error) {
+		if orphaned {
+			return t.state.Withdraw(), nil
+		}
+		return t.state.Expire(t.now), nil
+	}})
 	return err
 }
 
-// alignPauses is the reactor that finishes what requests left undone, and expires approvals.
-func (a *App) alignPauses(ctx context.Context) error {
-	return sweep(ctx, a, a.views.DuePauses, func(ref event.Ref) error {
-		e, err := a.read(ctx, ref)
-		if paused, ok := e.Fact.(call.Paused); ok {
-			_, err = a.alignPause(ctx, paused.Approval, e.AsCause())
-		}
-		return err
-	})
+// orphaned reports whether the agent that asked was revoked, or the call that it cited was called off.
+func (a *App) orphaned(ctx context.Context, asked approval.Approval) (bool, error) {
+	state, err := a.directory.fresh(ctx)
+	if err != nil {
+		return false, err
+	}
+	if agent, _ := state.Agents.Agent(asked.AgentID); agent.Revoked || asked.CallID == "" {
+		return agent.Revoked, nil
+	}
+	tree, err := a.calls.state(ctx, call.RootOf(asked.CallID))
+	return tree.CalledOff(asked.CallID), err
+}
+
+// alignApprovals is the reactor that expires and withdraws approvals.
+func (a *App) alignApprovals(ctx context.Context) error {
+	return cmp.Or(a.alignPauses(ctx), sweep(ctx, a, a.views.DueApprovals, func(id string) error { return a.alignApproval(ctx, id) }))
 }
 
 // Approve records a person's yes.
-func (a *App) Approve(ctx context.Context, by Caller, id string, answer approval.Answer) (approval.Approval, error) {
-	return a.answer(ctx, by, "approve", id, answer, approval.Approval.Approve)
+func (a *App) Approve(ctx context.Context, by Caller, id string, ruling approval.Ruling) (approval.Approval, error) {
+	return a.rule(ctx, by, id, named("approve", ruling), func(t *turn[approval.Approval], approver approval.Approver, _ *control.State) ([]event.Fact, error) {
+		return t.state.Approve(approver, ruling, t.now)
+	})
 }
 
 // Reject records a person's no.
-func (a *App) Reject(ctx context.Context, by Caller, id string, answer approval.Answer) (approval.Approval, error) {
-	return a.answer(ctx, by, "reject", id, answer, approval.Approval.Reject)
+func (a *App) Reject(ctx context.Context, by Caller, id string, ruling approval.Ruling) (approval.Approval, error) {
+	return a.rule(ctx, by, id, named("reject", ruling), func(t *turn[approval.Approval], approver approval.Approver, _ *control.State) ([]event.Fact, error) {
+		return t.state.Reject(approver, ruling, t.now)
+	})
 }
 
-func (a *App) answer(
-	ctx context.Context, by Caller, name, id string, answer approval.Answer,
-	decide func(approval.Approval, access.Principal, approval.Answer, time.Time) ([]event.Fact, error),
+// Edit records a person's yes to a changed action, if policy lets it through.
+func (a *App) Edit(ctx context.Context, by Caller, id string, edit approval.Edit) (approval.Approval, error) {
+	return a.rule(ctx, by, id, named("edit", edit), func(t *turn[approval.Approval], approver approval.Approver, state *control.State) ([]event.Fact, error) {
+		return t.state.Edit(approver, edit, func(q guard.Query) guard.Decided { return a.decide(state, newID(), q) }, t.now)
+	})
+}
+
+func (a *App) rule(
+	ctx context.Context, by Caller, id string, request any,
+	decide func(*turn[approval.Approval], approval.Approver, *control.State) ([]event.Fact, error),
 ) (approval.Approval, error) {
-	if err := cmp.Or(by.Need(access.Approve), checkApprovalID(id)); err != nil {
+	if err := by.Need(access.Approve); err != nil {
 		return approval.Approval{}, err
 	}
-	// Nobody should be told that they approved a call which had ended.
+	decided, err := a.changeApproval(ctx, by, id, request, func(t *turn[approval.Approval], state *control.State) ([]event.Fact, error) {
+		key, _ := state.Keys.Key(by.Credential)
+		_, sanction := state.Agents.PrincipalOf(t.state.AgentID)
+		return decide(t, approval.Approver{Principal: by.Principal, Groups: key.Groups, Sanction: sanction}, state)
+	})
+	if err == nil {
+		a.views.Wake(projections.AnswerTo(id))
+		// The answer is stored, and the reactor resumes a paused call if this does not.
+		_ = a.alignApproval(ctx, id)
+	}
+	return decided, err
+}
+
+// Consume spends an approval on the action that has that hash. Only one request ever succeeds.
+func (a *App) Consume(ctx context.Context, by Caller, id string, claim approval.Claim) (approval.Approval, error) {
+	agent, isAgent := by.agent()
+	if !isAgent {
+		return approval.Approval{}, fault.Forbidden.New("only the agent that asked for an approval can consume it")
+	}
+	return a.changeApproval(ctx, by, id, named("consume", claim), func(t *turn[approval.Approval], state *control.State) ([]event.Fact, error) {
+		if _, sanction := state.Agents.PrincipalOf(agent); sanction != nil {
+			return nil, sanction
+		}
+		return t.state.Consume(agent, claim, t.now)
+	})
+}
+
+// changeApproval decides against the head of the control stream, and returns as an error a refusal that was recorded.
+func (a *App) changeApproval(
+	ctx context.Context, by Caller, id string, request any, decide func(*turn[approval.Approval], *control.State) ([]event.Fact, error),
+) (approval.Approval, error) {
+	if err := checkApprovalID(id); err != nil {
+		return approval.Approval{}, err
+	}
+	// Nobody should be told that they approved, or may run, what was called off.
 	if err := a.alignApproval(ctx, id); err != nil {
 		return approval.Approval{}, err
 	}
-	result, err := a.approvals.execute(ctx, id, command[approval.Approval]{by: by, request: named(name, answer),
+	// The scope keeps the key apart from that of the request which opened the stream.
+	result, err := a.approvals.execute(ctx, id, command[approval.Approval]{by: by.within(id), request: request,
 		decide: func(t *turn[approval.Approval]) ([]event.Fact, error) {
-			return decide(t.state, by.Principal, answer, t.now)
+			state, err := a.confirmAtHead(t.ctx, by.Principal)
+			if err != nil {
+				return nil, err
+			}
+			return decide(t, state)
 		}})
-	if err == nil {
-		a.views.Wake(projections.AnswerTo(id))
-		// The answer is stored, and the reactor resumes the call if this does not.
-		_ = a.alignApproval(ctx, id)
+	if tampered, ok := factOf[approval.Tampered](result.events); ok {
+		return approval.Approval{}, tampered.Err()
+	}
+	if decided, _ := factOf[guard.Decided](result.events); decided.Decision == guard.Deny {
+		return approval.Approval{}, decided.Err()
 	}
 	return result.state, err
+}
+
+// ForRequester lets the key that owns an approval's agent read and consume it as that agent would.
+// It could get the agent's token anyway. Any other caller is returned as it is.
+func (a *App) ForRequester(ctx context.Context, by Caller, id string) (_ Caller, isRequester bool, err error) {
+	if err := checkApprovalID(id); err != nil {
+		return by, false, err
+	}
+	asked, err := a.approvals.state(ctx, id)
+	if err != nil {
+		return by, false, err
+	}
+	state, err := a.directory.fresh(ctx)
+	if err != nil {
+		return by, false, err
+	}
+	if agent, _ := state.Agents.Agent(asked.AgentID); agent.Owner == by.Actor {
+		by.actsFor = agent.ID
+	}
+	requester, isAgent := by.agent()
+	return by, isAgent && requester == asked.AgentID, nil
 }
 
 func checkApprovalID(id string) error {
@@ -125,9 +177,9 @@ func (a *App) Approval(ctx context.Context, by Caller, id string, wait time.Dura
 	if err := checkApprovalID(id); err != nil {
 		return approval.Approval{}, err
 	}
-	return awaitState(ctx, a, by.Principal, projections.AnswerTo(id), wait, func(by access.Principal) (approval.Approval, bool, error) {
+	return awaitState(ctx, a, by.Principal, projections.AnswerTo(id), wait, func(reader access.Principal) (approval.Approval, bool, error) {
 		state, err := a.approvals.state(ctx, id)
-		if err == nil && !state.VisibleTo(by) {
+		if err == nil && !state.VisibleTo(reader) && (by.actsFor == "" || by.actsFor != state.AgentID) {
 			return approval.Approval{}, true, approval.Unknown()
 		}
 		return state, state.Status != approval.StatusPending, err

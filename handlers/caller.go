@@ -33,6 +33,16 @@ type Caller struct {
 
 	// scope keeps the key apart from the same key used for something else in one stream.
 	scope string
+	// actsFor is the agent that a key stands in for.
+	actsFor string
+}
+
+// agent returns the agent that the caller is, or stands in for.
+func (c Caller) agent() (id string, ok bool) {
+	if c.actsFor != "" {
+		return c.actsFor, true
+	}
+	return c.Actor.Agent()
 }
 
 var (
@@ -61,9 +71,9 @@ func (c Caller) digest(request any) (string, error) {
 	return fmt.Sprintf("%x", sha256.Sum256(content)), nil
 }
 
-// within returns the caller with its key scoped to one call.
-func (c Caller) within(callID string) Caller {
-	c.scope = callID
+// within returns the caller with its key scoped to one call or approval.
+func (c Caller) within(id string) Caller {
+	c.scope = id
 	return c
 }
 
@@ -80,7 +90,8 @@ func (c Caller) streamID() string {
 	if c.Key == "" {
 		return newID()
 	}
-	sum := sha256.Sum256([]byte(string(c.Actor) + "\x00" + c.Key))
+	// A key holds no control character, so no key and scope can pose as another.
+	sum := sha256.Sum256([]byte(string(c.Actor) + "\x00" + c.Key + "\x00" + c.scope))
 	return hex.EncodeToString(sum[:16])
 }
 

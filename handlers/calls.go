@@ -40,12 +40,17 @@ func (a *App) Call(ctx context.Context, by Caller, request call.Request) Pending
 		opens: request.Parent == "" && by.Key == "",
 		decide: func(t *turn[call.Tree]) ([]event.Fact, error) {
 			order := order
-			if err := a.assign(t.ctx, &order, ""); err != nil {
+			err := a.assign(t.ctx, by.Actor, &order, "")
+			if err == nil && order.Parent == "" {
+				// Or an agent could shed a call's trust by leaving out the parent.
+				order.Origin, err = a.trustOf(t.ctx, by.Principal, "")
+			}
+			if err != nil {
 				return nil, err
 			}
 			return a.request(t, by.Principal, root, order)
 		}})
-	return then(placed, func(ctx context.Context, result outcome[call.Tree]) (CallState, error) {
+	return then(recordingDenial(a, by, placed), func(ctx context.Context, result outcome[call.Tree]) (CallState, error) {
 		if refused, isRefused := factOf[call.Refused](result.events); isRefused {
 			return CallState{}, refused.Err()
 		}
@@ -70,7 +75,7 @@ func (a *App) request(t *turn[call.Tree], by access.Principal, root string, orde
 
 // assign finds the agent that will take an order, and what consent its function
 // needs. Among the holders of a capability it prefers the one that has the call now.
-func (a *App) assign(ctx context.Context, order *call.Order, current string) error {
+func (a *App) assign(ctx context.Context, caller event.Actor, order *call.Order, current string) error {
 	field, candidates := "target", []projections.Holder{{ID: order.Agent}}
 	if order.Capability != "" {
 		var err error
@@ -83,7 +88,7 @@ func (a *App) assign(ctx context.Context, order *call.Order, current string) err
 		for _, candidate := range candidates {
 			declared, err := declaredBy(state, field, candidate.ID, order.Function)
 			if err == nil {
-				err = declared.Accept(order.Input)
+				err = cmp.Or(a.checkContact(state, caller, candidate.ID, order.Function), declared.Accept(order.Input))
 			}
 			if err == nil {
 				order.Agent, order.Needs = candidate.ID, declared.Consent

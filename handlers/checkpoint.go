@@ -5,9 +5,12 @@ import (
 	"errors"
 	"time"
 
+	"github.com/parley/parley/domain"
+	"github.com/parley/parley/domain/approval"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/reactor"
+	"github.com/parley/parley/internal/signal"
 )
 
 const (
@@ -39,8 +42,16 @@ func (c *checkpointer) resume(ctx context.Context) (event.Position, error) {
 		}
 		c.handled, c.saved = saved, saved
 	}
-	records, err := c.app.log.Read(ctx, c.handled.Stream, c.handled.Revision, 1)
-	if err != nil || len(records) == 0 || records[0].Ref != c.handled {
+	return c.app.positionOf(ctx, c.handled)
+}
+
+// positionOf returns the zero Position for an event that is not in the log.
+func (a *App) positionOf(ctx context.Context, ref event.Ref) (event.Position, error) {
+	if ref.IsZero() {
+		return event.Position{}, nil
+	}
+	records, err := a.log.Read(ctx, ref.Stream, ref.Revision, 1)
+	if err != nil || len(records) == 0 || records[0].Ref != ref {
 		return event.Position{}, logTrouble(err)
 	}
 	return records[0].Position, nil
@@ -49,6 +60,39 @@ func (c *checkpointer) resume(ctx context.Context) (event.Position, error) {
 func (a *App) checkpointOf(ctx context.Context, name string) (event.Ref, error) {
 	snap, err := a.checkpoints.current(ctx, a.checkpoints.name(name))
 	return snap.state.After, err
+}
+
+// followDecisions hands over the events of decisions and approvals, a batch at a time.
+func (c *checkpointer) followDecisions(ctx context.Context, after event.Position, lag *signal.Lag, handle func([]event.Event) error) error {
+	return logTrouble(c.app.log.Follow(ctx, after, func(records []event.Record) error {
+		var events []event.Event
+		reached := c.handled
+		for _, record := range records {
+			// A checkpoint at an event that ages out would be lost with it.
+			if !reactor.IsBookkeeping(record.Stream) && !domain.AgesOut(record.Stream) {
+				reached = record.Ref
+			}
+			if !approval.Streams.Has(record.Stream) {
+				continue
+			}
+			if e, unreadable := domain.Decode(record); unreadable == nil {
+				events = append(events, e)
+			} else if err := c.app.recordFailure(ctx, c.name, record.Ref, unreadable.Error()); err != nil {
+				return err
+			}
+		}
+		if len(events) > 0 {
+			lag.Behind(events[0].Recorded)
+			if err := handle(events); err != nil {
+				return err
+			}
+		}
+		c.handled = reached
+		if lag.CaughtUp(); !c.due() {
+			return nil
+		}
+		return c.save(ctx)
+	}))
 }
 
 func (c *checkpointer) due() bool { return time.Since(c.savedAt) >= checkpointInterval }

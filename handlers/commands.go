@@ -12,6 +12,7 @@ import (
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/memory"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/preference"
@@ -59,6 +60,10 @@ type (
 	}
 	aboutApproval struct {
 		ApprovalID string `json:"approval_id"`
+	}
+	consumeBody struct {
+		aboutApproval
+		approval.Claim
 	}
 	setBody struct {
 		memory.Slot
@@ -148,6 +153,12 @@ var commands = map[string]commandFunc{
 	}),
 	"calls.pause": withBody(func(ctx context.Context, a *App, by Caller, _ string, p pauseBody) Pending[approval.Approval] {
 		return done(a.Pause(ctx, by, p.CallID, p.Pause))
+	}),
+	"authorize": withBody(func(ctx context.Context, a *App, by Caller, _ string, request guard.Request) Pending[Authorization] {
+		return a.Authorize(ctx, by, request)
+	}),
+	"approvals.consume": withBody(func(ctx context.Context, a *App, by Caller, _ string, body consumeBody) Pending[approval.Approval] {
+		return done(a.Consume(ctx, by, body.ApprovalID, body.Claim))
 	}),
 	"approvals.get": withBody(func(ctx context.Context, a *App, by Caller, _ string, body aboutApproval) Pending[approval.Approval] {
 		return done(a.Approval(ctx, by, body.ApprovalID, 0))

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/event"
 )
@@ -94,6 +95,35 @@ func (a *App) govern(
 		_, err = a.directory.fresh(ctx)
 	}
 	return result, err
+}
+
+// administer is govern for commands that only an admin may give.
+func (a *App) administer(
+	ctx context.Context, by Caller, request any, decide func(*turn[control.State]) ([]event.Fact, error),
+) (outcome[control.State], error) {
+	if err := by.Need(access.Administer); err != nil {
+		return outcome[control.State]{}, err
+	}
+	return a.govern(ctx, by, request, decide)
+}
+
+// remove is administer for a command whose answer is the one fact that it records.
+func remove[F event.Fact](ctx context.Context, a *App, by Caller, request any, decide func(control.State) ([]event.Fact, error)) (F, error) {
+	result, err := a.administer(ctx, by, request, func(t *turn[control.State]) ([]event.Fact, error) { return decide(t.state) })
+	fact, _ := factOf[F](result.events)
+	return fact, err
+}
+
+// inspect reads from the head of the control stream, for a caller who may read everything.
+func inspect[T any](ctx context.Context, a *App, by Caller, read func(*control.State) (T, error)) (result T, err error) {
+	if err := by.Need(access.ReadAll); err != nil {
+		return result, err
+	}
+	state, err := a.directory.fresh(ctx)
+	if err != nil {
+		return result, err
+	}
+	return read(state)
 }
 
 // factOf returns the first fact of type F among the events.

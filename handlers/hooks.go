@@ -15,8 +15,8 @@ import (
 // metaRoom is kept free for the _meta that dispatch adds, so that what was accepted can be dispatched.
 const metaRoom = 2048
 
-// Receipt is the answer to a webhook.
-type Receipt struct {
+// HookAnswer is the answer to a webhook.
+type HookAnswer struct {
 	ID        string `json:"id" doc:"The delivery."`
 	Duplicate bool   `json:"duplicate" doc:"A copy came before it."`
 	Ignored   bool   `json:"ignored" doc:"The trigger's filter does not take it."`
@@ -26,29 +26,29 @@ type Receipt struct {
 }
 
 // ReceiveHook verifies what came to a trigger's URL, and stores it once.
-func (a *App) ReceiveHook(ctx context.Context, id string, request trigger.Request) (Receipt, error) {
+func (a *App) ReceiveHook(ctx context.Context, id string, request trigger.Request) (HookAnswer, error) {
 	return a.receiveHook(ctx, id, request, "")
 }
 
-func (a *App) receiveHook(ctx context.Context, id string, request trigger.Request, testedBy event.Actor) (Receipt, error) {
+func (a *App) receiveHook(ctx context.Context, id string, request trigger.Request, testedBy event.Actor) (HookAnswer, error) {
 	t, err := a.verifyHook(ctx, id, request)
 	if err != nil {
-		return Receipt{}, err
+		return HookAnswer{}, err
 	}
 	arrival, err := t.Read(request, max(a.config.MaxEventBytes-metaRoom, a.config.MaxEventBytes/2))
 	if err != nil {
 		a.noteRefusal(t, trigger.Refusal{Reason: trigger.Unreadable, Detail: reasonOf(err)})
-		return Receipt{}, err
+		return HookAnswer{}, err
 	}
 	if arrival.Challenge != "" {
-		return Receipt{Text: &arrival.Challenge}, nil
+		return HookAnswer{Text: &arrival.Challenge}, nil
 	}
-	receipt, err := a.storeArrival(ctx, t, arrival, testedBy)
+	answer, err := a.storeArrival(ctx, t, arrival, testedBy)
 	if t.Source == trigger.Slack {
 		// Slack would show any other answer to the person who typed the command.
-		receipt.Text = new(string)
+		answer.Text = new(string)
 	}
-	return receipt, err
+	return answer, err
 }
 
 func (a *App) verifyHook(ctx context.Context, id string, request trigger.Request) (t trigger.Trigger, err error) {
@@ -84,14 +84,14 @@ func (a *App) openSecrets(t trigger.Trigger) (secrets []string, err error) {
 	return secrets, nil
 }
 
-func (a *App) storeArrival(ctx context.Context, t trigger.Trigger, arrival trigger.Arrival, testedBy event.Actor) (Receipt, error) {
+func (a *App) storeArrival(ctx context.Context, t trigger.Trigger, arrival trigger.Arrival, testedBy event.Actor) (HookAnswer, error) {
 	arrival.Key = cmp.Or(arrival.Key, newID())
 	id := trigger.DeliveryID(t.ID, arrival.Key)
 	result, err := a.hooks.execute(ctx, id, command[trigger.Delivery]{by: onBehalfOf(t),
 		decide: func(turn *turn[trigger.Delivery]) ([]event.Fact, error) {
 			return turn.state.Receive(t, arrival, testedBy), nil
 		}})
-	return Receipt{ID: id, Duplicate: len(result.events) == 0, Ignored: result.state.Status == trigger.Ignored}, err
+	return HookAnswer{ID: id, Duplicate: len(result.events) == 0, Ignored: result.state.Status == trigger.Ignored}, err
 }
 
 func onBehalfOf(t trigger.Trigger) Caller {
@@ -99,16 +99,16 @@ func onBehalfOf(t trigger.Trigger) Caller {
 }
 
 // TestTrigger passes a sample, signed as the provider would, through all that a real delivery meets.
-func (a *App) TestTrigger(ctx context.Context, by Caller, id string, sample trigger.Sample) (Receipt, error) {
+func (a *App) TestTrigger(ctx context.Context, by Caller, id string, sample trigger.Sample) (HookAnswer, error) {
 	t, err := a.administered(ctx, by, id)
 	if err != nil {
-		return Receipt{}, err
+		return HookAnswer{}, err
 	}
 	key := "test-" + by.streamID()
 	if t.Source == trigger.Cron {
 		arrival, err := t.Tick(clock())
 		if err != nil {
-			return Receipt{}, err
+			return HookAnswer{}, err
 		}
 		arrival.Key = key
 		return a.storeArrival(ctx, t, arrival, by.Actor)
@@ -118,11 +118,11 @@ func (a *App) TestTrigger(ctx context.Context, by Caller, id string, sample trig
 		err = fault.InvalidField.At("id", "the trigger has no secret to sign a sample with; give it one first")
 	}
 	if err != nil {
-		return Receipt{}, err
+		return HookAnswer{}, err
 	}
 	request, err := t.Sample(sample, key, secrets[0], clock())
 	if err != nil {
-		return Receipt{}, err
+		return HookAnswer{}, err
 	}
 	return a.receiveHook(ctx, id, request, by.Actor)
 }

@@ -22,16 +22,6 @@ type NewKey struct {
 
 func statusOf(key access.Key) KeyStatus { return KeyStatus{key, key.Status(clock())} }
 
-// administer is govern for commands that only an admin may give.
-func (a *App) administer(
-	ctx context.Context, by Caller, request any, decide func(*turn[control.State]) ([]event.Fact, error),
-) (outcome[control.State], error) {
-	if err := by.Need(access.Administer); err != nil {
-		return outcome[control.State]{}, err
-	}
-	return a.govern(ctx, by, request, decide)
-}
-
 // CreateKey issues a key.
 func (a *App) CreateKey(ctx context.Context, by Caller, request access.KeyRequest) (NewKey, error) {
 	result, err := a.administer(ctx, by, named("keys.create", request), func(t *turn[control.State]) ([]event.Fact, error) {
@@ -79,15 +69,10 @@ func (a *App) RevokeKey(ctx context.Context, by Caller, id string) (KeyStatus, e
 
 // Keys lists every key, ended ones too.
 func (a *App) Keys(ctx context.Context, by Caller, paging Paging) (Page[KeyStatus], error) {
-	if err := by.Need(access.ReadAll); err != nil {
-		return Page[KeyStatus]{}, err
-	}
-	state, err := a.directory.fresh(ctx)
-	if err != nil {
-		return Page[KeyStatus]{}, err
-	}
-	statuses := func(yield func(KeyStatus) bool) {
-		state.Keys.After(paging.After)(func(key access.Key) bool { return yield(statusOf(key)) })
-	}
-	return paginate(statuses, paging.Limit, func(key KeyStatus) string { return key.ID }), nil
+	return inspect(ctx, a, by, func(state *control.State) (Page[KeyStatus], error) {
+		statuses := func(yield func(KeyStatus) bool) {
+			state.Keys.After(paging.After)(func(key access.Key) bool { return yield(statusOf(key)) })
+		}
+		return paginate(statuses, paging.Limit, func(key KeyStatus) string { return key.ID }), nil
+	})
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/access"
-	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/mesh"
@@ -84,9 +83,7 @@ func (a *App) post(ctx context.Context, by Caller, p posting) Pending[[]Sent] {
 	}
 	// A refusal that depends on the state of the mesh is held back, so that a
 	// repeat gets its first answer even after, say, the recipient has left.
-	heldBack := a.directory.check(ctx, func(state *control.State) error {
-		return state.Agents.CheckRoute(by.Actor, p.addressField, p.address)
-	})
+	heldBack := a.checkRoute(ctx, by.Actor, p.addressField, p.address)
 	if heldBack == nil {
 		heldBack = a.resolveCauses(ctx, by, p)
 	}
@@ -98,7 +95,7 @@ func (a *App) post(ctx context.Context, by Caller, p posting) Pending[[]Sent] {
 			}
 			return facts, err
 		}})
-	return then(stored, func(ctx context.Context, result outcome[stateless]) ([]Sent, error) {
+	return then(recordingDenial(a, by, stored), func(ctx context.Context, result outcome[stateless]) ([]Sent, error) {
 		sent := make([]Sent, len(p.envelopes))
 		if by.Unanswered {
 			return sent, nil

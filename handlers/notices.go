@@ -33,7 +33,15 @@ func (a *App) sendNotice(ctx context.Context, due projections.DueNotice) error {
 	}
 	posting, stop := context.WithTimeout(ctx, noticePatience)
 	defer stop()
-	reply, failure := a.postTo(posting, due.Recipient, e, 0)
+	var (
+		reply   Reply
+		failure error
+	)
+	if due.Channel == "" {
+		reply, failure = a.postTo(posting, due.Recipient, e, 0)
+	} else {
+		reply, failure = a.postToChannel(posting, due.Channel, e)
+	}
 	var reason string
 	if failure != nil {
 		reason = reasonOf(failure)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
@@ -23,9 +24,20 @@ type Poster interface {
 type Post struct {
 	URL, Secret string
 	Event       event.Event
+	// Rendering, if it has a body, is sent in place of the signed event.
+	Rendering
 	// MaxReply is how many bytes of the reply to read.
 	MaxReply int
 }
+
+// Rendering is JSON in the form that some receiver needs, with any headers that prove it.
+type Rendering struct {
+	Body    []byte
+	Headers map[string]string
+}
+
+// Renderer makes a Rendering of an event.
+type Renderer func(e event.Event, secret string, now time.Time) (Rendering, error)
 
 // Reply is what the receiver of a Post said.
 type Reply struct {

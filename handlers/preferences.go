@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/access"
-	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/preference"
@@ -20,7 +19,7 @@ func (a *App) QueryPreferences(ctx context.Context, by Caller, question preferen
 		return preference.Exchange{}, fault.Forbidden.New("only an agent can ask for preferences, since the answer goes to its inbox")
 	}
 	id := by.streamID()
-	result, err := a.exchanges.execute(ctx, id, command[preference.Exchange]{by: by, request: named("preferences.query", question),
+	asked := a.exchanges.submit(ctx, id, command[preference.Exchange]{by: by, request: named("preferences.query", question),
 		decide: func(t *turn[preference.Exchange]) ([]event.Fact, error) {
 			if err := a.settle(t.ctx); err != nil {
 				return nil, err
@@ -33,10 +32,9 @@ func (a *App) QueryPreferences(ctx context.Context, by Caller, question preferen
 			if err != nil {
 				return nil, err
 			}
-			return facts, a.directory.check(t.ctx, func(state *control.State) error {
-				return state.Agents.CheckRoute(by.Actor, "to", event.Unicast(question.To))
-			})
+			return facts, a.checkRoute(t.ctx, by.Actor, "to", event.Unicast(question.To))
 		}})
+	result, err := recordingDenial(a, by, asked)(ctx)
 	if err != nil {
 		return preference.Exchange{}, err
 	}

@@ -61,10 +61,12 @@ func (a *App) allReactions() []*reaction {
 		{name: "message_expiry", onTick: a.recordExpiries, every: deadlineInterval},
 		{name: "preference_expiry", onTick: a.expireQueries, every: deadlineInterval},
 		{name: "calls", onTick: a.superviseCalls, every: deadlineInterval},
-		{name: "approvals", onTick: a.alignPauses, every: deadlineInterval, wake: projections.Pauses},
+		{name: "approvals", onTick: a.alignApprovals, every: deadlineInterval, wake: projections.Pauses},
 		a.withCrew("push", projections.AnyOffer, a.startPushes),
 		a.withCrew("notices", projections.Notices, a.startNotices),
 		a.withCrew("dispatch", projections.Hooks, a.startDispatches),
+		{name: sealerName, run: a.runSealer},
+		{name: detectorName, run: a.runDetector},
 		{name: "cron", onTick: (&scheduler{app: a}).tick, every: deadlineInterval},
 	}
 	if a.config.Broker != nil {

@@ -67,7 +67,11 @@ func (s *shortcuts) offer(e *event.Event, requested call.Requested) {
 // announce spares those who wait on this node the lag of the views.
 func (a *App) announce(tree call.Tree, events []event.Event) {
 	for i := range events {
-		switch e := &events[i]; fact := e.Fact.(type) {
+		e := &events[i]
+		if tree.Call(e.Subject).Trust.Tainted() {
+			a.lastTainted.Advance(a.seen.Load())
+		}
+		switch fact := e.Fact.(type) {
 		case call.Requested:
 			a.shortcuts.offer(e, fact)
 		case call.End:

@@ -62,7 +62,7 @@ func (a *App) nextHolder(ctx context.Context, c call.Call, input codec.Raw) (str
 		return c.AgentID, nil
 	}
 	order := call.Order{Request: call.Request{Capability: c.Capability, Function: c.Function, Input: input, Consent: c.Consent}}
-	if err := a.assign(ctx, &order, c.AgentID); fault.Temporary(err) {
+	if err := a.assign(ctx, c.Caller, &order, c.AgentID); fault.Temporary(err) {
 		return "", err
 	} else if err != nil || order.Needs.Exceeds(c.Consent) {
 		return c.AgentID, nil //nolint:nilerr // Nobody else can take it, so it waits for this one.

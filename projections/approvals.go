@@ -8,9 +8,12 @@ import (
 	"github.com/parley/parley/domain/approval"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/guard"
+	"github.com/parley/parley/domain/mesh"
 )
 
-// approvalsView lists approvals. It also holds each pause until both its call
+// approvalsView lists approvals; that of an action has a due while it is live. It also holds
+// each pause until both its call
 // and its approval are done with it; one is due while the two disagree.
 var approvalsView = view{
 	name:    "approvals",
@@ -20,9 +23,13 @@ CREATE TABLE approval_rows (
 	seq    INTEGER PRIMARY KEY,
 	id     TEXT NOT NULL UNIQUE,
 	agent  TEXT NOT NULL,
+	call   TEXT NOT NULL,
 	status TEXT NOT NULL,
+	due    INTEGER,
 	state  TEXT NOT NULL
 ) STRICT;
+CREATE INDEX approvals_by_due ON approval_rows (due) WHERE due IS NOT NULL;
+CREATE INDEX approvals_by_call ON approval_rows (call) WHERE due IS NOT NULL;
 CREATE INDEX approvals_by_status ON approval_rows (status);
 
 CREATE TABLE pauses (
@@ -46,7 +53,17 @@ func foldApproval(tx *transaction, r *row) error {
 	case call.Resumed:
 		return changePause(tx, fact.ApprovalID, `waiting = ?`, false)
 	case call.End:
+		if fact.End().Status.Abandons() {
+			// As in endCall, the range takes in the calls below.
+			if err := hasten(tx, `(call = ?1 OR call > ?1 || '.' AND call < ?1 || '/')`, r.Subject); err != nil {
+				return err
+			}
+		}
 		return changePause(tx, fact.End().ApprovalID, `waiting = ?`, false)
+	case mesh.Revoked:
+		return hasten(tx, `agent = ?`, fact.AgentID)
+	case guard.Decided, approval.Tampered:
+		return nil
 	}
 	if !approval.Streams.Has(r.Stream) {
 		return nil
@@ -57,12 +74,23 @@ func foldApproval(tx *transaction, r *row) error {
 	}
 	state = state.Evolve(r.Event)
 	tx.wake(AnswerTo(state.ID))
-	err := tx.exec(`INSERT INTO approval_rows VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (id) DO UPDATE SET status = ?4, state = ?5`,
-		r.seq, state.ID, state.AgentID, state.Status, asJSON{state})
-	if err != nil {
+	var due time.Time
+	if state.Action != nil && state.Live() {
+		due = state.ExpiresAt
+	}
+	err := tx.exec(`
+		INSERT INTO approval_rows VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE SET status = ?5, due = min(due, ?6), state = ?7`,
+		r.seq, state.ID, state.AgentID, state.CallID, state.Status, microsOrNull(due), asJSON{state})
+	if err != nil || state.Action != nil {
 		return err
 	}
 	return changePause(tx, state.ID, `status = ?`, state.Status)
+}
+
+// hasten makes the live approvals that meet a condition due now.
+func hasten(tx *transaction, condition, value string) error {
+	tx.wake(Pauses)
+	return tx.exec(`UPDATE approval_rows SET due = 0 WHERE due IS NOT NULL AND `+condition, value)
 }
 
 func changePause(tx *transaction, id, assignment string, value any) error {
@@ -78,18 +106,15 @@ func changePause(tx *transaction, id, assignment string, value any) error {
 
 // Approvals returns approvals, newest first. An empty status or agent matches all.
 func (v *Views) Approvals(ctx context.Context, status, agent, after string, limit int) (Part[approval.Approval], error) {
-	start, err := v.placeOf(ctx, "approval_rows", after)
-	if err != nil {
-		return Part[approval.Approval]{}, err
+	if status == "" {
+		return newest[approval.Approval](ctx, v, "approval_rows", after, limit, `? IN ('', agent)`, agent)
 	}
-	query, args := `SELECT state, octet_length(state) FROM approval_rows WHERE seq < ? AND ? IN ('', agent)`, []any{start, agent}
-	if status != "" {
-		query, args = query+` AND status = ?`, append(args, status)
-	}
-	return part(ctx, v.searches, limit, query+` ORDER BY seq DESC`, args, func(rows *sql.Rows, a *approval.Approval) (size int, err error) {
-		err = rows.Scan(asJSON{a}, &size)
-		return size, err
-	})
+	return newest[approval.Approval](ctx, v, "approval_rows", after, limit, `? IN ('', agent) AND status = ?`, agent, status)
+}
+
+// DueApprovals returns the approvals of actions that have expired, or that nothing waits for.
+func (v *Views) DueApprovals(ctx context.Context, now time.Time, limit int) ([]string, error) {
+	return column[string](ctx, v.lookups, `SELECT id FROM approval_rows WHERE due <= ? ORDER BY due LIMIT +?`, now.UnixMicro(), limit)
 }
 
 // DuePauses returns the events that paused calls whose approvals need opening, ending or acting on.

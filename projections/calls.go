@@ -12,7 +12,8 @@ import (
 // callsView lists calls, and nominates those that need something done. The log decides.
 //
 // offer is the seq of the request that waits for a claim. step is when a claim
-// lapses or a back-off ends, and grace is call.Grace of that claim.
+// lapses or a back-off ends, and grace is call.Grace of that claim. taint is the
+// rank of its trust, while it is open and if that is tainted.
 var callsView = view{
 	name:    "calls",
 	version: 1,
@@ -33,11 +34,13 @@ CREATE TABLE call_rows (
 	deadline   INTEGER,
 	step       INTEGER,
 	grace      INTEGER NOT NULL DEFAULT 0,
+	taint      INTEGER,
 	abandoned  INTEGER NOT NULL DEFAULT 0,
 	due        INTEGER AS (iif(abandoned, 0, coalesce(min(deadline, step), deadline, step)))
 ) STRICT;
 CREATE INDEX offers ON call_rows (agent, offer) WHERE offer IS NOT NULL;
 CREATE INDEX shared_offers ON call_rows (capability) WHERE offer IS NOT NULL AND capability IS NOT NULL;
+CREATE INDEX taints ON call_rows (agent, taint) WHERE taint IS NOT NULL;
 CREATE INDEX calls_by_due ON call_rows (due) WHERE due IS NOT NULL;`,
 	fold: foldCall,
 }
@@ -55,12 +58,13 @@ func foldCall(tx *transaction, r *row) error {
 	switch fact := r.Fact.(type) {
 	case call.Requested:
 		tx.wake(OffersTo(fact.AgentID), AnyOffer)
+		tx.tainted = tx.tainted || fact.Trust.Tainted()
 		return tx.exec(`
-			INSERT INTO call_rows (seq, id, parent, caller, agent, function, capability, status, attempt, created, offer, deadline)
-			VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'queued', ?8, ?9, ?1, ?10)
+			INSERT INTO call_rows (seq, id, parent, caller, agent, function, capability, status, attempt, created, offer, deadline, taint)
+			VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'queued', ?8, ?9, ?1, ?10, ?11)
 			ON CONFLICT (id) DO UPDATE SET agent = ?5, status = 'queued', attempt = ?8, offer = ?1, step = NULL`,
 			r.seq, id, fact.Parent, string(fact.Caller), fact.AgentID, fact.Function, orNull(fact.Capability),
-			fact.Attempt, r.Recorded.UnixMicro(), microsOrNull(fact.Deadline))
+			fact.Attempt, r.Recorded.UnixMicro(), microsOrNull(fact.Deadline), taintOf(fact.Trust))
 	case call.Claimed:
 		return move(call.StatusRunning, fact.ExpiresAt, call.Grace(fact.ExpiresAt.Sub(r.Recorded)))
 	case call.Interrupted:
@@ -83,7 +87,7 @@ func foldCall(tx *transaction, r *row) error {
 
 func endCall(tx *transaction, id string, status call.Status, at time.Time) error {
 	tx.wake(EndOf(id))
-	err := tx.exec(`UPDATE call_rows SET status = ?, ended = ?, offer = NULL, deadline = NULL, step = NULL, abandoned = 0 WHERE id = ?`,
+	err := tx.exec(`UPDATE call_rows SET status = ?, ended = ?, offer = NULL, deadline = NULL, step = NULL, taint = NULL, abandoned = 0 WHERE id = ?`,
 		string(status), at.UnixMicro(), id)
 	if err != nil || !status.Abandons() {
 		return err

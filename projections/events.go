@@ -103,6 +103,16 @@ func (v *Views) History(ctx context.Context, filter Filter, after int64, limit i
 	return entries(ctx, v.searches, limit, query+` ORDER BY seq`, args...)
 }
 
+// Newest returns the events of those types, newest first, from before a seq.
+func (v *Views) Newest(ctx context.Context, types []string, before int64, limit int) (Part[Entry], error) {
+	// Each type gives its last few by the index, so that no more than those are sorted.
+	return entries(ctx, v.searches, limit, `
+		SELECT seq, stream, revision, body FROM event_rows WHERE seq IN (
+			SELECT e.seq FROM json_each(?1) t, event_rows e
+			WHERE e.seq IN (SELECT seq FROM event_rows WHERE type = t.value AND seq < ?2 ORDER BY seq DESC LIMIT +?3))
+		ORDER BY seq DESC`, asJSON{types}, before, limit+1)
+}
+
 // Latest returns the last event in history. Its zero Entry means none.
 func (v *Views) Latest(ctx context.Context) (latest Entry, err error) {
 	_, err = one(ctx, v.lookups, `SELECT seq, stream, revision FROM event_rows ORDER BY seq DESC LIMIT 1`, nil,

@@ -14,6 +14,9 @@ const (
 	Hooks    Topic = "hooks"
 )
 
+// Receipts has news when the chain has grown.
+const Receipts Topic = "receipts"
+
 // InboxOf has news when an agent's inbox may have.
 func InboxOf(agent string) Topic { return Topic("inbox/" + agent) }
 

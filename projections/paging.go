@@ -51,6 +51,19 @@ func entries(ctx context.Context, from preparer, limit int, query string, args .
 	})
 }
 
+// newest lists, newest first, the JSON states of those rows of a table that meet a condition.
+func newest[T any](ctx context.Context, v *Views, table, after string, limit int, condition string, args ...any) (Part[T], error) {
+	start, err := v.placeOf(ctx, table, after)
+	if err != nil {
+		return Part[T]{}, err
+	}
+	return part(ctx, v.searches, limit, `SELECT state, octet_length(state) FROM `+table+` WHERE `+condition+` AND seq < ? ORDER BY seq DESC`,
+		append(args, start), func(rows *sql.Rows, item *T) (size int, err error) {
+			err = rows.Scan(asJSON{item}, &size)
+			return size, err
+		})
+}
+
 // placeOf returns the seq below which a list that is newest first goes on.
 func (v *Views) placeOf(ctx context.Context, table, after string) (seq int64, err error) {
 	if after == "" {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -79,7 +80,7 @@ func (v *Views) take(ctx context.Context, records []event.Record) error {
 func (v *Views) commit(ctx context.Context, records []event.Record, skip map[event.Ref]bool) error {
 	var (
 		reached checkpoint
-		woken   []Topic
+		done    *transaction
 	)
 	err := v.writer.transact(ctx, func(tx *transaction) error {
 		seq := tx.checkpoint.seq
@@ -100,16 +101,19 @@ func (v *Views) commit(ctx context.Context, records []event.Record, skip map[eve
 				return fmt.Errorf("view %s: %w", view.name, err)
 			}
 		}
-		reached, woken = checkpointAt(records[len(records)-1], seq), tx.woken
+		reached, done = checkpointAt(records[len(records)-1], seq), tx
 		return tx.save(reached)
 	})
 	if err != nil {
 		return err
 	}
 	v.writer.checkpoint = reached
+	if done.tainted {
+		v.untainted.Store(new(sync.Map))
+	}
 	v.lag.CaughtUp()
 	v.folded.Advance(reached.position)
-	for _, topic := range woken {
+	for _, topic := range done.woken {
 		v.Wake(topic)
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -35,7 +36,7 @@ type view struct {
 // views are folded in this order, and a fold may read the tables of an earlier one.
 var views = []view{
 	eventsView, agentsView, functionsView, inboxesView, expiriesView, deliveriesView, chainsView, preferencesView,
-	callsView, approvalsView, noticesView, hooksView, memoryView,
+	callsView, approvalsView, noticesView, hooksView, memoryView, decisionsView, incidentsView,
 }
 
 // row is an event and its place in the views' own numbering of the log.
@@ -66,6 +67,8 @@ type Views struct {
 	news    signal.Topics
 	lag     signal.Lag
 	skipped atomic.Int64
+	// untainted is a set of agents that are known to have no tainted call.
+	untainted atomic.Pointer[sync.Map]
 }
 
 // Open opens the views at path. It starts afresh if they are damaged, have
@@ -73,6 +76,7 @@ type Views struct {
 // retention, or for good if that is zero.
 func Open(ctx context.Context, path string, source Source, retention time.Duration, log zerolog.Logger) (*Views, error) {
 	v := &Views{source: source, log: log, wanted: make(chan struct{}, 1)}
+	v.untainted.Store(new(sync.Map))
 	stale, err := v.connect(ctx, path)
 	if err == nil && stale != nil {
 		log.Warn().Str("reason", stale.Error()).Msg("rebuilding the views from the log")

@@ -121,6 +121,9 @@ type transaction struct {
 	woken []Topic
 	// messages counts those folded so far.
 	messages int64
+	tally    tally
+	// tainted says that a tainted call has been offered.
+	tainted bool
 }
 
 func (w *writer) transact(ctx context.Context, work func(*transaction) error) error {

@@ -9,7 +9,7 @@ import (
 )
 
 type approvalQuery struct {
-	Status string `query:"status" enum:"pending,approved,rejected,expired,withdrawn"`
+	Status string `query:"status" enum:"pending,approved,rejected,expired,withdrawn,consumed"`
 	Paged
 }
 
@@ -39,11 +39,19 @@ func (s *Server) approvalRoutes() {
 			return s.app.Approval(ctx, r.by, p.ID, wait)
 		})
 	jsonRoute(s, operation("POST /v1/approvals/{id}/approve", "approve", "Say yes"),
-		func(ctx context.Context, r request, p *ByID, answer approval.Answer) (approval.Approval, error) {
-			return s.app.Approve(ctx, r.by, p.ID, answer)
+		func(ctx context.Context, r request, p *ByID, ruling approval.Ruling) (approval.Approval, error) {
+			return s.app.Approve(ctx, r.by, p.ID, ruling)
 		})
 	jsonRoute(s, operation("POST /v1/approvals/{id}/reject", "reject", "Say no"),
-		func(ctx context.Context, r request, p *ByID, answer approval.Answer) (approval.Approval, error) {
-			return s.app.Reject(ctx, r.by, p.ID, answer)
+		func(ctx context.Context, r request, p *ByID, ruling approval.Ruling) (approval.Approval, error) {
+			return s.app.Reject(ctx, r.by, p.ID, ruling)
+		})
+	jsonRoute(s, operation("POST /v1/approvals/{id}/edit", "editAndApprove", "Change the action, and say yes to that"),
+		func(ctx context.Context, r request, p *ByID, edit approval.Edit) (approval.Approval, error) {
+			return s.app.Edit(ctx, r.by, p.ID, edit)
+		})
+	jsonRoute(s, operation("POST /v1/approvals/{id}/consume", "consume", "Spend an approval, just before running its action"),
+		func(ctx context.Context, r request, p *ByID, claim approval.Claim) (approval.Approval, error) {
+			return s.app.Consume(ctx, r.by, p.ID, claim)
 		})
 }

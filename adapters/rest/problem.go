@@ -10,6 +10,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/guard"
 )
 
 const problemJSON = "application/problem+json"
@@ -31,11 +32,20 @@ var statusOfKind = map[fault.Kind]int{
 
 // Problem is an error as RFC 9457 describes it.
 type Problem struct {
-	Status int    `json:"status"`
-	Title  string `json:"title"`
-	Code   string `json:"code" doc:"A stable name for the cause."`
-	Detail string `json:"detail"`
-	Field  string `json:"field,omitzero" doc:"The field, parameter or header at fault, as a dotted path."`
+	Status   int           `json:"status"`
+	Title    string        `json:"title"`
+	Code     string        `json:"code" doc:"A stable name for the cause."`
+	Detail   string        `json:"detail"`
+	Field    string        `json:"field,omitzero" doc:"The field, parameter or header at fault, as a dotted path."`
+	Decision guard.Outcome `json:"decision,omitzero" enum:"deny" doc:"From /v1/authorize, where any error is a denial."`
+}
+
+// answering fits the problem to the route that it comes from.
+func (p *Problem) answering(r *http.Request) *Problem {
+	if r.Method+" "+r.URL.Path == authorizePattern {
+		p.Decision = guard.Deny
+	}
+	return p
 }
 
 func (p *Problem) Error() string { return p.Detail }
@@ -82,7 +92,7 @@ func (s *Server) problem(ctx context.Context, err error) *Problem {
 }
 
 func (s *Server) writeProblem(w http.ResponseWriter, r *http.Request, err error) {
-	problem := s.problem(r.Context(), err)
+	problem := s.problem(r.Context(), err).answering(r)
 	maps.Copy(w.Header(), problem.GetHeaders())
 	writeJSON(w, problem.Status, problemJSON, problem)
 }

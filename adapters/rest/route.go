@@ -55,9 +55,10 @@ func guarded[P, O any](s *Server, op huma.Operation, handle func(context.Context
 	// Huma would read any body that it knows of, and decode its numbers as floats.
 	s.bodies[op.OperationID], op.RequestBody = op.RequestBody, nil
 	huma.Register(s.api, op, func(ctx context.Context, parameters *P) (*O, error) {
-		output, err := handle(ctx, ctx.Value(requestKey{}).(request), parameters)
+		r := ctx.Value(requestKey{}).(request)
+		output, err := handle(ctx, r, parameters)
 		if err != nil {
-			return nil, s.problem(ctx, err)
+			return nil, s.problem(ctx, err).answering(r.Request)
 		}
 		return output, nil
 	})

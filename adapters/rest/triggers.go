@@ -53,7 +53,7 @@ func (s *Server) triggerRoutes() {
 	route(s, operation("POST /v1/triggers/{id}/resume", "resumeTrigger", "Dispatch what was held back, and go on"), setStatus(trigger.StatusActive))
 	route(s, operation("DELETE /v1/triggers/{id}", "removeTrigger", "Remove a trigger"), setStatus(trigger.StatusRemoved))
 	jsonRoute(s, operation("POST /v1/triggers/{id}/test", "testTrigger", "Deliver a correctly signed sample"),
-		func(ctx context.Context, r request, p *ByID, sample trigger.Sample) (handlers.Receipt, error) {
+		func(ctx context.Context, r request, p *ByID, sample trigger.Sample) (handlers.HookAnswer, error) {
 			return s.app.TestTrigger(ctx, r.by, p.ID, sample)
 		})
 	route(s, operation("GET /v1/triggers/{id}/refusals", "listTriggerRefusals", "List the latest requests that this node turned away"),
@@ -78,36 +78,42 @@ func (s *Server) triggerRoutes() {
 		})
 }
 
-// hookRoute is not huma's, since a provider may add any query parameter and signs the raw bytes.
 func (s *Server) hookRoute() {
-	op := operation("POST /hooks/{id}", "receiveHook", "Take a provider's webhook; its signature stands in for a token")
-	op.Parameters = []*huma.Param{{Name: "id", In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeString}}}
+	stored := &huma.Response{Description: "It is stored. Slack gets plain text.", Content: content(applicationJSON, schemaOf[handlers.HookAnswer](s))}
+	signedRoute(s, operation("POST /hooks/{id}", "receiveHook", "Take a provider's webhook; its signature stands in for a token"), "id", stored,
+		func(ctx context.Context, w http.ResponseWriter, id string, request trigger.Request) error {
+			switch answer, err := s.app.ReceiveHook(ctx, id, request); {
+			case err != nil:
+				return err
+			case answer.Text != nil:
+				w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+				w.Header().Set("X-Content-Type-Options", "nosniff")
+				_, _ = io.WriteString(w, *answer.Text) // It fails only when the provider has gone.
+			default:
+				writeJSON(w, http.StatusOK, applicationJSON, answer)
+			}
+			return nil
+		})
+}
+
+// signedRoute is not huma's, since a provider may add any query parameter and signs the raw bytes.
+func signedRoute(
+	s *Server, op huma.Operation, parameter string, success *huma.Response,
+	handle func(ctx context.Context, w http.ResponseWriter, value string, request trigger.Request) error,
+) {
+	op.Parameters = []*huma.Param{{Name: parameter, In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeString}}}
 	op.RequestBody = &huma.RequestBody{Content: content("*/*", &huma.Schema{})}
-	op.Responses = map[string]*huma.Response{
-		"200":     {Description: "It is stored. Slack gets plain text.", Content: content(applicationJSON, schemaOf[handlers.Receipt](s))},
-		"default": {Description: "Error", Content: content(problemJSON, schemaOf[Problem](s))},
-	}
+	op.Responses = map[string]*huma.Response{"200": success, "default": {Description: "Error", Content: content(problemJSON, schemaOf[Problem](s))}}
 	s.bodies[op.OperationID] = op.RequestBody
 	s.OpenAPI().AddOperation(&op)
 	s.mux.HandleFunc(op.Method+" "+op.Path, func(w http.ResponseWriter, r *http.Request) {
-		switch receipt, err := s.receiveHook(w, r); {
-		case err != nil:
+		body, release, err := s.readWithin(s.largeHooks, w, r)
+		if err == nil {
+			defer release()
+			err = handle(r.Context(), w, r.PathValue(parameter), trigger.Request{Header: r.Header.Get, Body: body})
+		}
+		if err != nil {
 			s.writeProblem(w, r, err)
-		case receipt.Text != nil:
-			w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-			w.Header().Set("X-Content-Type-Options", "nosniff")
-			_, _ = io.WriteString(w, *receipt.Text) // It fails only when the provider has gone.
-		default:
-			writeJSON(w, http.StatusOK, applicationJSON, receipt)
 		}
 	})
-}
-
-func (s *Server) receiveHook(w http.ResponseWriter, r *http.Request) (handlers.Receipt, error) {
-	body, release, err := s.readWithin(s.largeHooks, w, r)
-	if err != nil {
-		return handlers.Receipt{}, err
-	}
-	defer release()
-	return s.app.ReceiveHook(r.Context(), r.PathValue("id"), trigger.Request{Header: r.Header.Get, Body: body})
 }

@@ -19,6 +19,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/handlers"
 )
 
@@ -93,26 +94,40 @@ func (c *Client) Post(ctx context.Context, post handlers.Post) (handlers.Reply, 
 }
 
 func signedRequest(ctx context.Context, post handlers.Post) (*http.Request, error) {
-	signer, err := standardwebhooks.NewWebhook(post.Secret)
-	if err != nil {
-		return nil, err
+	rendering := post.Rendering
+	if rendering.Body == nil {
+		var err error
+		if rendering, err = asStandardWebhook(post.Event, post.Secret); err != nil {
+			return nil, err
+		}
 	}
-	now, e := time.Now(), post.Event
-	signature, err := signer.Sign(e.ID, now, e.Bytes)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, post.URL, bytes.NewReader(rendering.Body))
 	if err != nil {
-		return nil, err
+		return nil, errors.New("the URL is not valid") // Its text may hold a secret.
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, post.URL, bytes.NewReader(e.Bytes))
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Content-Type", "application/cloudevents+json")
+	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "Parley")
-	request.Header.Set(standardwebhooks.HeaderWebhookID, e.ID)
-	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
-	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
-	if e.TraceParent != "" {
-		request.Header.Set("Traceparent", e.TraceParent)
+	for name, value := range rendering.Headers {
+		request.Header.Set(name, value)
 	}
 	return request, nil
+}
+
+func asStandardWebhook(e event.Event, secret string) (handlers.Rendering, error) {
+	signer, err := standardwebhooks.NewWebhook(secret)
+	if err != nil {
+		return handlers.Rendering{}, err
+	}
+	now := time.Now()
+	signature, err := signer.Sign(e.ID, now, e.Bytes)
+	headers := map[string]string{
+		"Content-Type":                          "application/cloudevents+json",
+		standardwebhooks.HeaderWebhookID:        e.ID,
+		standardwebhooks.HeaderWebhookTimestamp: strconv.FormatInt(now.Unix(), 10),
+		standardwebhooks.HeaderWebhookSignature: signature,
+	}
+	if e.TraceParent != "" {
+		headers["Traceparent"] = e.TraceParent
+	}
+	return handlers.Rendering{Body: e.Bytes, Headers: headers}, err
 }

@@ -1,32 +1,28 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/parley/parley/adapters/rest"
 	"github.com/parley/parley/cmd/parley/internal/api"
 	"github.com/parley/parley/domain/approval"
-	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/domain/canon"
+	"github.com/parley/parley/domain/codec"
 )
 
 func approvalsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "approvals", Short: "List and answer what agents ask of people"}
 	r := newRemote(cmd)
-	withList(cmd, "List the approvals", func(cmd *cobra.Command) {
-		query := queryFlags(cmd, map[string]string{"status": "only those that are pending, approved, rejected, expired or withdrawn"})
-		cmd.RunE = r.run(func(cmd *cobra.Command, client api.Client, _ []string) error {
-			page, err := api.Call[handlers.Page[approval.Approval]](cmd.Context(), client, http.MethodGet, "/v1/approvals?"+query(), nil)
-			if err != nil {
-				return err
-			}
-			rows := [][]string{{"ID", "STATUS", "AGENT", "EXPIRES", "QUESTION"}}
-			for _, a := range page.Items {
-				rows = append(rows, []string{a.ID, a.Status, a.AgentID, localTime(a.ExpiresAt), brief(a.Question)})
-			}
-			return r.table(cmd, page, rows)
-		})
-	})
+	withList(cmd, "List the approvals", listPage(r, "/v1/approvals",
+		map[string]string{"status": "only those that are pending, approved, rejected, expired, withdrawn or consumed"},
+		[]string{"ID", "STATUS", "AGENT", "EXPIRES", "QUESTION"}, func(a approval.Approval) []string {
+			return []string{a.ID, a.Status, a.AgentID, localTime(a.ExpiresAt), brief(a.Question)}
+		}))
 	show := &cobra.Command{
 		Use: "show ID", Short: "Show an approval in full", Args: exactly("ID"),
 		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) error {
@@ -34,35 +30,72 @@ func approvalsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return r.details(cmd, a, [][]string{
-				{"ID", a.ID}, {"Status", a.Status}, {"Agent", a.AgentID}, {"Call", a.CallID}, {"Question", a.Question}, {"Details", string(a.Details)},
-				{"Expires", localTime(a.ExpiresAt)}, {"Decided by", string(a.DecidedBy)}, {"Comment", a.Comment}, {"Response", string(a.Response)},
-			})
+			return r.details(cmd, a, approvalDetails(a))
 		}),
 	}
-	cmd.AddCommand(show, answerCommand(r, "approve", "Say yes"), answerCommand(r, "reject", "Say no"))
+	var edit approval.Edit
+	cmd.AddCommand(show, rulingCommand(r, "approve", "Say yes", &edit), rulingCommand(r, "reject", "Say no", &edit), editCommand(r, &edit))
 	return cmd
 }
 
-func answerCommand(r *remote, verb, short string) *cobra.Command {
-	var (
-		answer   approval.Answer
-		response string
-	)
+func approvalDetails(a approval.Approval) [][]string {
+	rows := [][]string{{"ID", a.ID}, {"Status", a.Status}, {"Agent", a.AgentID}, {"Call", a.CallID}, {"Question", a.Question}, {"Details", canonical(a.Details)}}
+	if a.Action != nil {
+		rows = append(rows, [][]string{
+			{"Tool", a.Action.Tool}, {"Action", a.Action.Action}, {"Resource", a.Action.ResourceName()}, {"Parameters", canonical(a.Action.Parameters)},
+			{"Hash", a.ActionHash}, {"Why", a.Reason}, {"Risk", a.Risk}, {"Trust", string(a.Trust)}, {"Groups", strings.Join(a.ApproverGroups, ", ")},
+		}...)
+	}
+	if original := a.OriginalAction; original != nil {
+		rows = append(rows, []string{"Edited from", strings.TrimSpace(original.ResourceName() + " " + canonical(original.Parameters))})
+	}
+	return append(rows, [][]string{
+		{"Expires", localTime(a.ExpiresAt)}, {"Decided by", string(a.DecidedBy)}, {"Comment", a.Comment}, {"Response", string(a.Response)},
+		{"Used", localTime(a.ConsumedAt)},
+	}...)
+}
+
+// canonical shows JSON without the escapes that its author chose, which could hide a word from a reader.
+func canonical(value codec.Raw) string {
+	form, _ := canon.Form(value) // What was stored is sound, and what is absent is empty.
+	return codec.Visible(form, "")
+}
+
+func rulingCommand(r *remote, verb, short string, edit *approval.Edit) *cobra.Command {
+	var response string
 	cmd := &cobra.Command{
 		Use: verb + " ID", Short: short, Args: exactly("ID"),
 		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) (err error) {
-			if answer.Response, err = jsonFlag(cmd, "response", response); err != nil {
+			if edit.Response, err = jsonFlag(cmd, "response", response); err != nil {
 				return err
 			}
-			a, err := api.Call[approval.Approval](cmd.Context(), client, http.MethodPost, api.Path("/v1/approvals/%s/", args[0])+verb, answer)
-			if err != nil {
+			a, err := api.Call[approval.Approval](cmd.Context(), client, http.MethodPost, api.Path("/v1/approvals/%s/", args[0])+verb, edit)
+			if problem, ok := errors.AsType[*rest.Problem](err); ok && problem.Field == "action_hash" && edit.ActionHash == "" {
+				return fmt.Errorf("read the action with 'parley approvals show %s', and give its hash with --hash", args[0])
+			} else if err != nil {
 				return err
 			}
 			return r.say(cmd, a, "The approval %s is %s.", a.ID, a.Status)
 		}),
 	}
-	cmd.Flags().StringVar(&answer.Comment, "comment", "", "why, for the agent and the record")
+	cmd.Flags().StringVar(&edit.ActionHash, "hash", "", "the hash of the action that you saw; a question has none")
+	cmd.Flags().StringVar(&edit.Comment, "comment", "", "why, for the agent and the record")
 	cmd.Flags().StringVar(&response, "response", "", "`JSON` for the agent, or - for standard input")
+	return cmd
+}
+
+func editCommand(r *remote, edit *approval.Edit) *cobra.Command {
+	var parameters, resource string
+	cmd := rulingCommand(r, "edit", "Change the action, and say yes to that", edit)
+	cmd.Flags().StringVar(&parameters, "parameters", "", "a `JSON` object in place of all the parameters, or - for standard input")
+	cmd.Flags().StringVar(&resource, "resource", "", "another resource")
+	cmd.MarkFlagsOneRequired("parameters", "resource")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if cmd.Flags().Changed("resource") {
+			edit.Resource = &resource
+		}
+		edit.Parameters, err = jsonFlag(cmd, "parameters", parameters)
+		return err
+	}
 	return cmd
 }

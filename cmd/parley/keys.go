@@ -23,9 +23,10 @@ func keysCommand() *cobra.Command {
 			return err
 		}
 		slices.SortFunc(keys, func(a, b handlers.KeyStatus) int { return a.IssuedAt.Compare(b.IssuedAt) })
-		rows := [][]string{{"ID", "NAME", "ROLE", "STATUS", "EXPIRES", "CAPABILITIES"}}
+		rows := [][]string{{"ID", "NAME", "ROLE", "STATUS", "EXPIRES", "CAPABILITIES", "GROUPS"}}
 		for _, key := range keys {
-			rows = append(rows, []string{key.ID, key.Name, string(key.Role), key.Status, localTime(key.ExpiresAt), strings.Join(key.Capabilities, ",")})
+			rows = append(rows, []string{key.ID, key.Name, string(key.Role), key.Status, localTime(key.ExpiresAt),
+				strings.Join(key.Capabilities, ","), strings.Join(key.Groups, ",")})
 		}
 		return r.table(cmd, handlers.Page[handlers.KeyStatus]{Items: keys}, rows)
 	})
@@ -56,6 +57,7 @@ func createKeyCommand(r *remote) *cobra.Command {
 	cmd.Flags().StringVar((*string)(&request.Role), "role", "", "one of "+strings.Join(roles, ", "))
 	cmd.Flags().StringVar(&request.TTL, "ttl", "", "how long the key works, such as 720h (default for ever)")
 	cmd.Flags().StringSliceVarP(&request.Capabilities, "capability", "c", nil, "for an enroller: a capability that its agents may hold (default any)")
+	cmd.Flags().StringSliceVarP(&request.Groups, "group", "g", nil, "for an approver: a group that policies can ask for")
 	cobra.CheckErr(cmd.MarkFlagRequired("role"))
 	completeFlag(cmd, "role", roles...)
 	return cmd

@@ -2,11 +2,16 @@ package main
 
 import (
 	"fmt"
+	"net/http"
 	"net/url"
 	"strconv"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+
+	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/handlers"
 )
 
 // withList makes cmd list things, both alone and as "cmd list".
@@ -32,6 +37,57 @@ func queryFlags(cmd *cobra.Command, filters map[string]string) (encode func() st
 			query.Set(name, *value)
 		}
 		return query.Encode()
+	}
+}
+
+// listPage defines a command that shows one page of a list, and says how to get the next.
+func listPage[T any](r *remote, path string, filters map[string]string, header []string, row func(T) []string) func(*cobra.Command) {
+	return func(cmd *cobra.Command) {
+		query := queryFlags(cmd, filters)
+		cmd.RunE = r.run(func(cmd *cobra.Command, client api.Client, _ []string) error {
+			page, err := api.Call[handlers.Page[T]](cmd.Context(), client, http.MethodGet, path+"?"+query(), nil)
+			if err != nil {
+				return err
+			}
+			return showPage(r, cmd, page, header, row)
+		})
+	}
+}
+
+// listAll shows the whole of a list.
+func listAll[T any](r *remote, path string, header []string, row func(T) []string) func(*cobra.Command, []string) error {
+	return r.run(func(cmd *cobra.Command, client api.Client, _ []string) error {
+		items, err := api.List[T](cmd.Context(), client, path, url.Values{})
+		if err != nil {
+			return err
+		}
+		return showPage(r, cmd, handlers.Page[T]{Items: items}, header, row)
+	})
+}
+
+func showPage[T any](r *remote, cmd *cobra.Command, page handlers.Page[T], header []string, row func(T) []string) error {
+	rows := [][]string{header}
+	for _, item := range page.Items {
+		rows = append(rows, row(item))
+	}
+	err := r.table(cmd, page, rows)
+	if page.Next != "" && !r.json {
+		cmd.PrintErrf("There are more: add --after %s\n", page.Next)
+	}
+	return err
+}
+
+// removeCommand deletes the named thing at a route.
+func removeCommand(r *remote, noun, route string) *cobra.Command {
+	return &cobra.Command{
+		Use: "remove NAME", Short: "Remove a " + noun, Args: exactly("NAME"),
+		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+			removed, err := api.Call[codec.Raw](cmd.Context(), client, http.MethodDelete, api.Path(route, args[0]), nil)
+			if err != nil {
+				return err
+			}
+			return r.say(cmd, removed, "Removed the %s %s.", noun, args[0])
+		}),
 	}
 }
 

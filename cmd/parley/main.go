@@ -38,6 +38,7 @@ func rootCommand() *cobra.Command {
 	})
 	root.AddCommand(serveCommand(), agentsCommand(), sendCommand(), listenCommand(),
 		callCommand(), callsCommand(), approvalsCommand(), triggersCommand(), memoryCommand(),
+		guardCommand(), policyCommand(), toolsCommand(), channelsCommand(), decisionsCommand(), receiptsCommand(), alertsCommand(), incidentsCommand(),
 		tailCommand(), statusCommand(), keysCommand(), deadLettersCommand(), redeliverCommand(), logCommand(), versionCommand())
 	return root
 }
@@ -55,6 +56,13 @@ func fromEnvironment(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		return build.Main.Version
+	}
+	return "unknown"
+}
+
 func versionCommand() *cobra.Command {
 	var out printer
 	cmd := &cobra.Command{
@@ -62,12 +70,8 @@ func versionCommand() *cobra.Command {
 		Short: "Print the version",
 		Args:  exactly(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			version := "unknown"
-			if build, ok := debug.ReadBuildInfo(); ok {
-				version = build.Main.Version
-			}
-			return out.say(cmd, map[string]string{"version": version, "go": runtime.Version()},
-				"parley %s (%s, %s/%s)", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			return out.say(cmd, map[string]string{"version": version(), "go": runtime.Version()},
+				"parley %s (%s, %s/%s)", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},
 	}
 	out.addFlag(cmd.Flags())

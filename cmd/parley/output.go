@@ -3,13 +3,13 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 	"unicode"
-	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -31,6 +31,23 @@ func (p *printer) say(cmd *cobra.Command, value any, format string, args ...any)
 		return codec.WriteLine(cmd.OutOrStdout(), value)
 	}
 	_, err := fmt.Fprintln(cmd.OutOrStdout(), visible(fmt.Sprintf(format, args...)))
+	return err
+}
+
+// text prints the value as JSON, or else lines that keep their breaks and tabs.
+func (p *printer) text(cmd *cobra.Command, value any, text string) error {
+	if p.json {
+		return codec.WriteLine(cmd.OutOrStdout(), value)
+	}
+	var shown strings.Builder
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+		cells := strings.Split(strings.TrimRight(line, "\r\n"), "\t")
+		for i, cell := range cells {
+			cells[i] = visible(cell)
+		}
+		shown.WriteString(strings.Join(cells, "\t") + "\n")
+	}
+	_, err := io.WriteString(cmd.OutOrStdout(), shown.String())
 	return err
 }
 
@@ -63,19 +80,8 @@ func (p *printer) details(cmd *cobra.Command, value any, rows [][]string) error 
 }
 
 // part prints the value as JSON, or else the part of it that the user asked for.
-// That stays valid JSON, with the same meaning, when a character has to be escaped.
 func (p *printer) part(cmd *cobra.Command, value any, part codec.Raw) error {
-	var shown strings.Builder
-	for _, r := range string(part) {
-		if unicode.IsGraphic(r) {
-			shown.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&shown, `\u%04x`, unit)
-		}
-	}
-	return p.say(cmd, value, "%s", &shown)
+	return p.say(cmd, value, "%s", codec.Visible(part, ""))
 }
 
 // event prints a stored event as it is, or else as one line of summary.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -71,4 +72,21 @@ func jsonFlag(cmd *cobra.Command, name, argument string) (codec.Raw, error) {
 		return nil, fmt.Errorf("--%s: %w", name, err)
 	}
 	return value, nil
+}
+
+// openFile takes - for standard input.
+func openFile(cmd *cobra.Command, name string) (io.ReadCloser, error) {
+	if name == "-" {
+		return io.NopCloser(cmd.InOrStdin()), nil
+	}
+	return os.Open(name)
+}
+
+func readFile(cmd *cobra.Command, name string) ([]byte, error) {
+	file, err := openFile(cmd, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(file)
 }

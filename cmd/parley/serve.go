@@ -56,6 +56,7 @@ own and keeps them in the data folder:
 				return err
 			}
 			leaveRoomForSyncs()
+			config.Version = version()
 			config.MasterKey = strings.TrimSpace(os.Getenv("PARLEY_KEY"))
 			config.AdminToken = strings.TrimSpace(os.Getenv("PARLEY_ADMIN_TOKEN"))
 			tokenPlace := config.Data.AdminTokenFile()
@@ -87,6 +88,9 @@ own and keeps them in the data folder:
 	flags.IntVar(&config.Limits.Depth, "max-depth", 32, "how deep calls may nest, and how often a message may be forwarded")
 	flags.IntVar(&config.Limits.Size, "max-tree-size", 20_000, "how many calls, or forwarded messages, may come of one beginning")
 	flags.StringVar(&config.PrivateURLs, "private-urls", "auto", "whether to post to loopback and private addresses: allow, deny, or auto to allow if --listen is loopback")
+	flags.DurationVar(&config.ApprovalTTL, "approval-ttl", 30*time.Minute, "how long there is to approve an action and run it, unless policy says otherwise")
+	flags.IntVar(&config.RunawayDecisions, "runaway-decisions", 20, "how many decisions for one agent within 10s open an incident")
+	flags.StringSliceVar(&config.AutoFreeze, "auto-freeze", nil, "the `kinds` of incident that freeze their agent, such as deny_storm,exfiltration (default none)")
 	flags.StringVar(&level, "log-level", "info", "debug, info, warn or error")
 	return cmd
 }

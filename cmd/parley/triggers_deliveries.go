@@ -24,14 +24,14 @@ func testTriggerCommand(r *remote) *cobra.Command {
 			if sample.Payload, err = jsonFlag(cmd, "payload", payload); err != nil {
 				return err
 			}
-			receipt, err := api.Call[handlers.Receipt](cmd.Context(), client, http.MethodPost, api.Path("/v1/triggers/%s/test", args[0]), sample)
+			answer, err := api.Call[handlers.HookAnswer](cmd.Context(), client, http.MethodPost, api.Path("/v1/triggers/%s/test", args[0]), sample)
 			if err != nil {
 				return err
 			}
-			if receipt.Ignored {
-				return r.say(cmd, receipt, "Stored the delivery %s, which the trigger's filter does not take.", receipt.ID)
+			if answer.Ignored {
+				return r.say(cmd, answer, "Stored the delivery %s, which the trigger's filter does not take.", answer.ID)
 			}
-			return r.say(cmd, receipt, "Stored the delivery %s. See 'parley triggers deliveries %s'.", receipt.ID, args[0])
+			return r.say(cmd, answer, "Stored the delivery %s. See 'parley triggers deliveries %s'.", answer.ID, args[0])
 		}),
 	}
 	cmd.Flags().StringVar(&sample.EventType, "event-type", "", "its event type (default one that the trigger takes)")

@@ -17,6 +17,7 @@ type KeyIssued struct {
 	Name         string    `json:"name"`
 	Role         Role      `json:"role" enum:"admin,approver,auditor,analyst,enroller"`
 	Capabilities []string  `json:"capabilities,omitzero" doc:"If present, all that its agents may hold."`
+	Groups       []string  `json:"groups,omitzero" doc:"The approver groups that it is in."`
 	ExpiresAt    time.Time `json:"expires_at,omitzero"`
 	MasterKey    string    `json:"master_key_fingerprint" doc:"Names the master key that makes its token."`
 }
@@ -50,6 +51,7 @@ type Key struct {
 	Name         string      `json:"name"`
 	Role         Role        `json:"role" enum:"admin,approver,auditor,analyst,enroller"`
 	Capabilities []string    `json:"capabilities,omitzero" doc:"If present, all that its agents may hold."`
+	Groups       []string    `json:"groups,omitzero" doc:"The approver groups that it is in."`
 	IssuedBy     event.Actor `json:"issued_by"`
 	IssuedAt     time.Time   `json:"issued_at"`
 	ExpiresAt    time.Time   `json:"expires_at,omitzero"`
@@ -119,7 +121,7 @@ func (r Keyring) Evolve(e event.Event) Keyring {
 	switch fact := e.Fact.(type) {
 	case KeyIssued:
 		key = Key{
-			ID: fact.KeyID, Name: fact.Name, Role: fact.Role, Capabilities: fact.Capabilities,
+			ID: fact.KeyID, Name: fact.Name, Role: fact.Role, Capabilities: fact.Capabilities, Groups: fact.Groups,
 			IssuedBy: e.Actor, IssuedAt: e.Recorded, ExpiresAt: fact.ExpiresAt,
 		}
 	case KeyShortened:
@@ -139,6 +141,7 @@ type KeyRequest struct {
 	Name         string   `json:"name" maxLength:"200" doc:"Who or what holds the key."`
 	Role         Role     `json:"role" enum:"admin,approver,auditor,analyst,enroller"`
 	Capabilities []string `json:"capabilities,omitzero" doc:"For an enroller: all that its agents may hold."`
+	Groups       []string `json:"groups,omitzero" doc:"For an approver: the groups that policies can ask for."`
 	event.Lifetime
 }
 
@@ -161,6 +164,14 @@ func Issue(request KeyRequest, credential Credential, now time.Time) ([]event.Fa
 			return nil, fault.InvalidField.At("capabilities", "only an enroller key can be limited to capabilities")
 		}
 		if issued.Capabilities, err = Capabilities(request.Capabilities); err != nil {
+			return nil, err
+		}
+	}
+	if len(request.Groups) > 0 {
+		if request.Role != Approver {
+			return nil, fault.InvalidField.At("groups", "only an approver key can be in groups")
+		}
+		if issued.Groups, err = distinctNames("groups", request.Groups); err != nil {
 			return nil, err
 		}
 	}

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	maxNameBytes    = 100
-	maxCapabilities = 256
+	maxNameBytes = 100
+	maxNames     = 256
 )
 
 // CheckName holds an agent id or a capability to the characters that mean
@@ -32,13 +32,15 @@ func CheckName(field, name string) error {
 }
 
 // Capabilities checks a list of capabilities and returns it without repeats.
-func Capabilities(names []string) ([]string, error) {
-	if len(names) > maxCapabilities {
-		return nil, fault.InvalidField.At("capabilities", "there are %d; the limit is %d", len(names), maxCapabilities)
+func Capabilities(names []string) ([]string, error) { return distinctNames("capabilities", names) }
+
+func distinctNames(field string, names []string) ([]string, error) {
+	if len(names) > maxNames {
+		return nil, fault.InvalidField.At(field, "there are %d; the limit is %d", len(names), maxNames)
 	}
 	distinct := []string{}
 	for i, name := range names {
-		if err := CheckName("capabilities."+strconv.Itoa(i), name); err != nil {
+		if err := CheckName(field+"."+strconv.Itoa(i), name); err != nil {
 			return nil, err
 		}
 		if !slices.Contains(distinct, name) {

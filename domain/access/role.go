@@ -32,7 +32,7 @@ type Permission struct {
 
 // The permissions. Any valid token may discover agents.
 var (
-	Administer    = Permission{"manage keys, agents and triggers", []Role{Admin}}
+	Administer    = Permission{"manage the mesh", []Role{Admin}}
 	ActForAgent   = Permission{"beat or ack for an agent", []Role{Admin}}
 	Enrol         = Permission{"register agents", []Role{Admin, Enroller}}
 	SendAsKey     = Permission{"send messages, make calls or change memory with a key", []Role{Admin}}

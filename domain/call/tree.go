@@ -115,6 +115,16 @@ func (t Tree) Call(id string) Call {
 	return Call{}
 }
 
+// CalledOff reports whether a call, or one above it, was cancelled or has timed out.
+func (t Tree) CalledOff(id string) bool {
+	for ; id != ""; id = parentOf(id) {
+		if t.Call(id).Status.Abandons() {
+			return true
+		}
+	}
+	return false
+}
+
 // Has reports whether the actor takes part in the tree.
 func (t Tree) Has(actor event.Actor) bool { return slices.Contains(t.members, actor) }
 

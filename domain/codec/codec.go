@@ -5,9 +5,12 @@ package codec
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"reflect"
 	"strings"
+	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
@@ -43,13 +46,18 @@ func WriteLine(w io.Writer, v any) error {
 func DecodeStored(data []byte, v any) error { return json.Unmarshal(data, v) }
 
 // Decode reads a caller's JSON. Its errors name the field and the cause.
-func Decode(data []byte, v any) error {
+func Decode(data []byte, v any) error { return decode(data, v, strict) }
+
+// DecodeKnown is Decode for JSON in another project's format: it skips members that v does not have.
+func DecodeKnown(data []byte, v any) error { return decode(data, v) }
+
+func decode(data []byte, v any, options ...json.Options) error {
 	// Windows editors begin a file with a byte order mark, which RFC 8259 lets a parser ignore.
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	if !utf8.Valid(data) {
 		return invalidUTF8(data)
 	}
-	err := json.Unmarshal(data, v, strict)
+	err := json.Unmarshal(data, v, options...)
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return malformed(syntax)
 	}
@@ -57,6 +65,22 @@ func Decode(data []byte, v any) error {
 		return mistyped(mismatch)
 	}
 	return err
+}
+
+// Visible escapes the characters of compact JSON that a screen would hide or act
+// on, and those in also. What it returns is JSON with the same meaning.
+func Visible(value Raw, also string) string {
+	var shown strings.Builder
+	for _, r := range string(value) {
+		if unicode.IsGraphic(r) && !strings.ContainsRune(also, r) {
+			shown.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&shown, `\u%04x`, unit)
+		}
+	}
+	return shown.String()
 }
 
 // CheckData refuses a well-formed value that is larger than maxBytes or nests too deeply.

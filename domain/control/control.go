@@ -1,5 +1,5 @@
 // Package control joins the subjects that share the control stream, where keys,
-// registrations and triggers have one order.
+// registrations, triggers and policies have one order.
 package control
 
 import (
@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/channel"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/trigger"
 )
@@ -27,6 +29,8 @@ var Streams = event.Category{Name: "control", Facts: []event.Fact{
 	mesh.Frozen{}, mesh.Unfrozen{}, mesh.Revoked{},
 	mesh.RoleAssigned{}, mesh.TokenIssued{}, mesh.TokenRevoked{}, mesh.SecretSet{},
 	trigger.Configured{}, trigger.SecretSet{}, trigger.StatusChanged{},
+	guard.PolicySet{}, guard.PolicyRemoved{}, guard.ToolSet{}, guard.ToolRemoved{},
+	channel.Set{}, channel.Removed{},
 }}
 
 // MeshCreated is the first event of every mesh.
@@ -45,6 +49,9 @@ type State struct {
 	Keys     access.Keyring
 	Agents   mesh.Registry
 	Triggers trigger.Catalogue
+	Policies guard.Policies
+	Tools    guard.Catalogue
+	Channels channel.Channels
 }
 
 // Evolve applies one event.
@@ -55,6 +62,9 @@ func (s State) Evolve(e event.Event) State {
 	s.Keys = s.Keys.Evolve(e)
 	s.Agents = s.Agents.Evolve(e)
 	s.Triggers = s.Triggers.Evolve(e)
+	s.Policies = s.Policies.Evolve(e)
+	s.Tools = s.Tools.Evolve(e)
+	s.Channels = s.Channels.Evolve(e)
 	return s
 }
 
@@ -62,7 +72,7 @@ func (s State) Evolve(e event.Event) State {
 func (s State) Join(fingerprint string) ([]event.Fact, error) {
 	switch {
 	case s.Origin == MeshCreated{}:
-		return []event.Fact{MeshCreated{Format: Format, MasterKey: fingerprint}}, nil
+		return []event.Fact{MeshCreated{Format: Format, MasterKey: fingerprint}, guard.Default()}, nil
 	case s.Origin.Format > Format:
 		return nil, fmt.Errorf("the log has format %d, and this release of Parley knows formats up to %d; upgrade Parley",
 			s.Origin.Format, Format)

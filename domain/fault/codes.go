@@ -14,6 +14,7 @@ var (
 	ReservedType  = Code{"reserved_type", KindInvalid}
 	InvalidInput  = Code{"invalid_input", KindInvalid}
 	LimitReached  = Code{"limit_reached", KindInvalid}
+	InvalidPolicy = Code{"invalid_policy", KindInvalid}
 	TooDeep       = Code{"too_deep", KindInvalid}
 
 	Unauthenticated = Code{"unauthenticated", KindUnauthenticated}
@@ -24,6 +25,7 @@ var (
 	Forbidden       = Code{"forbidden", KindForbidden}
 	WrongIdentity   = Code{"wrong_identity", KindForbidden}
 	ConsentExceeded = Code{"consent_exceeded", KindForbidden}
+	PolicyDenied    = Code{"policy_denied", KindForbidden}
 	AgentFrozen     = Code{"agent_frozen", KindForbidden}
 	AgentRevoked    = Code{"agent_revoked", KindForbidden}
 
@@ -37,6 +39,9 @@ var (
 	IdempotencyConflict = Code{"idempotency_conflict", KindConflict}
 	AlreadyClaimed      = Code{"already_claimed", KindConflict}
 	AlreadyDecided      = Code{"already_decided", KindConflict}
+	ApprovalUsed        = Code{"approval_used", KindConflict}
+	NotApproved         = Code{"not_approved", KindConflict}
+	HashMismatch        = Code{"action_hash_mismatch", KindConflict}
 	CallEnded           = Code{"call_ended", KindConflict}
 	CallWaiting         = Code{"call_waiting", KindConflict}
 	StaleAttempt        = Code{"stale_attempt", KindConflict}

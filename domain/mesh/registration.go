@@ -99,11 +99,8 @@ func (r Registry) Register(
 	} else {
 		agent.Owner, err = by.Actor, by.NeedSelfOr(registration.ID, access.Enrol)
 	}
-	if err = cmp.Or(err, agent.inGoodStanding()); err != nil {
+	if err = cmp.Or(err, agent.yieldsTokenTo(by)); err != nil {
 		return nil, err
-	}
-	if agent.Role != "" && by.Role == access.Enroller {
-		return nil, fault.Forbidden.At("id", "%q has the role %s, so only an admin can get another token for it", agent.ID, agent.Role)
 	}
 	if allowed := keys.Allowance(agent.Owner); allowed != nil && !by.Can(access.Administer) {
 		for _, capability := range registered.Capabilities {
@@ -124,6 +121,26 @@ func (r Registry) Register(
 		facts = append(facts, TokenIssued{AgentID: registered.AgentID, TokenID: credential.ID, MasterKey: credential.MasterKey})
 	}
 	return facts, nil
+}
+
+func (a Agent) yieldsTokenTo(by access.Principal) error {
+	if err := a.inGoodStanding(); err != nil || a.Role == "" || by.Role != access.Enroller {
+		return err
+	}
+	return fault.Forbidden.At("id", "%q has the role %s, so only an admin can get another token for it", a.ID, a.Role)
+}
+
+// Admit gets a key a token for an agent. It registers the agent only if that is
+// not done, so that what the agent has declared stays.
+func (r Registry) Admit(by access.Principal, keys access.Keyring, id string, credential access.Credential) ([]event.Fact, error) {
+	agent, _ := r.Agent(id)
+	if err := by.Need(access.Enrol); err != nil {
+		return nil, err
+	}
+	if !agent.Registered {
+		return r.Register(by, keys, Registration{ID: id}, credential)
+	}
+	return []event.Fact{TokenIssued{id, credential.ID, credential.MasterKey}}, cmp.Or(mayManage(by, agent), agent.yieldsTokenTo(by))
 }
 
 // Unregister decides on a departure.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/parley/parley/domain/access"
@@ -20,6 +21,7 @@ type Agent struct {
 	Owner        event.Actor
 	Role         access.Role
 	Frozen       bool
+	UnfrozenAt   time.Time
 	Revoked      bool
 	Registered   bool
 	RegisteredAt time.Time
@@ -82,6 +84,22 @@ func (r Registry) Known(id string) (Agent, error) {
 		return Agent{}, Unknown("id", id)
 	}
 	return agent, nil
+}
+
+// Reached yields the registered agents that a message to the address would reach now.
+func (r Registry) Reached(address event.Address) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if id, isUnicast := address.Agent(); isUnicast {
+			yield(id)
+			return
+		}
+		holds := func(capability string) bool { return address == event.Multicast(capability) }
+		for agent := range r.agents.After("") {
+			if agent.Registered && (address == event.Broadcast || slices.ContainsFunc(agent.Capabilities, holds)) && !yield(agent.ID) {
+				return
+			}
+		}
+	}
 }
 
 // Reachable refuses a recipient that is not registered.
@@ -175,7 +193,7 @@ func (r Registry) Evolve(e event.Event) Registry {
 	case Frozen:
 		return r.update(fact.AgentID, func(a *Agent) { a.Frozen = true })
 	case Unfrozen:
-		return r.update(fact.AgentID, func(a *Agent) { a.Frozen = false })
+		return r.update(fact.AgentID, func(a *Agent) { a.Frozen, a.UnfrozenAt = false, e.Recorded })
 	case Revoked:
 		return r.update(fact.AgentID, func(a *Agent) { a.Revoked = true })
 	case RoleAssigned:

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/event"
@@ -29,6 +30,14 @@ func (r Registry) Freeze(id string, sanction Sanction) ([]event.Fact, error) {
 		return nil, err
 	}
 	return []event.Fact{Frozen{AgentID: id, Reason: sanction.Reason}}, nil
+}
+
+// Contain is Freeze for something that the agent did at that time. It yields to an admin who has unfrozen it since.
+func (r Registry) Contain(id, reason string, at time.Time) ([]event.Fact, error) {
+	if agent, _ := r.Agent(id); agent.UnfrozenAt.After(at) {
+		return nil, nil
+	}
+	return r.Freeze(id, Sanction{reason})
 }
 
 // Unfreeze lets a frozen agent back in.

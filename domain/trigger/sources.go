@@ -126,3 +126,10 @@ func (s Settings) source() source {
 	}
 	return src
 }
+
+// SignAsSlack returns the headers with which Slack would prove a body.
+func SignAsSlack(secret string, body []byte, now time.Time) map[string]string {
+	headers := map[string]string{}
+	sources[Slack].schemes[0].sign(headers, secret, body, now)
+	return headers
+}

@@ -12,16 +12,26 @@ type Level string
 
 // The levels, from best to worst.
 const (
-	Signed    Level = "trusted_internal_signed"
-	Internal  Level = "trusted_internal_unsigned"
+	Signed   Level = "trusted_internal_signed"
+	Internal Level = "trusted_internal_unsigned"
+	// Unknown ranks above what came from outside, or claiming it would shed that label.
+	Unknown   Level = "unknown"
 	Customer  Level = "semi_trusted_customer"
 	External  Level = "untrusted_external"
 	Malicious Level = "malicious_suspected"
-	Unknown   Level = "unknown"
 )
 
 // Levels lists every level, from best to worst.
-func Levels() []Level { return []Level{Signed, Internal, Customer, External, Malicious, Unknown} }
+func Levels() []Level { return []Level{Signed, Internal, Unknown, Customer, External, Malicious} }
+
+// Rank is a level's place in Levels, and -1 for the empty one.
+func (l Level) Rank() int { return slices.Index(Levels(), l) }
+
+// Tainted reports whether the level is below that of the mesh's own work.
+func (l Level) Tainted() bool { return l.Rank() > Internal.Rank() }
+
+// Hostile reports whether input at this level may be an attack.
+func (l Level) Hostile() bool { return l.Rank() >= External.Rank() }
 
 // Check refuses a level that does not exist. The empty one passes.
 func (l Level) Check() error {
@@ -34,7 +44,7 @@ func (l Level) Check() error {
 // Lowest returns the worst of the levels, passing over empty ones.
 func Lowest(levels ...Level) (lowest Level) {
 	for _, level := range levels {
-		if slices.Index(Levels(), level) > slices.Index(Levels(), lowest) {
+		if level.Rank() > lowest.Rank() {
 			lowest = level
 		}
 	}

@@ -14,6 +14,8 @@ import (
 
 	"github.com/parley/parley/adapters/datadir"
 	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/guard"
+	"github.com/parley/parley/domain/incident"
 )
 
 const (
@@ -22,6 +24,7 @@ const (
 	maxEventBytes = 15 << 20
 	minSilence    = 100 * time.Millisecond
 	minSweep      = 10 * time.Millisecond
+	maxRunaway    = 1_000_000
 )
 
 var meshName = regexp.MustCompile(`^[a-z0-9_]{1,50}$`)
@@ -39,6 +42,10 @@ type Config struct {
 	TLSCert, TLSKey                  string
 	MaxEventBytes                    int
 	Silence, Sweep                   time.Duration
+	ApprovalTTL                      time.Duration
+	RunawayDecisions                 int
+	AutoFreeze                       []string
+	Version                          string
 	// MasterKey and AdminToken replace the files in the data folder.
 	MasterKey, AdminToken string
 	Logger                zerolog.Logger
@@ -62,6 +69,12 @@ func (c Config) check() error {
 		return fmt.Errorf("--max-depth must be from 1 to %d", call.MaxDepth)
 	case c.Limits.Size < 1 || c.Limits.Size > call.MaxSize:
 		return fmt.Errorf("--max-tree-size must be from 1 to %d", call.MaxSize)
+	case c.ApprovalTTL < time.Millisecond || c.ApprovalTTL > guard.MaxTTL:
+		return fmt.Errorf("--approval-ttl must be from 1ms to %.0fh", guard.MaxTTL.Hours())
+	case c.RunawayDecisions < 2 || c.RunawayDecisions > maxRunaway:
+		return fmt.Errorf("--runaway-decisions must be from 2 to %d", maxRunaway)
+	case len(c.autoFreeze()) != len(c.AutoFreeze):
+		return fmt.Errorf("--auto-freeze %q must be some of %s", c.AutoFreeze, incident.Kinds())
 	case c.Silence < minSilence:
 		return fmt.Errorf("--silence must be at least %s", minSilence)
 	case c.Sweep < minSweep:
@@ -71,6 +84,16 @@ func (c Config) check() error {
 	default:
 		return checkMesh(c.Mesh)
 	}
+}
+
+// autoFreeze leaves out what is no kind of incident.
+func (c Config) autoFreeze() (kinds []incident.Kind) {
+	for _, name := range c.AutoFreeze {
+		if kind := incident.Kind(strings.TrimSpace(name)); slices.Contains(incident.Kinds(), kind) {
+			kinds = append(kinds, kind)
+		}
+	}
+	return kinds
 }
 
 func isBaseURL(text string) bool {

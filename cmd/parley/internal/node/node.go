@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/parley/parley/adapters/aegis"
+	"github.com/parley/parley/adapters/cedar"
 	"github.com/parley/parley/adapters/metrics"
 	"github.com/parley/parley/adapters/otlp"
 	"github.com/parley/parley/adapters/rabbitmq"
 	"github.com/parley/parley/adapters/rest"
+	"github.com/parley/parley/adapters/slack"
 	"github.com/parley/parley/adapters/webhook"
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/channel"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/handlers"
 	"github.com/parley/parley/projections"
@@ -53,6 +57,8 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 		Mesh: config.Mesh, MasterKey: masterKey, AdminToken: config.AdminToken, MaxEventBytes: config.MaxEventBytes,
 		Silence: config.Silence, Sweep: config.Sweep, Node: nodeName(config), Logger: config.Logger,
 		Limits: config.Limits, Poster: webhook.New(config.allowsPrivateURLs()), HookRefused: registry.CountHookRefusals(),
+		Renderers: map[string]handlers.Renderer{channel.Slack: slack.Render, channel.Aegis: aegis.Render},
+		Compile:   cedar.Compile, ApprovalTTL: config.ApprovalTTL, RunawayDecisions: config.RunawayDecisions, AutoFreeze: config.autoFreeze(),
 	}
 	if otlp.Configured() {
 		spans, err := otlp.New(ctx, config.Logger)
@@ -100,7 +106,9 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 	}
 	defer also(background(ctx, app.RunReactors))
 
-	return serveHTTP(ctx, config, app, rest.New(app, registry.Handler(), config.Logger), listening)
+	edge := rest.New(app, registry.Handler(), config.Logger)
+	aegis.Mount(edge, app, config.Version)
+	return serveHTTP(ctx, config, app, edge, listening)
 }
 
 // background runs work until stop is called, even if ctx ends first, so that

@@ -1,0 +1,61 @@
+package aegis
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/projections"
+)
+
+func (e edge) agentRoutes() {
+	e.server.Foreign("POST "+prefix+"/v1/agents/register", e.register, failure)
+	list(e, "/v1/agents", func(r request, paging handlers.Paging) (handlers.Page[projections.Agent], error) {
+		return e.app.Agents(r.Context(), projections.AgentFilter{}, paging)
+	}, func(a projections.Agent) any {
+		return object{"id": a.ID, "agent_key": a.ID, "name": a.ID, "status": standing(a.Frozen, false), "created_at": a.RegisteredAt}
+	})
+	type sanction func(context.Context, handlers.Caller, string, mesh.Sanction) (handlers.Standing, error)
+	for verb, step := range map[string]struct {
+		action string
+		apply  sanction
+	}{"freeze": {"agent_frozen", e.app.Freeze}, "unfreeze": {"agent_unfrozen", e.app.Unfreeze}, "revoke": {"agent_revoked", e.app.Revoke}} {
+		e.route(http.MethodPost, "/v1/agents/{id}/"+verb, func(r request) (any, error) {
+			body, err := bodyOf[mesh.Sanction](r)
+			if err != nil {
+				return nil, err
+			}
+			now, err := step.apply(r.Context(), r.By, r.PathValue("id"), body)
+			return object{"status": standing(now.Frozen, now.Revoked), "action": step.action, "agent_id": now.ID, "reason_recorded": body.Reason != ""}, err
+		})
+	}
+}
+
+func (e edge) register(r request) (int, any, error) {
+	body, err := bodyOf[struct {
+		ID string `json:"agent_key"`
+	}](r)
+	if err = cmp.Or(err, access.CheckName("agent_key", body.ID)); err != nil {
+		return 0, nil, err
+	}
+	token, isNew, err := e.app.Admit(r.Context(), r.By, body.ID)
+	status := http.StatusOK
+	if isNew {
+		status = http.StatusCreated
+	}
+	return status, object{"id": body.ID, "agent_key": body.ID, "agent_token": token}, err
+}
+
+func standing(frozen, revoked bool) string {
+	switch {
+	case revoked:
+		return "revoked"
+	case frozen:
+		return "frozen"
+	default:
+		return "active"
+	}
+}

@@ -1,0 +1,144 @@
+package aegis
+
+import (
+	"cmp"
+	"net/http"
+	"strings"
+
+	"github.com/parley/parley/adapters/rest"
+	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/guard"
+	"github.com/parley/parley/domain/trust"
+	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/projections"
+)
+
+var riskScores = map[string]int{guard.RiskUnknown: 10, guard.RiskLow: 10, guard.RiskMedium: 40, guard.RiskHigh: 75, guard.RiskCritical: 95}
+
+func (e edge) guardRoutes() {
+	e.server.Foreign("POST "+prefix+"/v1/authorize", e.authorize, func(p *rest.Problem) (int, any) {
+		// The SDK shows the reason only of a denial that comes with a 200.
+		if p.Code == fault.AgentFrozen.Name || p.Code == fault.AgentRevoked.Name {
+			return http.StatusOK, object{"decision": guard.Deny, "reason": p.Detail, "matched_policies": []string{p.Code}, "approval": nil}
+		}
+		return failure(p)
+	})
+	list(e, "/v1/decisions", func(r request, paging handlers.Paging) (handlers.Page[handlers.Decision], error) {
+		query := r.URL.Query()
+		return e.app.Decisions(r.Context(), r.By, projections.DecisionFilter{Agent: query.Get("agent_id"), Outcome: guard.Outcome(query.Get("decision"))}, paging)
+	}, func(d handlers.Decision) any {
+		return object{
+			"id": d.DecisionID, "agent_id": d.AgentID, "skill": d.Action.Tool, "action": d.Action.Action, "resource": d.Action.Resource,
+			"input_json": string(d.Action.Parameters), "decision": d.Decision, "risk_score": riskScores[d.Assessment.Risk], "reason": d.Reason,
+			"matched_policy_ids": strings.Join(d.Rules, ","), "root_trust_level": d.Trust, "created_at": d.DecidedAt,
+		}
+	})
+	e.server.Foreign("POST "+prefix+"/v1/policies", e.setPolicy, failure)
+	list(e, "/v1/policies", func(r request, paging handlers.Paging) (handlers.Page[guard.Policy], error) {
+		return e.app.Policies(r.Context(), r.By, paging)
+	}, policyRow)
+	e.route(http.MethodPost, "/v1/tools", e.setTool)
+}
+
+type authorizeBody struct {
+	Agent struct {
+		ID          string `json:"id"`
+		Environment string `json:"environment"`
+	} `json:"agent"`
+	ToolCall guard.Request `json:"tool_call"`
+	Context  struct {
+		Trust         trust.Level `json:"source_trust"`
+		SensitiveData bool        `json:"contains_sensitive_data"`
+	} `json:"context"`
+	Trace struct {
+		Trust trust.Level `json:"root_trust_level"`
+	} `json:"trace"`
+	RequestID string `json:"request_id"`
+	DryRun    bool   `json:"dry_run"`
+}
+
+func (e edge) authorize(r request) (int, any, error) {
+	body, err := bodyOf[authorizeBody](r)
+	switch {
+	case err != nil:
+		return 0, nil, err
+	case body.DryRun:
+		return 0, nil, fault.InvalidField.At("dry_run", "Parley records every decision; use 'parley policy test' to try a policy")
+	case body.Agent.ID != "" && !r.By.Is(body.Agent.ID):
+		return 0, nil, r.By.Impersonates("agent.id", body.Agent.ID)
+	}
+	asked := body.ToolCall
+	asked.Trust = trust.Lowest(known(asked.Trust), known(body.Context.Trust), known(body.Trace.Trust))
+	asked.Setting = guard.Setting{Environment: body.Agent.Environment, SensitiveData: body.Context.SensitiveData}
+	r.By.Key = cmp.Or(body.RequestID, r.By.Key)
+	answer, err := e.app.Authorize(r.Context(), r.By, asked)(r.Context())
+	var needed any
+	if answer.Approval.ID != "" {
+		needed = object{
+			"approval_id": answer.Approval.ID, "status": statuses[approval.StatusPending], "approver_group": groupOf(answer.ApproverGroups),
+			"expires_at": answer.Approval.ExpiresAt, "action_hash": answer.ActionHash,
+		}
+	}
+	return http.StatusOK, object{
+		"decision_id": answer.DecisionID, "decision": answer.Decision, "reason": answer.Reason, "matched_policies": answer.Rules,
+		"risk_level": answer.Risk, "risk_score": riskScores[answer.Risk], "root_trust_level": answer.Trust, "approval": needed,
+	}, err
+}
+
+// known takes a level that does not exist for an untrusted one, as AegisAgent does.
+func known(level trust.Level) trust.Level {
+	if level.Check() != nil {
+		return trust.External
+	}
+	return level
+}
+
+func groupOf(groups []string) string { return cmp.Or(strings.Join(groups, ","), "default") }
+
+func (e edge) setPolicy(r request) (int, any, error) {
+	body, err := bodyOf[struct {
+		Key    string `json:"policy_key"`
+		Name   string `json:"name"`
+		Source string `json:"body"`
+	}](r)
+	if err != nil {
+		return 0, nil, err
+	}
+	policy, err := e.app.SetPolicy(r.Context(), r.By, body.Key, guard.Text{Source: body.Source, Description: body.Name})
+	return http.StatusCreated, policyRow(policy), err
+}
+
+func policyRow(p guard.Policy) any {
+	return object{
+		"id": p.Name, "policy_key": p.Name, "name": cmp.Or(p.Description, p.Name), "language": "cedar", "body": p.Source,
+		"version": p.Version, "status": "active", "created_by": p.SetBy, "created_at": p.SetAt,
+	}
+}
+
+func (e edge) setTool(r request) (any, error) {
+	body, err := bodyOf[struct {
+		Key     string `json:"skill_key"`
+		Risk    string `json:"default_risk"`
+		Actions []struct {
+			guard.Profile
+			Key              string        `json:"action_key"`
+			ApprovalRequired bool          `json:"approval_required"`
+			DefaultDecision  guard.Outcome `json:"default_decision"`
+		} `json:"actions"`
+	}](r)
+	if err != nil {
+		return nil, err
+	}
+	var given guard.Actions
+	for _, a := range body.Actions {
+		if a.Action, a.Risk = a.Key, cmp.Or(a.Risk, body.Risk); a.DefaultDecision == guard.Deny {
+			a.AtLeast = guard.Deny
+		} else if a.ApprovalRequired || a.DefaultDecision == guard.RequireApproval {
+			a.AtLeast = guard.RequireApproval
+		}
+		given.Actions = append(given.Actions, a.Profile)
+	}
+	tool, err := e.app.SetTool(r.Context(), r.By, body.Key, given)
+	return object{"status": "success", "skill_id": tool.Name}, err
+}

@@ -1,0 +1,138 @@
+// Package cedar evaluates policies that are written in Cedar.
+package cedar
+
+import (
+	"bytes"
+	"fmt"
+	"iter"
+	"regexp"
+	"strconv"
+	"strings"
+
+	cedar "github.com/cedar-policy/cedar-go"
+	"github.com/cedar-policy/cedar-go/x/exp/ast"
+
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/guard"
+)
+
+// engine has the rules for each kind of query.
+type engine map[guard.Kind]*rules
+
+type rules struct {
+	statements []*cedar.Policy
+	meanings   map[cedar.PolicyID]guard.Rule
+	ids        []cedar.PolicyID
+	// Parameters are converted only if some rule mentions them.
+	readParameters, readDecimals bool
+}
+
+// All implements cedar.PolicyIterator, in the order that the rules were written.
+func (r *rules) All() iter.Seq2[cedar.PolicyID, *cedar.Policy] {
+	return func(yield func(cedar.PolicyID, *cedar.Policy) bool) {
+		for i := 0; i < len(r.ids) && yield(r.ids[i], r.statements[i]); {
+			i++
+		}
+	}
+}
+
+// Compile makes one engine of the policies. Its error names a line and a column.
+func Compile(policies iter.Seq[guard.Policy]) (guard.Engine, error) {
+	e := engine{}
+	for policy := range policies {
+		// Windows editors begin a file with a byte order mark.
+		statements, err := cedar.NewPolicyListFromBytes(policy.Name, []byte(strings.TrimPrefix(policy.Source, "\ufeff")))
+		if err != nil {
+			return nil, syntaxError(err)
+		}
+		if len(statements) == 0 {
+			return nil, fault.InvalidPolicy.At("source", "holds no permit and no forbid")
+		}
+		for i, statement := range statements {
+			if err := e.add(policy.Name, i+1, statement); err != nil {
+				at := statement.Position()
+				return nil, fault.InvalidPolicy.At("source", "line %d, column %d: %v", at.Line, at.Column, err)
+			}
+		}
+	}
+	return e, nil
+}
+
+// cedar-go gives the place of a syntax error only in its text.
+var placed = regexp.MustCompile(`(?s)<input>:(\d+):(\d+):? ?(.*)`)
+
+func syntaxError(err error) error {
+	if parts := placed.FindStringSubmatch(err.Error()); parts != nil {
+		return fault.InvalidPolicy.At("source", "line %s, column %s: %.300s", parts[1], parts[2], parts[3])
+	}
+	return fault.InvalidPolicy.At("source", "%.300s", err)
+}
+
+func (e engine) add(policy string, nth int, statement *cedar.Policy) error {
+	annotations := map[string]string{}
+	for name, value := range statement.Annotations() {
+		annotations[string(name)] = string(value)
+	}
+	permits := statement.Effect() == cedar.Permit
+	meaning, err := guard.RuleOf(policy, nth, permits, annotations)
+	if err != nil {
+		return err
+	}
+	text := statement.MarshalCedar()
+	for _, action := range actionsOf(statement) {
+		kind := guard.Kind(action.ID)
+		switch {
+		case action.Type != "Action" || kind != guard.ToolCall && kind != guard.Call && kind != guard.Message:
+			return fmt.Errorf(`%.80s is not Action::"tool_call", Action::"call" or Action::"message"`, action)
+		case permits && kind != guard.ToolCall:
+			return fmt.Errorf("%s is allowed unless a rule forbids it; write forbid ... unless", action)
+		case e[kind] == nil:
+			e[kind] = &rules{meanings: map[cedar.PolicyID]guard.Rule{}}
+		}
+		r := e[kind]
+		id := cedar.PolicyID(strconv.Itoa(len(r.ids)))
+		r.statements, r.ids, r.meanings[id] = append(r.statements, statement), append(r.ids, id), meaning
+		r.readParameters = r.readParameters || bytes.Contains(text, []byte("parameters"))
+		r.readDecimals = r.readDecimals || bytes.Contains(text, []byte("decimals"))
+	}
+	return nil
+}
+
+// actionsOf takes a rule that names no action to be about tools. Its condition
+// would fail on a call or a message, and so deny them all.
+func actionsOf(statement *cedar.Policy) []cedar.EntityUID {
+	switch scope := statement.AST().Action.(type) {
+	case ast.ScopeTypeEq:
+		return []cedar.EntityUID{scope.Entity}
+	case ast.ScopeTypeIn:
+		return []cedar.EntityUID{scope.Entity}
+	case ast.ScopeTypeInSet:
+		return scope.Entities
+	default:
+		return []cedar.EntityUID{cedar.NewEntityUID("Action", cedar.String(guard.ToolCall))}
+	}
+}
+
+func (e engine) Governs(kind guard.Kind) bool { return e[kind] != nil }
+
+func (e engine) Match(q guard.Query) ([]guard.Rule, error) {
+	r := e[q.Kind]
+	if r == nil {
+		return nil, nil
+	}
+	request, entities, err := r.requestFor(q)
+	if err != nil {
+		return nil, err
+	}
+	decision, diagnostic := cedar.Authorize(r, entities, request)
+	// Cedar passes over a rule that fails, which may be the forbid that mattered.
+	if forbidden := decision == cedar.Deny && len(diagnostic.Reasons) > 0; !forbidden && len(diagnostic.Errors) > 0 {
+		failure := diagnostic.Errors[0]
+		return nil, fmt.Errorf("the rule %s failed: %s", r.meanings[failure.PolicyID].ID, failure.Message)
+	}
+	matched := make([]guard.Rule, len(diagnostic.Reasons))
+	for i, reason := range diagnostic.Reasons {
+		matched[i] = r.meanings[reason.PolicyID]
+	}
+	return matched, nil
+}

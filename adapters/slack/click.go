@@ -1,0 +1,77 @@
+package slack
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"strings"
+
+	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/trigger"
+	"github.com/parley/parley/handlers"
+)
+
+// click is what Parley needs of a block_actions payload.
+type click struct {
+	User struct {
+		ID string `json:"id"`
+	} `json:"user"`
+	Actions []struct {
+		ActionID string `json:"action_id"`
+		Value    string `json:"value"`
+	} `json:"actions"`
+	ResponseURL string `json:"response_url"`
+}
+
+// Answer carries out a click on a button of a channel's message. Slack shows a
+// person no detail of an error, so a refusal goes to them as a message instead.
+func Answer(ctx context.Context, app *handlers.App, channel string, request trigger.Request) error {
+	session, err := app.OpenSlackSession(ctx, channel, request)
+	if err != nil {
+		return err
+	}
+	form, _ := url.ParseQuery(string(request.Body)) // Without a payload, the next step refuses it.
+	var c click
+	if err := codec.DecodeKnown([]byte(form.Get("payload")), &c); err != nil {
+		return fault.Within("payload", err)
+	}
+	if len(c.Actions) != 1 || c.Actions[0].ActionID != approveButton && c.Actions[0].ActionID != rejectButton {
+		return fault.InvalidField.At("payload.actions", "must be one click on approve or reject")
+	}
+	response, err := decide(ctx, app, session, c)
+	if refusal, ok := errors.AsType[*fault.Error](err); ok && c.ResponseURL != "" {
+		response, err = message{Text: "That was not recorded", Blocks: []block{section("That was not recorded: " + markup.Replace(refusal.Message()))},
+			ResponseType: "ephemeral", ReplaceOriginal: new(false)}, nil
+	}
+	if err != nil || c.ResponseURL == "" {
+		return err
+	}
+	body, err := codec.Encode(response)
+	if err == nil {
+		session.Respond(ctx, c.ResponseURL, body)
+	}
+	return err
+}
+
+func decide(ctx context.Context, app *handlers.App, session handlers.SlackSession, c click) (message, error) {
+	by, err := session.Approver(ctx, c.User.ID)
+	if err != nil {
+		return message{}, err
+	}
+	rule := app.Reject
+	if c.Actions[0].ActionID == approveButton {
+		rule = app.Approve
+	}
+	id, hash, _ := strings.Cut(c.Actions[0].Value, ":")
+	decided, err := rule(ctx, by, id, approval.Ruling{Claim: approval.Claim{ActionHash: hash}, Answer: approval.Answer{Comment: "In Slack, by " + c.User.ID}})
+	if err != nil {
+		return message{}, err
+	}
+	m, _, err := describe(decided)
+	// The user's id is one that an admin has listed, so it is safe as markup.
+	m.Blocks = append(m.Blocks, block{Type: "section", Text: text{Type: "mrkdwn", Text: "This was " + decided.Status + " by <@" + c.User.ID + ">."}})
+	m.ReplaceOriginal = new(true)
+	return m, err
+}

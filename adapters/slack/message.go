@@ -1,0 +1,110 @@
+// Package slack asks for approvals in Slack, and takes the answers.
+package slack
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/canon"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/handlers"
+)
+
+const (
+	// sectionRunes stays inside Slack's 3000 characters, even if each takes two UTF-16 units.
+	sectionRunes = 1500
+	maxSections  = 8
+
+	approveButton = "approve"
+	rejectButton  = "reject"
+)
+
+type message struct {
+	// Text is read as markup, so it holds nothing that an agent chose freely.
+	Text            string  `json:"text"`
+	Blocks          []block `json:"blocks,omitzero"`
+	ResponseType    string  `json:"response_type,omitzero"`
+	ReplaceOriginal *bool   `json:"replace_original,omitzero"`
+}
+
+type block struct {
+	Type     string   `json:"type"`
+	Text     text     `json:"text,omitzero"`
+	Elements []button `json:"elements,omitzero"`
+}
+
+type text struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+	// Slack takes Emoji only on plain text.
+	Emoji *bool `json:"emoji,omitzero"`
+}
+
+type button struct {
+	Type     string `json:"type"`
+	Text     text   `json:"text"`
+	ActionID string `json:"action_id"`
+	Style    string `json:"style"`
+	Value    string `json:"value"`
+}
+
+func plain(words string) text { return text{Type: "plain_text", Text: words, Emoji: new(false)} }
+
+func section(words string) block { return block{Type: "section", Text: plain(words)} }
+
+// Render makes the message for a request for approval. It is a handlers.Renderer.
+func Render(e event.Event, _ string, _ time.Time) (handlers.Rendering, error) {
+	asked := approval.Approval{}.Evolve(e)
+	m, whole, err := describe(asked)
+	if err != nil {
+		return handlers.Rendering{}, err
+	}
+	value := asked.ID + ":" + asked.ActionHash
+	buttons := []button{{"button", plain("Approve"), approveButton, "primary", value}, {"button", plain("Reject"), rejectButton, "danger", value}}
+	if !whole {
+		// Nobody should approve what they have seen only part of.
+		buttons = buttons[1:]
+		m.Blocks = append(m.Blocks, section("This is too long to show whole, so it cannot be approved here. See: parley approvals show "+asked.ID))
+	}
+	m.Blocks = append(m.Blocks, block{Type: "actions", Elements: buttons})
+	body, err := codec.Encode(m)
+	return handlers.Rendering{Body: body}, err
+}
+
+func describe(a approval.Approval) (m message, whole bool, err error) {
+	m.Text = "An agent asks for approval"
+	facts := []string{"The agent " + a.AgentID + " asks for approval."}
+	if a.Action != nil {
+		facts = append(facts, "Why: "+markup.Replace(a.Reason), "Risk: "+a.Risk, "Trust: "+string(a.Trust), "Hash: "+a.ActionHash)
+	}
+	m.Blocks = []block{section(strings.Join(append(facts, "Expires: "+a.ExpiresAt.Format("2006-01-02 15:04 MST")), "\n"))}
+
+	shown, err := agentsWords(a)
+	for part := range slices.Chunk([]rune(shown), sectionRunes) {
+		if len(m.Blocks) > maxSections {
+			return m, false, nil
+		}
+		m.Blocks = append(m.Blocks, section(string(part)))
+	}
+	return m, true, err
+}
+
+var markup = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+// agentsWords is canonical JSON with Slack's three special characters and all invisible ones escaped.
+// So it has no line break to fake a fact with, and for an action it means just what was hashed.
+func agentsWords(a approval.Approval) (string, error) {
+	var words any = a.Action
+	if a.Action == nil {
+		words = approval.Question{Question: a.Question, Details: a.Details}
+	}
+	encoded, err := codec.Encode(words)
+	if err != nil {
+		return "", err
+	}
+	form, err := canon.Form(encoded)
+	return codec.Visible(form, "&<>"), err
+}

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/domain/channel"
+	"github.com/parley/parley/handlers"
+)
+
+func channelsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "channels", Short: "Manage where people are told of approvals, alerts and incidents"}
+	r := newRemote(cmd)
+	withList(cmd, "List the channels", func(cmd *cobra.Command) {
+		cmd.RunE = listAll(r, "/v1/channels", []string{"NAME", "KIND", "HOST", "GROUP", "CALLBACK"}, func(c handlers.Channel) []string {
+			return []string{c.Name, c.Kind, c.Host, c.ApproverGroup, c.CallbackURL}
+		})
+	})
+	var d channel.Definition
+	set := &cobra.Command{
+		Use: "set NAME URL --secret SECRET", Short: "Set a channel up, in place of any of that name", Args: exactly("NAME", "URL"),
+		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) (err error) {
+			if d.Secret, err = readSecret(cmd, d.Secret); err != nil {
+				return err
+			}
+			d.URL = args[1]
+			c, err := api.Call[handlers.Channel](cmd.Context(), client, http.MethodPut, api.Path("/v1/channels/%s", args[0]), d)
+			if err != nil {
+				return err
+			}
+			return r.details(cmd, c, [][]string{
+				{"Name", c.Name}, {"Kind", c.Kind}, {"Host", c.Host}, {"Event types", strings.Join(c.EventTypes, ",")},
+				{"Group", c.ApproverGroup}, {"Interactivity URL", c.CallbackURL},
+			})
+		}),
+	}
+	set.Flags().StringVar(&d.Kind, "kind", channel.Webhook, "webhook, slack or aegis")
+	set.Flags().StringVar(&d.Secret, "secret", "", secretUsage)
+	set.Flags().StringSliceVar(&d.EventTypes, "event-type", nil, "an event `type` to tell of (default all that the kind can)")
+	set.Flags().StringVar(&d.ApproverGroup, "group", "", "leave out the requests for approval that do not need this group")
+	set.Flags().StringToStringVar(&d.Approvers, "approver", nil, "for slack: `USER=KEY`, a Slack user's id and the id of the key that they decide as")
+	cobra.CheckErr(set.MarkFlagRequired("secret"))
+	completeFlag(set, "kind", channel.Webhook, channel.Slack, channel.Aegis)
+	cmd.AddCommand(set, removeCommand(r, "channel", "/v1/channels/%s"))
+	return cmd
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/receipt"
+	"github.com/parley/parley/handlers"
+)
+
+func receiptsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "receipts", Short: "List, export and verify the chain of receipts"}
+	r := newRemote(cmd)
+	withList(cmd, "List the receipts, oldest first", listPage(r, "/v1/receipts", nil,
+		[]string{"NUMBER", "TIME", "AGENT", "ACTION", "DECISION", "APPROVER"}, func(stored codec.Raw) []string {
+			var c receipt.Receipt
+			_ = codec.DecodeStored(stored, &c) // Parley wrote it.
+			return []string{fmt.Sprint(c.Number), localTime(c.Time), c.AgentID, strings.Trim(c.Tool+"."+c.Action, "."), c.Decision, string(c.Approver)}
+		}))
+	export := &cobra.Command{Use: "export", Short: "Print the whole chain as JSON Lines", Args: exactly(), RunE: r.run(exportReceipts)}
+	var wanted string
+	verify := &cobra.Command{
+		Use: "verify FILE", Short: "Check a chain, in a JSON array or JSON Lines, without a server", Args: exactly("FILE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			file, err := openFile(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			head, err := receipt.VerifyFile(file, wanted)
+			if err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			return r.say(cmd, head, "The chain of %d receipts is intact. Its last hash is %s.", head.Count, head.Hash)
+		},
+	}
+	verify.Flags().StringVar(&wanted, "contains", "", "a receipt's `hash`, noted earlier, that the chain must have; this shows a chain cut short or rewritten")
+	cmd.AddCommand(export, verify)
+	return cmd
+}
+
+// exportReceipts stops at the length that the chain had when it began, or a busy mesh would keep it going.
+func exportReceipts(cmd *cobra.Command, client api.Client, _ []string) error {
+	head, err := api.Call[receipt.Head](cmd.Context(), client, http.MethodGet, "/v1/receipts/head", nil)
+	out := bufio.NewWriter(cmd.OutOrStdout())
+	for written := int64(0); written < head.Count && err == nil; {
+		var page handlers.Page[codec.Raw]
+		path := fmt.Sprintf("/v1/receipts?after=%d&limit=%d", written, min(head.Count-written, 1000))
+		if page, err = api.Call[handlers.Page[codec.Raw]](cmd.Context(), client, http.MethodGet, path, nil); err == nil && len(page.Items) == 0 {
+			err = fmt.Errorf("the chain ends at receipt %d, not at %d", written, head.Count)
+		}
+		for _, stored := range page.Items {
+			fmt.Fprintln(out, codec.Visible(stored, ""))
+			written++
+		}
+	}
+	return cmp.Or(err, out.Flush())
+}

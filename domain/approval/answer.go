@@ -1,0 +1,155 @@
+package approval
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/guard"
+)
+
+// Claim names the action that a person saw, or that an agent is about to run.
+type Claim struct {
+	ActionHash string `json:"action_hash,omitzero" doc:"Required unless the approval is a question."`
+}
+
+// Ruling is a person's yes or no.
+type Ruling struct {
+	Claim
+	Answer
+}
+
+// Edit is a person's yes to another action than the one asked for.
+type Edit struct {
+	Ruling
+	Parameters codec.Raw `json:"parameters,omitzero" doc:"They replace all the parameters."`
+	Resource   *string   `json:"resource,omitzero" nullable:"false"`
+}
+
+// Approver is a person, and what stands in their way at this moment.
+type Approver struct {
+	access.Principal
+	Groups []string
+	// Sanction is why the asking agent is shut out, if it is.
+	Sanction error
+}
+
+func (p Approver) within(groups []string) error {
+	for _, group := range groups {
+		if !slices.Contains(p.Groups, group) && !p.Can(access.Administer) {
+			return fault.Forbidden.New("%s is not in the approver group %s", p.Actor, group)
+		}
+	}
+	return nil
+}
+
+// Approve decides on a person's yes.
+func (a Approval) Approve(by Approver, r Ruling, now time.Time) ([]event.Fact, error) {
+	if tampered, err := a.admit(by, "approve", r, now); tampered != nil || err != nil {
+		return tampered, err
+	}
+	return []event.Fact{Approved{Parties: a.parties(), Answer: r.Answer}}, by.Sanction
+}
+
+// Reject decides on a person's no.
+func (a Approval) Reject(by Approver, r Ruling, now time.Time) ([]event.Fact, error) {
+	if tampered, err := a.admit(by, "reject", r, now); tampered != nil || err != nil {
+		return tampered, err
+	}
+	return []event.Fact{Rejected{a.parties(), r.Answer}}, nil
+}
+
+// Edit puts the edited action before policy. A denial is recorded, and leaves the approval pending.
+func (a Approval) Edit(by Approver, edit Edit, decide func(guard.Query) guard.Decided, now time.Time) ([]event.Fact, error) {
+	if tampered, err := a.admit(by, "edit", edit.Ruling, now); tampered != nil || err != nil {
+		return tampered, err
+	}
+	if a.Action == nil {
+		return nil, fault.InvalidField.At("id", "the approval %s is a question, and has no action to edit", a.ID)
+	}
+	q := guard.Query{Kind: guard.ToolCall, AgentID: a.AgentID, Action: *a.Action, Trust: a.Trust, Setting: a.setting}
+	if q.Action.Resource = cmp.Or(edit.Resource, q.Action.Resource); edit.Parameters != nil {
+		q.Action.Parameters = edit.Parameters
+	}
+	var err error
+	if q.ActionHash, err = q.Action.Hash(); cmp.Or(err, by.Sanction) != nil {
+		return nil, cmp.Or(err, by.Sanction)
+	}
+	if q.ActionHash == a.ActionHash {
+		return nil, fault.InvalidField.At("parameters", "the edit changes nothing; approve the action as it is")
+	}
+	decided := decide(q)
+	if decided.CallID, decided.EditOf = a.CallID, a.ID; decided.Decision == guard.Deny {
+		return []event.Fact{decided}, nil
+	}
+	parties := Parties{a.ID, a.AgentID, a.CallID, SubjectOf(q)}
+	return []event.Fact{decided, Approved{parties, edit.Answer, &q.Action, a.ActionHash}}, by.within(decided.ApproverGroups)
+}
+
+// admit returns neither facts nor an error if the person may decide now.
+func (a Approval) admit(by Approver, attempt string, r Ruling, now time.Time) (tampered []event.Fact, err error) {
+	err = cmp.Or(by.Need(access.Approve), by.within(a.ApproverGroups),
+		event.CheckProse("comment", r.Comment, maxTextBytes), codec.CheckData("response", r.Response, maxDataBytes))
+	switch {
+	case err != nil:
+		return nil, err
+	case a.Status == "":
+		return nil, Unknown()
+	case by.Is(a.AgentID):
+		return nil, fault.Forbidden.New("%s asked for this approval, and cannot give it", by.Actor)
+	case a.lapsed(now):
+		return nil, a.expiredError()
+	case a.Status != StatusPending:
+		return nil, fault.AlreadyDecided.New("the approval %s is already %s", a.ID, a.Status)
+	case a.Action == nil && r.ActionHash != "":
+		return nil, fault.InvalidField.At("action_hash", "the approval %s is a question, and has no action", a.ID)
+	case a.Action == nil:
+		return nil, nil
+	default:
+		return a.compare(attempt, r.Claim)
+	}
+}
+
+func (a Approval) compare(attempt string, c Claim) (tampered []event.Fact, err error) {
+	switch sum, err := hex.DecodeString(c.ActionHash); {
+	case c.ActionHash == "":
+		return nil, fault.InvalidField.At("action_hash", "is required")
+	case err != nil || len(sum) != sha256.Size:
+		return nil, fault.InvalidField.At("action_hash", "must be 64 hex digits")
+	case !strings.EqualFold(c.ActionHash, a.ActionHash):
+		return []event.Fact{Tampered{a.parties(), attempt, c.ActionHash}}, nil
+	default:
+		return nil, nil
+	}
+}
+
+// Consume decides on the one use of an approved action. A wrong hash is recorded, and spends nothing.
+func (a Approval) Consume(agent string, c Claim, now time.Time) ([]event.Fact, error) {
+	switch {
+	case a.Status == "":
+		return nil, Unknown()
+	case agent != a.AgentID:
+		return nil, fault.WrongIdentity.New("only the agent that asked for the approval can consume it")
+	case a.Action == nil:
+		return nil, fault.InvalidField.At("id", "the approval %s is a question, and has no action to run", a.ID)
+	}
+	switch tampered, err := a.compare("consume", c); {
+	case tampered != nil || err != nil:
+		return tampered, err
+	case a.Status == StatusConsumed:
+		return nil, fault.ApprovalUsed.New("the approval %s was used at %s", a.ID, event.FormatTime(a.ConsumedAt))
+	case a.lapsed(now):
+		return nil, a.expiredError()
+	case a.Status != StatusApproved:
+		return nil, fault.NotApproved.New("the approval %s is %s", a.ID, a.Status)
+	default:
+		return []event.Fact{Consumed{a.parties()}}, nil
+	}
+}

@@ -1,0 +1,174 @@
+// Package channel holds the rules for the places where people are told of approvals, alerts and incidents.
+package channel
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/incident"
+	"github.com/parley/parley/domain/notice"
+	"github.com/parley/parley/domain/table"
+)
+
+// The kinds of channel.
+const (
+	Webhook = "webhook"
+	Slack   = "slack"
+	// Aegis is a webhook in the form that AegisAgent's WebhookHandler reads.
+	Aegis = "aegis"
+)
+
+const (
+	maxChannels    = 64
+	maxApprovers   = 1000
+	maxSecretBytes = 1024
+)
+
+// told lists the event types that each kind can tell of.
+var told = map[string][]string{
+	Webhook: typesOf(approval.Requested{}, approval.Approved{}, approval.Rejected{}, approval.Expired{}, approval.Withdrawn{},
+		approval.Consumed{}, incident.Alert{}, incident.Opened{}, incident.Closed{}),
+	Slack: typesOf(approval.Requested{}),
+	Aegis: typesOf(approval.Approved{}, approval.Rejected{}, approval.Expired{}),
+}
+
+func typesOf(facts ...event.Fact) (types []string) {
+	for _, fact := range facts {
+		types = append(types, fact.Header().Type)
+	}
+	return types
+}
+
+// Tells reports whether any channel could tell of that event type.
+func Tells(eventType string) bool { return slices.Contains(told[Webhook], eventType) }
+
+// Settings is a channel without its secrets.
+type Settings struct {
+	Kind          string            `json:"kind,omitzero" enum:"webhook,slack,aegis" default:"webhook"`
+	EventTypes    []string          `json:"event_types,omitzero" doc:"By default all that its kind can tell of."`
+	ApproverGroup string            `json:"approver_group,omitzero" doc:"Leaves out the requests for approval that do not need this group."`
+	Approvers     map[string]string `json:"approvers,omitzero" doc:"For slack: the id of the key that each Slack user id decides as."`
+}
+
+// Definition is a channel as an admin gives it.
+type Definition struct {
+	Settings
+	URL    string `json:"url" required:"true" doc:"For slack, that of an incoming webhook."`
+	Secret string `json:"secret" required:"true" doc:"Signs what is sent. For slack, the app's signing secret."`
+}
+
+// Set records a channel, which replaces any of that name. Its URL is sealed, since Slack's is a credential.
+type Set struct {
+	Name string `json:"name"`
+	Settings
+	Host   string        `json:"host"`
+	URL    access.Sealed `json:"url"`
+	Secret access.Sealed `json:"secret"`
+}
+
+// Removed ends a channel, and what it had yet to send.
+type Removed struct {
+	Name string `json:"name"`
+}
+
+func (f Set) Header() event.Envelope {
+	return event.Envelope{Type: "parley.channel.set.v1", Subject: f.Name}
+}
+
+func (f Removed) Header() event.Envelope {
+	return event.Envelope{Type: "parley.channel.removed.v1", Subject: f.Name}
+}
+
+// Wants reports whether the channel tells of an event.
+func (s Settings) Wants(e *event.Event) bool {
+	requested, isRequest := e.Fact.(approval.Requested)
+	return slices.Contains(s.EventTypes, e.Type) &&
+		(!isRequest || s.ApproverGroup == "" || slices.Contains(requested.ApproverGroups, s.ApproverGroup))
+}
+
+// Channels is every channel.
+type Channels struct{ byName table.Table[Set] }
+
+// Evolve applies one event.
+func (c Channels) Evolve(e event.Event) Channels {
+	switch fact := e.Fact.(type) {
+	case Set:
+		c.byName = c.byName.With(fact.Name, fact)
+	case Removed:
+		c.byName = c.byName.Without(fact.Name)
+	}
+	return c
+}
+
+// After yields the channels whose names sort after the given one.
+func (c Channels) After(name string) iter.Seq[Set] { return c.byName.After(name) }
+
+// Channel returns the one of that name.
+func (c Channels) Channel(name string) (Set, error) {
+	channel, ok := c.byName.Get(name)
+	if !ok {
+		return channel, fault.NotFound.At("name", "there is no channel %.120q", name)
+	}
+	return channel, nil
+}
+
+// Define decides on a channel.
+func (c Channels) Define(name string, d Definition, keys access.Keyring, seal func(string) access.Sealed) ([]event.Fact, error) {
+	if d.Kind = cmp.Or(d.Kind, Webhook); len(d.EventTypes) == 0 {
+		d.EventTypes = told[d.Kind]
+	}
+	if _, exists := c.byName.Get(name); !exists && len(slices.Collect(c.After(""))) >= maxChannels {
+		return nil, fault.LimitReached.New("there are %d channels already", maxChannels)
+	}
+	if err := cmp.Or(access.CheckName("name", name), d.check(), notice.CheckURL("url", d.URL), d.checkApprovers(keys)); err != nil {
+		return nil, err
+	}
+	to, err := url.Parse(d.URL)
+	return []event.Fact{Set{name, d.Settings, to.Host, seal(d.URL), seal(d.Secret)}}, err
+}
+
+func (d Definition) check() error {
+	if told[d.Kind] == nil {
+		return fault.InvalidField.At("kind", "%.40q is not webhook, slack or aegis", d.Kind)
+	}
+	for _, eventType := range d.EventTypes {
+		if !slices.Contains(told[d.Kind], eventType) {
+			return fault.InvalidField.At("event_types", "%.80q is not one of %s", eventType, strings.Join(told[d.Kind], ", "))
+		}
+	}
+	var badGroup error
+	if d.ApproverGroup != "" {
+		badGroup = access.CheckName("approver_group", d.ApproverGroup)
+	}
+	switch {
+	case d.Kind == Webhook:
+		return cmp.Or(badGroup, notice.CheckSecret(d.Secret))
+	case d.Secret == "":
+		return fault.InvalidField.At("secret", "is required")
+	default:
+		return cmp.Or(badGroup, event.CheckLine("secret", d.Secret, maxSecretBytes))
+	}
+}
+
+func (d Definition) checkApprovers(keys access.Keyring) error {
+	if len(d.Approvers) > 0 && d.Kind != Slack || len(d.Approvers) > maxApprovers {
+		return fault.InvalidField.At("approvers", "only a slack channel has them, and at most %d", maxApprovers)
+	}
+	for _, user := range slices.Sorted(maps.Keys(d.Approvers)) {
+		if err := access.CheckName("approvers", user); err != nil {
+			return err
+		}
+		if key, _ := keys.Key(d.Approvers[user]); !(access.Principal{Role: key.Role}).Can(access.Approve) {
+			return fault.InvalidField.At("approvers."+user, "must be the id of an approver's key, which the list of keys shows")
+		}
+	}
+	return nil
+}

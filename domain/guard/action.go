@@ -1,0 +1,109 @@
+// Package guard holds the rules for deciding whether an agent may act: actions
+// and their hashes, the catalogue of tools, and policies.
+package guard
+
+import (
+	"cmp"
+	"net/url"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/parley/parley/domain/canon"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/trust"
+)
+
+const (
+	maxNameBytes      = 200
+	maxResourceBytes  = 2048
+	maxParameterBytes = 256 << 10
+)
+
+// Action is one use of a tool, as its agent described it. It is all that an action hash covers.
+type Action struct {
+	Tool         string    `json:"tool"`
+	Action       string    `json:"action"`
+	Resource     *string   `json:"resource"`
+	MutatesState bool      `json:"mutates_state"`
+	Parameters   codec.Raw `json:"parameters"`
+}
+
+// Name is tool.action, for people.
+func (a Action) Name() string { return a.Tool + "." + a.Action }
+
+// ResourceName is empty if there is no resource.
+func (a Action) ResourceName() string { return *cmp.Or(a.Resource, new("")) }
+
+// Hash checks the action, and returns its action hash.
+func (a Action) Hash() (string, error) {
+	err := cmp.Or(checkName("tool", a.Tool), checkName("action", a.Action), codec.CheckData("parameters", a.Parameters, maxParameterBytes))
+	switch {
+	case err != nil:
+		return "", err
+	case len(a.ResourceName()) > maxResourceBytes:
+		return "", fault.InvalidField.At("resource", "is %d bytes long; the limit is %d", len(*a.Resource), maxResourceBytes)
+	case a.Parameters.Kind() != '{':
+		return "", fault.InvalidField.At("parameters", "must be an object")
+	}
+	encoded, err := codec.Encode(&a)
+	if err != nil {
+		return "", err
+	}
+	return canon.Hash(encoded)
+}
+
+func checkName(field, name string) error {
+	if Normal(name) == "" {
+		return fault.InvalidField.At(field, "is required")
+	}
+	// The catalogue and the policies would not know a name that only looks like theirs.
+	if strings.ContainsFunc(Normal(name), func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		return fault.InvalidField.At(field, "must not contain invisible characters")
+	}
+	return event.CheckLine(field, name, maxNameBytes)
+}
+
+// Normal is a tool's or an action's name as the catalogue and the policies know it.
+func Normal(name string) string {
+	if decoded, err := url.PathUnescape(name); err == nil && utf8.ValidString(decoded) {
+		name = decoded
+	}
+	return strings.ToLower(strings.TrimSpace(norm.NFC.String(name)))
+}
+
+// Request asks whether an agent may act.
+type Request struct {
+	Tool         string      `json:"tool" required:"true"`
+	Action       string      `json:"action" required:"true"`
+	Resource     *string     `json:"resource,omitzero"`
+	MutatesState *bool       `json:"mutates_state,omitzero" nullable:"false" default:"true" doc:"The catalogue overrides it."`
+	Parameters   codec.Raw   `json:"parameters,omitzero" doc:"An object of up to 256 KiB; {} if left out."`
+	Trust        trust.Level `json:"trust,omitzero" doc:"Lowers the trust that the action would have."`
+	CallID       string      `json:"call_id,omitzero" doc:"The call that the agent is working on."`
+	TTL          string      `json:"ttl,omitzero" doc:"Shortens the life of the approval, if one is needed."`
+	Setting
+}
+
+// Setting is what an agent says of where it acts. Nothing checks it.
+type Setting struct {
+	Environment   string `json:"environment,omitzero"`
+	SensitiveData bool   `json:"contains_sensitive_data,omitzero"`
+}
+
+// Query checks a request and returns what it asks, at the trust that the agent itself gave.
+func (r Request) Query(agent string) (Query, error) {
+	q := Query{Kind: ToolCall, AgentID: agent, Trust: r.Trust, Setting: r.Setting, Action: Action{
+		Tool: r.Tool, Action: r.Action, Resource: r.Resource, MutatesState: r.MutatesState == nil || *r.MutatesState, Parameters: r.Parameters,
+	}}
+	if r.Parameters == nil {
+		q.Action.Parameters = codec.Raw("{}")
+	}
+	var err error
+	q.ActionHash, err = q.Action.Hash()
+	return q, cmp.Or(err, r.Trust.Check(), event.CheckLine("environment", r.Environment, maxNameBytes))
+}

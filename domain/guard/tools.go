@@ -1,0 +1,134 @@
+package guard
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strconv"
+
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/table"
+)
+
+const maxActions = 500
+
+// Profile is what the catalogue says of one action.
+type Profile struct {
+	Action       string  `json:"action" required:"true"`
+	Description  string  `json:"description,omitzero"`
+	Risk         string  `json:"risk,omitzero" enum:"low,medium,high,critical" default:"medium"`
+	MutatesState *bool   `json:"mutates_state,omitzero" nullable:"false" default:"true"`
+	AtLeast      Outcome `json:"at_least,omitzero" enum:"require_approval,deny" doc:"No policy can decide more leniently."`
+}
+
+// The risks that the catalogue can give, and that of an action which it does not have.
+const (
+	RiskLow      = "low"
+	RiskMedium   = "medium"
+	RiskHigh     = "high"
+	RiskCritical = "critical"
+	RiskUnknown  = "unknown"
+)
+
+// Actions is all that a tool can do.
+type Actions struct {
+	Actions []Profile `json:"actions" maxItems:"500"`
+}
+
+// ToolSet records a tool's entry in the catalogue, which replaces any earlier one.
+type ToolSet struct {
+	Name    string    `json:"name"`
+	Actions []Profile `json:"actions"`
+}
+
+// ToolRemoved takes a tool out of the catalogue.
+type ToolRemoved struct {
+	Name string `json:"name"`
+}
+
+func (f ToolSet) Header() event.Envelope {
+	return event.Envelope{Type: "parley.tool.set.v1", Subject: f.Name}
+}
+
+func (f ToolRemoved) Header() event.Envelope {
+	return event.Envelope{Type: "parley.tool.removed.v1", Subject: f.Name}
+}
+
+// Catalogue is what admins have said of tools.
+type Catalogue struct{ tools table.Table[ToolSet] }
+
+// Evolve applies one event.
+func (c Catalogue) Evolve(e event.Event) Catalogue {
+	switch fact := e.Fact.(type) {
+	case ToolSet:
+		c.tools = c.tools.With(fact.Name, fact)
+	case ToolRemoved:
+		c.tools = c.tools.Without(fact.Name)
+	}
+	return c
+}
+
+// After yields the tools whose names sort after the given one.
+func (c Catalogue) After(name string) iter.Seq[ToolSet] { return c.tools.After(name) }
+
+// Tool returns one entry.
+func (c Catalogue) Tool(name string) (ToolSet, error) {
+	tool, ok := c.tools.Get(Normal(name))
+	if !ok {
+		return tool, fault.NotFound.At("name", "the catalogue has no tool %.200q", name)
+	}
+	return tool, nil
+}
+
+// SetTool decides on a tool's entry.
+func SetTool(name string, given Actions) ([]event.Fact, error) {
+	if len(given.Actions) == 0 || len(given.Actions) > maxActions {
+		return nil, fault.InvalidField.At("actions", "give 1 to %d", maxActions)
+	}
+	tool := ToolSet{Name: Normal(name)}
+	for i, p := range given.Actions {
+		err := cmp.Or(checkName("action", p.Action), event.CheckProse("description", p.Description, maxReasonBytes))
+		p.Action, p.Risk, p.MutatesState = Normal(p.Action), cmp.Or(p.Risk, RiskMedium), cmp.Or(p.MutatesState, new(true))
+		switch _, repeated := tool.profile(p.Action); {
+		case err != nil:
+		case repeated:
+			err = fault.InvalidField.At("action", "%q is given twice", p.Action)
+		case !slices.Contains([]string{RiskLow, RiskMedium, RiskHigh, RiskCritical}, p.Risk):
+			err = fault.InvalidField.At("risk", "%.40q is not low, medium, high or critical", p.Risk)
+		case p.AtLeast != "" && p.AtLeast != RequireApproval && p.AtLeast != Deny:
+			err = fault.InvalidField.At("at_least", "%.40q is not require_approval or deny", p.AtLeast)
+		}
+		if err != nil {
+			return nil, fault.Within("actions."+strconv.Itoa(i), err)
+		}
+		tool.Actions = append(tool.Actions, p)
+	}
+	return []event.Fact{tool}, checkName("name", name)
+}
+
+func (f ToolSet) profile(action string) (Profile, bool) {
+	for _, p := range f.Actions {
+		if p.Action == action {
+			return p, true
+		}
+	}
+	return Profile{}, false
+}
+
+// Assessment is what counts of an action, once the catalogue has had its say.
+type Assessment struct {
+	MutatesState bool    `json:"mutates_state"`
+	Risk         string  `json:"risk" enum:"low,medium,high,critical,unknown"`
+	AtLeast      Outcome `json:"at_least,omitzero" enum:"require_approval,deny"`
+}
+
+// Assess takes the agent's word only for a tool that the catalogue does not have.
+// An action that a listed tool lacks counts as a mutation, so a new spelling gains nothing.
+func (c Catalogue) Assess(a Action) Assessment {
+	tool, listed := c.tools.Get(Normal(a.Tool))
+	if p, ok := tool.profile(Normal(a.Action)); ok {
+		return Assessment{*p.MutatesState, p.Risk, p.AtLeast}
+	}
+	return Assessment{MutatesState: listed || a.MutatesState, Risk: RiskUnknown}
+}

@@ -1,0 +1,113 @@
+// Package receipt holds the one hash chain that records what the guard and its approvers decided.
+package receipt
+
+import (
+	"time"
+
+	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/canon"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/guard"
+	"github.com/parley/parley/domain/trust"
+)
+
+// StreamID is the id of the one stream in Streams.
+const StreamID = "main"
+
+// Streams is the category of the chain. A receipt's revision is its number less one.
+var Streams = event.Category{Name: "receipts", Facts: []event.Fact{Receipt{}}}
+
+// Receipt is one link of the chain. Its fields are in canonical order, so that
+// encoding one without its Hash gives the form that is hashed.
+type Receipt struct {
+	Action        string      `json:"action,omitzero"`
+	ActionHash    string      `json:"action_hash,omitzero"`
+	AgentID       string      `json:"agent_id"`
+	ApprovalID    string      `json:"approval_id,omitzero"`
+	Approver      event.Actor `json:"approver,omitzero"`
+	Cause         event.Ref   `json:"cause" doc:"The cursor of the event that this is the receipt for."`
+	ClaimedHash   string      `json:"claimed_action_hash,omitzero" doc:"For tampering: the hash that did not match."`
+	Decision      string      `json:"decision" enum:"allow,deny,require_approval,approved,rejected,expired,withdrawn,consumed,tamper_attempt"`
+	EventID       string      `json:"event_id" doc:"The id of that event."`
+	Number        int64       `json:"number" doc:"Its place in the chain, from 1."`
+	PolicyVersion int         `json:"policy_version,omitzero"`
+	Previous      string      `json:"prev_receipt_hash" doc:"Empty for the first."`
+	Hash          string      `json:"receipt_hash,omitzero" required:"true" doc:"Of all the other members."`
+	Resource      string      `json:"resource,omitzero"`
+	Trust         trust.Level `json:"source_trust,omitzero"`
+	Tool          string      `json:"tool,omitzero"`
+	Time          time.Time   `json:"ts"`
+}
+
+func (r Receipt) Header() event.Envelope {
+	return event.Envelope{Type: "parley.receipt.sealed.v1", CausationID: r.EventID, Cause: r.Cause}
+}
+
+// Due reports whether a fact gets a receipt.
+func Due(fact event.Fact) bool {
+	switch fact.(type) {
+	case guard.Decided, approval.Approved, approval.Rejected, approval.Expired, approval.Withdrawn, approval.Consumed, approval.Tampered:
+		return true
+	default:
+		return false
+	}
+}
+
+// For returns the receipt of an event for which one is Due, not yet in the chain.
+func For(e *event.Event) Receipt {
+	r := Receipt{Cause: e.Ref(), EventID: e.ID, Time: e.Recorded}
+	var p approval.Parties
+	switch fact := e.Fact.(type) {
+	case guard.Decided:
+		p = approval.Parties{ApprovalID: fact.ApprovalID(), AgentID: fact.AgentID, Subject: approval.SubjectOf(fact.Query)}
+		r.Decision, r.PolicyVersion = string(fact.Decision), fact.PolicyVersion
+	case approval.Approved:
+		p, r.Decision, r.Approver = fact.Parties, approval.StatusApproved, e.Actor
+	case approval.Rejected:
+		p, r.Decision, r.Approver = fact.Parties, approval.StatusRejected, e.Actor
+	case approval.Expired:
+		p, r.Decision = fact.Parties, approval.StatusExpired
+	case approval.Withdrawn:
+		p, r.Decision = fact.Parties, approval.StatusWithdrawn
+	case approval.Consumed:
+		p, r.Decision = fact.Parties, approval.StatusConsumed
+	case approval.Tampered:
+		if p, r.Decision, r.ClaimedHash = fact.Parties, "tamper_attempt", fact.ClaimedHash; fact.Attempt != "consume" {
+			r.Approver = e.Actor
+		}
+	}
+	r.AgentID, r.ApprovalID, r.Tool, r.Action, r.Resource, r.Trust, r.ActionHash =
+		p.AgentID, p.ApprovalID, p.Tool, p.ActionName, p.Resource, p.Trust, p.ActionHash
+	return r
+}
+
+// Head is the end of the chain.
+type Head struct {
+	Count int64     `json:"count"`
+	Hash  string    `json:"receipt_hash" doc:"Empty while there are no receipts."`
+	Cause event.Ref `json:"-"`
+}
+
+// Evolve applies one event. The last event alone fixes the state.
+func (h Head) Evolve(e event.Event) Head {
+	if r, ok := e.Fact.(Receipt); ok {
+		return Head{r.Number, r.Hash, r.Cause}
+	}
+	return h
+}
+
+// Extend links receipts to the chain.
+func (h Head) Extend(receipts []Receipt) ([]event.Fact, error) {
+	facts := make([]event.Fact, len(receipts))
+	for i, r := range receipts {
+		r.Number, r.Previous = h.Count+1, h.Hash
+		form, err := codec.Encode(&r)
+		if err != nil {
+			return nil, err
+		}
+		r.Hash = canon.Sum(form)
+		facts[i], h = r, Head{r.Number, r.Hash, r.Cause}
+	}
+	return facts, nil
+}
