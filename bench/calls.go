@@ -5,47 +5,24 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"net/http"
-	"os"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/sync/errgroup"
 )
 
 const (
-	serveEmptyArgument = "serve-empty"
-	giveCallCredit     = `{"command":"credit","body":{"calls":%d}}`
+	giveCallCredit = `{"command":"credit","body":{"calls":%d}}`
+	callPath       = "/v1/calls?wait=60s"
+	beforeInput    = `{"target":"worker.echo","input":`
 )
 
-// serveEmpty is the yardstick for calls: a net/http handler that does nothing.
-func serveEmpty() error {
-	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	fmt.Println("http://" + listener.Addr().String())
-	server := http.Server{Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), ReadHeaderTimeout: time.Minute}
-	return server.Serve(listener)
+func echoRequest(caller, number int) []byte {
+	return fmt.Appendf(nil, "%s%s}", beforeInput, payload(caller, number))
 }
 
-func emptyHandler(ctx context.Context, _ string, load workload) (float64, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return 0, err
-	}
-	server, err := startProcess(ctx, nil, self, serveEmptyArgument)
-	if err != nil {
-		return 0, err
-	}
-	defer server.stop()
-	callers := make([]connection, load.senders)
-	for i := range callers {
-		callers[i] = parley{process: server}.connect(ctx, "none")
-	}
-	return load.callRate(ctx, callers, func(_, _ []byte) error { return nil })
+func emptyForCalls(ctx context.Context, _ string, load workload) (float64, error) {
+	return againstEmpty(ctx, load, callPath, echoRequest)
 }
 
 func echoCalls(binary string) trial {
@@ -72,7 +49,10 @@ func echoCalls(binary string) trial {
 		ctx, stop := context.WithCancelCause(ctx)
 		defer stop(nil)
 		go func() { stop(worker.echo(ctx, concurrency)) }()
-		return load.callRate(ctx, callers, checkEcho)
+		return load.requestRate(ctx, echoRequest, func(ctx context.Context, caller, _ int, body []byte) error {
+			answer, err := callers[caller].call(ctx, http.MethodPost, callPath, body)
+			return cmp.Or(err, checkEcho(body[len(beforeInput):len(body)-1], answer))
+		}, nil)
 	}
 }
 
@@ -123,29 +103,4 @@ func checkEcho(input, answer []byte) error {
 		return fmt.Errorf("a call did not give its input back: %.200s", answer)
 	}
 	return nil
-}
-
-// callRate times callers that each wait for one answer before the next request.
-func (w workload) callRate(ctx context.Context, callers []connection, check func(input, answer []byte) error) (float64, error) {
-	inputs := make([][][]byte, len(callers))
-	for i := range inputs {
-		for number := range w.each {
-			inputs[i] = append(inputs[i], payload(i, number))
-		}
-	}
-	began := time.Now()
-	group, ctx := errgroup.WithContext(ctx)
-	for i, caller := range callers {
-		group.Go(func() error {
-			for _, input := range inputs[i] {
-				answer, err := caller.call(ctx, http.MethodPost, "/v1/calls?wait=60s", fmt.Appendf(nil, `{"target":"worker.echo","input":%s}`, input))
-				if err = cmp.Or(err, check(input, answer)); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	err := group.Wait()
-	return float64(len(callers)*w.each) / time.Since(began).Seconds(), err
 }

@@ -36,7 +36,7 @@ func main() {
 		log.Fatal(serveEmpty())
 	}
 	var (
-		only   = flag.String("only", "", "run just one part: messages, calls, memory or amqp")
+		only   = flag.String("only", "", "run just one part: messages, calls, decisions, memory or amqp")
 		binary = flag.String("parley", "../bin/parley", "the parley binary")
 		rounds = flag.Int("rounds", 5, "how often to run each contender")
 		load   workload
@@ -55,9 +55,9 @@ func main() {
 func run(ctx context.Context, binary string, load workload, rounds int, only string) error {
 	fmt.Printf("Payloads of %d bytes; median of %d on %d cores\n", payloadBytes, rounds, runtime.NumCPU())
 	parts := map[string]func(context.Context, string, workload, int) error{
-		"messages": compareMessages, "calls": compareCalls, "memory": reportMemory, "amqp": compareAMQP,
+		"messages": compareMessages, "calls": compareCalls, "decisions": compareDecisions, "memory": reportMemory, "amqp": compareAMQP,
 	}
-	names := []string{"messages", "calls", "memory", "amqp"}
+	names := []string{"messages", "calls", "decisions", "memory", "amqp"}
 	if only != "" {
 		if parts[only] == nil {
 			return fmt.Errorf("-only %q is not one of %s", only, names)
@@ -83,8 +83,15 @@ func compareMessages(ctx context.Context, binary string, load workload, rounds i
 
 func compareCalls(ctx context.Context, binary string, load workload, rounds int) error {
 	return compare(ctx, fmt.Sprintf("Calls, %d callers x %d", load.senders, load.each), load, rounds, []*contender{
-		{name: "An empty net/http handler", trial: emptyHandler},
+		{name: "An empty net/http handler", trial: emptyForCalls},
 		{name: "Parley embedded, echo worker on WebSocket", trial: echoCalls(binary)},
+	})
+}
+
+func compareDecisions(ctx context.Context, binary string, load workload, rounds int) error {
+	return compare(ctx, fmt.Sprintf("Decisions, %d callers x %d", load.senders, load.each), load, rounds, []*contender{
+		{name: "An empty net/http handler", trial: emptyForDecisions},
+		{name: "Parley embedded, with receipts", trial: durableDecisions(binary)},
 	})
 }
 

@@ -31,6 +31,12 @@ func TestCommandLine(t *testing.T) {
 					"keep": func(ts *testscript.TestScript, _ bool, args []string) {
 						ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
 					},
+					// authorize TOKEN BODY asks as an agent, and sets APPROVAL and HASH.
+					"authorize": func(ts *testscript.TestScript, _ bool, args []string) {
+						answer := holder{s, "", args[0]}.ok("POST /v1/authorize", args[1])
+						ts.Setenv("APPROVAL", answer.Get("approval.id").Str)
+						ts.Setenv("HASH", answer.Get("action_hash").Str)
+					},
 					// keep-key-id NAME puts the id inside the last printed token in a variable.
 					"keep-key-id": func(ts *testscript.TestScript, _ bool, args []string) {
 						ts.Setenv(args[0], strings.Split(ts.ReadFile("stdout"), "_")[1])

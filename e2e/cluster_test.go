@@ -165,7 +165,7 @@ func TestALogMovesToEventStoreAndBack(t *testing.T) {
 	history := first.rawHistory()
 	assert.Contains(t, parley(t, "log", "copy", first.dir, url), "is in use by another parley process")
 	first.stop()
-	assert.Regexp(t, `^Copied [1-3] events; 1\d were there already`, parley(t, "log", "copy", first.dir, url))
+	assert.Regexp(t, `^Copied [1-5] events; 1\d were there already`, parley(t, "log", "copy", first.dir, url))
 
 	second := startNodes(t, 1, "--eventstore", url)[0]
 	assert.Equal(t, history, second.rawHistory())

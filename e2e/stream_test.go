@@ -78,7 +78,7 @@ func TestARevokedReaderLosesItsStream(t *testing.T) {
 func TestHistoryComesInPages(t *testing.T) {
 	s := serve(t)
 	s.agent("alice").beat()
-	want := `["parley.mesh.created.v1","parley.key.issued.v1","parley.agent.arrived.v1","parley.agent.registered.v1","parley.token.issued.v1"`
+	want := `["parley.mesh.created.v1","parley.policy.set.v1","parley.key.issued.v1","parley.agent.arrived.v1","parley.agent.registered.v1","parley.token.issued.v1"`
 	assert.Equal(t, want+`,"parley.heartbeat.received.v1"]`, s.get("/v1/events").at("items.#.type"))
 	assert.Equal(t, want+`]`, s.get("/v1/events?heartbeats=false").at("items.#.type"))
 

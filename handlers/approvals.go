@@ -102,7 +102,7 @@ func (a *App) rule(
 }
 
 // Consume spends an approval on the action that has that hash. Only one request ever succeeds.
-func (a *App) Consume(ctx context.Context, by Caller, id string, claim approval.Claim) (approval.Approval, error) {
+func (a *App) Consume(ctx context.Context, by Caller, id string, claim approval.Intent) (approval.Approval, error) {
 	agent, isAgent := by.agent()
 	if !isAgent {
 		return approval.Approval{}, fault.Forbidden.New("only the agent that asked for an approval can consume it")

@@ -33,7 +33,7 @@ type ApprovalNeeded struct {
 
 // Authorize decides whether an agent may act, and records the answer. Under a
 // call, the idempotency key is that call's alone, so a retried function finds its approval.
-func (a *App) Authorize(ctx context.Context, by Caller, request guard.Request) Pending[Authorization] {
+func (a *App) Authorize(ctx context.Context, by Caller, request guard.Proposal) Pending[Authorization] {
 	agent, isAgent := by.Actor.Agent()
 	if !isAgent {
 		return Refused[Authorization](fault.Forbidden.New("only an agent can ask to act; use the token that it got when it registered"))

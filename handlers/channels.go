@@ -31,7 +31,7 @@ func (a *App) describeChannel(c channel.Set) Channel {
 }
 
 // SetChannel sets a channel up, in place of any of that name.
-func (a *App) SetChannel(ctx context.Context, by Caller, name string, d channel.Definition) (Channel, error) {
+func (a *App) SetChannel(ctx context.Context, by Caller, name string, d channel.Setup) (Channel, error) {
 	key := a.config.MasterKey
 	result, err := a.administer(ctx, by, named("channels.set", name, d.Settings, key.Blind(d.URL), key.Blind(d.Secret)),
 		func(t *turn[control.State]) ([]event.Fact, error) {

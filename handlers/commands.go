@@ -63,7 +63,7 @@ type (
 	}
 	consumeBody struct {
 		aboutApproval
-		approval.Claim
+		approval.Intent
 	}
 	setBody struct {
 		memory.Slot
@@ -154,11 +154,11 @@ var commands = map[string]commandFunc{
 	"calls.pause": withBody(func(ctx context.Context, a *App, by Caller, _ string, p pauseBody) Pending[approval.Approval] {
 		return done(a.Pause(ctx, by, p.CallID, p.Pause))
 	}),
-	"authorize": withBody(func(ctx context.Context, a *App, by Caller, _ string, request guard.Request) Pending[Authorization] {
+	"authorize": withBody(func(ctx context.Context, a *App, by Caller, _ string, request guard.Proposal) Pending[Authorization] {
 		return a.Authorize(ctx, by, request)
 	}),
 	"approvals.consume": withBody(func(ctx context.Context, a *App, by Caller, _ string, body consumeBody) Pending[approval.Approval] {
-		return done(a.Consume(ctx, by, body.ApprovalID, body.Claim))
+		return done(a.Consume(ctx, by, body.ApprovalID, body.Intent))
 	}),
 	"approvals.get": withBody(func(ctx context.Context, a *App, by Caller, _ string, body aboutApproval) Pending[approval.Approval] {
 		return done(a.Approval(ctx, by, body.ApprovalID, 0))

@@ -46,31 +46,31 @@ func (a *App) Incidents(ctx context.Context, by Caller, filter projections.Incid
 	return pageOf(incidents, func(i projections.Incident) string { return i.ID }), err
 }
 
-// Incident is an incident and its story.
-type Incident struct {
+// IncidentStory is an incident and its story.
+type IncidentStory struct {
 	projections.Incident
 	Narrative string `json:"narrative" doc:"Plain text, built from its events."`
 }
 
 // Incident returns one, with its narrative.
-func (a *App) Incident(ctx context.Context, by Caller, id string) (Incident, error) {
+func (a *App) Incident(ctx context.Context, by Caller, id string) (IncidentStory, error) {
 	found, err := a.findIncident(ctx, by, id, access.ReadAll)
 	if err != nil {
-		return Incident{}, err
+		return IncidentStory{}, err
 	}
 	stored, err := a.views.IncidentEvents(ctx, found, narratedEvents)
 	events, unreadable := decodeAll(stored)
 	if err = cmp.Or(err, unreadable); err != nil {
-		return Incident{}, err
+		return IncidentStory{}, err
 	}
 	for _, ref := range found.Evidence {
 		e, err := a.read(ctx, ref)
 		if err != nil {
-			return Incident{}, err
+			return IncidentStory{}, err
 		}
 		events = append(events, e)
 	}
-	return Incident{found, incident.Narrate(incident.Opened{IncidentID: id, Finding: found.Finding}, events)}, nil
+	return IncidentStory{found, incident.Narrate(incident.Opened{IncidentID: id, Finding: found.Finding}, events)}, nil
 }
 
 func (a *App) findIncident(ctx context.Context, by Caller, id string, permission access.Permission) (projections.Incident, error) {

@@ -18,14 +18,18 @@ import (
 	"github.com/parley/parley/adapters/pebble"
 	"github.com/parley/parley/domain/approval"
 	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/channel"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/function"
+	"github.com/parley/parley/domain/guard"
+	"github.com/parley/parley/domain/incident"
 	"github.com/parley/parley/domain/memory"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/notice"
 	"github.com/parley/parley/domain/preference"
+	"github.com/parley/parley/domain/receipt"
 	"github.com/parley/parley/domain/trigger"
 )
 
@@ -148,7 +152,15 @@ func TestAReplayGivesTheRowsOfTheLiveViews(t *testing.T) {
 			s.add("m.calls-r2", call.Requested{About: paused, AgentID: "c", Function: "f", Input: one, Attempt: 1})
 		},
 		func() { s.add("m.calls-r2", call.Paused{About: paused, Approval: question}) },
-		func() { s.add("m.approval-p1", question) },
+		func() {
+			s.add("m.control-main", channel.Set{Name: "ops", Settings: channel.Settings{EventTypes: []string{question.Header().Type}}})
+		},
+		func() { s.add("m.decision-p1", question) },
+		func() { s.add("m.decision-d1", guard.Decided{Query: guard.Contact("a", "b", "")}) },
+		func() { s.add("m.decision-d2", guard.Decided{Query: guard.Contact("a", "b", "")}) },
+		func() { s.add("m.receipts-main", receipt.Receipt{Number: 1}) },
+		func() { s.add("m.alert-1", incident.Alert{AlertID: "1"}) },
+		func() { s.add("m.incidents-a", incident.Opened{IncidentID: "a.1"}) },
 		func() {
 			s.add("m.memory-k", memory.Set{Slot: memory.Slot{Scope: "global", Key: "k"}, Version: 1, Content: memory.Content{Value: one}})
 		},

@@ -37,17 +37,17 @@ func (e edge) approvalRoutes() {
 	}, func(a approval.Approval) any { return approvalRow(a) })
 	e.route(http.MethodGet, "/v1/approvals/{id}", e.poll)
 	e.route(http.MethodPost, "/v1/approvals/{id}/consume", e.consume)
-	e.ruling("approve", func(r request, a approval.Approval, ruling approval.Ruling, _ guard.Request) (approval.Approval, error) {
+	e.ruling("approve", func(r request, a approval.Approval, ruling approval.Ruling, _ guard.Proposal) (approval.Approval, error) {
 		// AegisAgent's clients approve after they edit, and here the edit has done that.
 		if a.OriginalAction != nil && a.DecidedBy == r.By.Actor && statuses[a.Status] == approved {
 			return a, nil
 		}
 		return e.app.Approve(r.Context(), r.By, a.ID, ruling)
 	})
-	e.ruling("reject", func(r request, a approval.Approval, ruling approval.Ruling, _ guard.Request) (approval.Approval, error) {
+	e.ruling("reject", func(r request, a approval.Approval, ruling approval.Ruling, _ guard.Proposal) (approval.Approval, error) {
 		return e.app.Reject(r.Context(), r.By, a.ID, ruling)
 	})
-	e.ruling("edit", func(r request, a approval.Approval, ruling approval.Ruling, call guard.Request) (_ approval.Approval, err error) {
+	e.ruling("edit", func(r request, a approval.Approval, ruling approval.Ruling, call guard.Proposal) (_ approval.Approval, err error) {
 		edit := approval.Edit{Ruling: ruling, Resource: call.Resource}
 		if a.Action != nil {
 			if cmp.Or(call.Tool, a.Action.Tool) != a.Action.Tool || cmp.Or(call.Action, a.Action.Action) != a.Action.Action {
@@ -62,12 +62,12 @@ func (e edge) approvalRoutes() {
 }
 
 // ruling names the approval's own hash for a client that names none. That of a pending approval never changes.
-func (e edge) ruling(verb string, decide func(request, approval.Approval, approval.Ruling, guard.Request) (approval.Approval, error)) {
+func (e edge) ruling(verb string, decide func(request, approval.Approval, approval.Ruling, guard.Proposal) (approval.Approval, error)) {
 	e.route(http.MethodPost, "/v1/approvals/{id}/"+verb, func(r request) (any, error) {
 		body, err := bodyOf[struct {
-			approval.Claim
-			Reason string        `json:"reason"`
-			Call   guard.Request `json:"edited_tool_call"`
+			approval.Intent
+			Reason string         `json:"reason"`
+			Call   guard.Proposal `json:"edited_tool_call"`
 		}](r)
 		if err = cmp.Or(r.By.Need(access.Approve), err); err != nil {
 			return nil, err
@@ -76,8 +76,8 @@ func (e edge) ruling(verb string, decide func(request, approval.Approval, approv
 		if err != nil {
 			return nil, err
 		}
-		claim := approval.Claim{ActionHash: cmp.Or(body.ActionHash, a.ActionHash)}
-		a, err = decide(r, a, approval.Ruling{Claim: claim, Answer: approval.Answer{Comment: body.Reason}}, body.Call)
+		claim := approval.Intent{ActionHash: cmp.Or(body.ActionHash, a.ActionHash)}
+		a, err = decide(r, a, approval.Ruling{Intent: claim, Answer: approval.Answer{Comment: body.Reason}}, body.Call)
 		return object{"status": "success", "approval_id": a.ID, "effective_action_hash": a.ActionHash, "original_action_hash": cmp.Or(a.OriginalHash, a.ActionHash)}, err
 	})
 }
@@ -125,7 +125,7 @@ func (e edge) poll(r request) (any, error) {
 		return row, nil
 	}
 	by.Key = ""
-	if _, err = e.app.Consume(r.Context(), by, a.ID, approval.Claim{ActionHash: a.ActionHash}); errors.Is(err, fault.ApprovalUsed) {
+	if _, err = e.app.Consume(r.Context(), by, a.ID, approval.Intent{ActionHash: a.ActionHash}); errors.Is(err, fault.ApprovalUsed) {
 		row["status"], err = consumed, nil
 	} else if errors.Is(err, fault.AgentFrozen) {
 		row["status"], row["reason"], err = rejected, "the agent is frozen", nil
@@ -143,7 +143,7 @@ func (e edge) consume(r request) (any, error) {
 	}
 	a, by, _, err := e.read(r)
 	if err == nil {
-		a, err = e.app.Consume(r.Context(), by, a.ID, approval.Claim{ActionHash: cmp.Or(body.Hash, a.ActionHash)})
+		a, err = e.app.Consume(r.Context(), by, a.ID, approval.Intent{ActionHash: cmp.Or(body.Hash, a.ActionHash)})
 	}
 	return object{"status": "consumed", "approval_id": a.ID, "action_hash": a.ActionHash}, err
 }

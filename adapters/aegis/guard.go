@@ -46,7 +46,7 @@ type authorizeBody struct {
 		ID          string `json:"id"`
 		Environment string `json:"environment"`
 	} `json:"agent"`
-	ToolCall guard.Request `json:"tool_call"`
+	ToolCall guard.Proposal `json:"tool_call"`
 	Context  struct {
 		Trust         trust.Level `json:"source_trust"`
 		SensitiveData bool        `json:"contains_sensitive_data"`
@@ -121,7 +121,7 @@ func (e edge) setTool(r request) (any, error) {
 		Key     string `json:"skill_key"`
 		Risk    string `json:"default_risk"`
 		Actions []struct {
-			guard.Profile
+			guard.ActionProfile
 			Key              string        `json:"action_key"`
 			ApprovalRequired bool          `json:"approval_required"`
 			DefaultDecision  guard.Outcome `json:"default_decision"`
@@ -137,7 +137,7 @@ func (e edge) setTool(r request) (any, error) {
 		} else if a.ApprovalRequired || a.DefaultDecision == guard.RequireApproval {
 			a.AtLeast = guard.RequireApproval
 		}
-		given.Actions = append(given.Actions, a.Profile)
+		given.Actions = append(given.Actions, a.ActionProfile)
 	}
 	tool, err := e.app.SetTool(r.Context(), r.By, body.Key, given)
 	return object{"status": "success", "skill_id": tool.Name}, err

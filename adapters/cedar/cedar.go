@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -41,9 +40,10 @@ func Compile(policies iter.Seq[guard.Policy]) (guard.Engine, error) {
 	e := engine{}
 	for policy := range policies {
 		// Windows editors begin a file with a byte order mark.
-		statements, err := cedar.NewPolicyListFromBytes(policy.Name, []byte(strings.TrimPrefix(policy.Source, "\ufeff")))
+		source := strings.TrimPrefix(policy.Source, "\ufeff")
+		statements, err := parse(source)
 		if err != nil {
-			return nil, syntaxError(err)
+			return nil, syntaxError(source, err)
 		}
 		if len(statements) == 0 {
 			return nil, fault.InvalidPolicy.At("source", "holds no permit and no forbid")
@@ -56,16 +56,6 @@ func Compile(policies iter.Seq[guard.Policy]) (guard.Engine, error) {
 		}
 	}
 	return e, nil
-}
-
-// cedar-go gives the place of a syntax error only in its text.
-var placed = regexp.MustCompile(`(?s)<input>:(\d+):(\d+):? ?(.*)`)
-
-func syntaxError(err error) error {
-	if parts := placed.FindStringSubmatch(err.Error()); parts != nil {
-		return fault.InvalidPolicy.At("source", "line %s, column %s: %.300s", parts[1], parts[2], parts[3])
-	}
-	return fault.InvalidPolicy.At("source", "%.300s", err)
 }
 
 func (e engine) add(policy string, nth int, statement *cedar.Policy) error {

@@ -51,7 +51,7 @@ func (s *Server) approvalRoutes() {
 			return s.app.Edit(ctx, r.by, p.ID, edit)
 		})
 	jsonRoute(s, operation("POST /v1/approvals/{id}/consume", "consume", "Spend an approval, just before running its action"),
-		func(ctx context.Context, r request, p *ByID, claim approval.Claim) (approval.Approval, error) {
+		func(ctx context.Context, r request, p *ByID, claim approval.Intent) (approval.Approval, error) {
 			return s.app.Consume(ctx, r.by, p.ID, claim)
 		})
 }

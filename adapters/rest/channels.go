@@ -18,7 +18,7 @@ func (s *Server) channelRoutes() {
 			return s.app.Channels(ctx, r.by, p.paging())
 		})
 	jsonRoute(s, operation("PUT /v1/channels/{name}", "setChannel", "Set a channel up"),
-		func(ctx context.Context, r request, p *ByName, definition channel.Definition) (handlers.Channel, error) {
+		func(ctx context.Context, r request, p *ByName, definition channel.Setup) (handlers.Channel, error) {
 			return s.app.SetChannel(ctx, r.by, p.Name, definition)
 		})
 	route(s, operation("DELETE /v1/channels/{name}", "removeChannel", "Remove a channel"),

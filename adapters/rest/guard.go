@@ -30,7 +30,7 @@ type (
 
 func (s *Server) guardRoutes() {
 	jsonRoute(s, operation(authorizePattern, "authorize", "Ask before using a tool"),
-		func(ctx context.Context, r request, _ *none, action guard.Request) (handlers.Authorization, error) {
+		func(ctx context.Context, r request, _ *none, action guard.Proposal) (handlers.Authorization, error) {
 			return s.app.Authorize(ctx, r.by, action)(ctx)
 		})
 	route(s, operation("GET /v1/decisions", "listDecisions", "List decisions, newest first"),

@@ -35,7 +35,7 @@ func (s *Server) incidentRoutes() {
 			return s.app.Incidents(ctx, r.by, projections.IncidentFilter{Agent: p.Agent, Severity: p.Severity, Status: p.Status}, p.paging())
 		})
 	route(s, operation("GET /v1/incidents/{id}", "getIncident", "Read an incident and its narrative"),
-		func(ctx context.Context, r request, p *ByID) (handlers.Incident, error) {
+		func(ctx context.Context, r request, p *ByID) (handlers.IncidentStory, error) {
 			return s.app.Incident(ctx, r.by, p.ID)
 		})
 	jsonRoute(s, operation("POST /v1/incidents/{id}/close", "closeIncident", "Close an incident"),

@@ -65,7 +65,7 @@ func decide(ctx context.Context, app *handlers.App, session handlers.SlackSessio
 		rule = app.Approve
 	}
 	id, hash, _ := strings.Cut(c.Actions[0].Value, ":")
-	decided, err := rule(ctx, by, id, approval.Ruling{Claim: approval.Claim{ActionHash: hash}, Answer: approval.Answer{Comment: "In Slack, by " + c.User.ID}})
+	decided, err := rule(ctx, by, id, approval.Ruling{Intent: approval.Intent{ActionHash: hash}, Answer: approval.Answer{Comment: "In Slack, by " + c.User.ID}})
 	if err != nil {
 		return message{}, err
 	}

@@ -19,7 +19,7 @@ func channelsCommand() *cobra.Command {
 			return []string{c.Name, c.Kind, c.Host, c.ApproverGroup, c.CallbackURL}
 		})
 	})
-	var d channel.Definition
+	var d channel.Setup
 	set := &cobra.Command{
 		Use: "set NAME URL --secret SECRET", Short: "Set a channel up, in place of any of that name", Args: exactly("NAME", "URL"),
 		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) (err error) {

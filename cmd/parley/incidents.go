@@ -32,7 +32,7 @@ func incidentsCommand() *cobra.Command {
 	show := &cobra.Command{
 		Use: "show ID", Short: "Tell an incident's story", Args: exactly("ID"),
 		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) error {
-			i, err := api.Call[handlers.Incident](cmd.Context(), client, http.MethodGet, api.Path("/v1/incidents/%s", args[0]), nil)
+			i, err := api.Call[handlers.IncidentStory](cmd.Context(), client, http.MethodGet, api.Path("/v1/incidents/%s", args[0]), nil)
 			if err != nil {
 				return err
 			}

@@ -15,14 +15,14 @@ import (
 	"github.com/parley/parley/domain/guard"
 )
 
-// Claim names the action that a person saw, or that an agent is about to run.
-type Claim struct {
+// Intent names the action that a person saw, or that an agent is about to run.
+type Intent struct {
 	ActionHash string `json:"action_hash,omitzero" doc:"Required unless the approval is a question."`
 }
 
 // Ruling is a person's yes or no.
 type Ruling struct {
-	Claim
+	Intent
 	Answer
 }
 
@@ -113,11 +113,11 @@ func (a Approval) admit(by Approver, attempt string, r Ruling, now time.Time) (t
 	case a.Action == nil:
 		return nil, nil
 	default:
-		return a.compare(attempt, r.Claim)
+		return a.compare(attempt, r.Intent)
 	}
 }
 
-func (a Approval) compare(attempt string, c Claim) (tampered []event.Fact, err error) {
+func (a Approval) compare(attempt string, c Intent) (tampered []event.Fact, err error) {
 	switch sum, err := hex.DecodeString(c.ActionHash); {
 	case c.ActionHash == "":
 		return nil, fault.InvalidField.At("action_hash", "is required")
@@ -131,7 +131,7 @@ func (a Approval) compare(attempt string, c Claim) (tampered []event.Fact, err e
 }
 
 // Consume decides on the one use of an approved action. A wrong hash is recorded, and spends nothing.
-func (a Approval) Consume(agent string, c Claim, now time.Time) ([]event.Fact, error) {
+func (a Approval) Consume(agent string, c Intent, now time.Time) ([]event.Fact, error) {
 	switch {
 	case a.Status == "":
 		return nil, Unknown()

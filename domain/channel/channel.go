@@ -58,8 +58,8 @@ type Settings struct {
 	Approvers     map[string]string `json:"approvers,omitzero" doc:"For slack: the id of the key that each Slack user id decides as."`
 }
 
-// Definition is a channel as an admin gives it.
-type Definition struct {
+// Setup is a channel as an admin gives it.
+type Setup struct {
 	Settings
 	URL    string `json:"url" required:"true" doc:"For slack, that of an incoming webhook."`
 	Secret string `json:"secret" required:"true" doc:"Signs what is sent. For slack, the app's signing secret."`
@@ -121,7 +121,7 @@ func (c Channels) Channel(name string) (Set, error) {
 }
 
 // Define decides on a channel.
-func (c Channels) Define(name string, d Definition, keys access.Keyring, seal func(string) access.Sealed) ([]event.Fact, error) {
+func (c Channels) Define(name string, d Setup, keys access.Keyring, seal func(string) access.Sealed) ([]event.Fact, error) {
 	if d.Kind = cmp.Or(d.Kind, Webhook); len(d.EventTypes) == 0 {
 		d.EventTypes = told[d.Kind]
 	}
@@ -135,7 +135,7 @@ func (c Channels) Define(name string, d Definition, keys access.Keyring, seal fu
 	return []event.Fact{Set{name, d.Settings, to.Host, seal(d.URL), seal(d.Secret)}}, err
 }
 
-func (d Definition) check() error {
+func (d Setup) check() error {
 	if told[d.Kind] == nil {
 		return fault.InvalidField.At("kind", "%.40q is not webhook, slack or aegis", d.Kind)
 	}
@@ -158,7 +158,7 @@ func (d Definition) check() error {
 	}
 }
 
-func (d Definition) checkApprovers(keys access.Keyring) error {
+func (d Setup) checkApprovers(keys access.Keyring) error {
 	if len(d.Approvers) > 0 && d.Kind != Slack || len(d.Approvers) > maxApprovers {
 		return fault.InvalidField.At("approvers", "only a slack channel has them, and at most %d", maxApprovers)
 	}

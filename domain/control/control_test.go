@@ -11,6 +11,7 @@ import (
 	spec "github.com/parley/parley/domain/domaintest"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/mesh"
 )
 
@@ -166,7 +167,7 @@ func TestJoin(t *testing.T) {
 	join := func(s control.State) ([]event.Fact, error) { return s.Join("fp") }
 	founded := control.MeshCreated{Format: 1, MasterKey: "fp"}
 	spec.Run(t, []scenario{
-		{Name: "an empty log", When: join, Then: spec.Facts(founded)},
+		{Name: "an empty log", When: join, Then: spec.Facts(founded, guard.Default())},
 		{Name: "our own log", Given: spec.Facts(founded), When: join},
 	})
 	_, err := join(control.State{Origin: control.MeshCreated{Format: 2, MasterKey: "fp"}})

@@ -76,8 +76,8 @@ func Normal(name string) string {
 	return strings.ToLower(strings.TrimSpace(norm.NFC.String(name)))
 }
 
-// Request asks whether an agent may act.
-type Request struct {
+// Proposal asks whether an agent may act.
+type Proposal struct {
 	Tool         string      `json:"tool" required:"true"`
 	Action       string      `json:"action" required:"true"`
 	Resource     *string     `json:"resource,omitzero"`
@@ -95,15 +95,15 @@ type Setting struct {
 	SensitiveData bool   `json:"contains_sensitive_data,omitzero"`
 }
 
-// Query checks a request and returns what it asks, at the trust that the agent itself gave.
-func (r Request) Query(agent string) (Query, error) {
-	q := Query{Kind: ToolCall, AgentID: agent, Trust: r.Trust, Setting: r.Setting, Action: Action{
-		Tool: r.Tool, Action: r.Action, Resource: r.Resource, MutatesState: r.MutatesState == nil || *r.MutatesState, Parameters: r.Parameters,
+// Query checks a proposal and returns what it asks, at the trust that the agent itself gave.
+func (p Proposal) Query(agent string) (Query, error) {
+	q := Query{Kind: ToolCall, AgentID: agent, Trust: p.Trust, Setting: p.Setting, Action: Action{
+		Tool: p.Tool, Action: p.Action, Resource: p.Resource, MutatesState: p.MutatesState == nil || *p.MutatesState, Parameters: p.Parameters,
 	}}
-	if r.Parameters == nil {
+	if p.Parameters == nil {
 		q.Action.Parameters = codec.Raw("{}")
 	}
 	var err error
 	q.ActionHash, err = q.Action.Hash()
-	return q, cmp.Or(err, r.Trust.Check(), event.CheckLine("environment", r.Environment, maxNameBytes))
+	return q, cmp.Or(err, p.Trust.Check(), event.CheckLine("environment", p.Environment, maxNameBytes))
 }

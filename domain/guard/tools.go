@@ -13,8 +13,8 @@ import (
 
 const maxActions = 500
 
-// Profile is what the catalogue says of one action.
-type Profile struct {
+// ActionProfile is what the catalogue says of one action.
+type ActionProfile struct {
 	Action       string  `json:"action" required:"true"`
 	Description  string  `json:"description,omitzero"`
 	Risk         string  `json:"risk,omitzero" enum:"low,medium,high,critical" default:"medium"`
@@ -33,13 +33,13 @@ const (
 
 // Actions is all that a tool can do.
 type Actions struct {
-	Actions []Profile `json:"actions" maxItems:"500"`
+	Actions []ActionProfile `json:"actions" maxItems:"500"`
 }
 
 // ToolSet records a tool's entry in the catalogue, which replaces any earlier one.
 type ToolSet struct {
-	Name    string    `json:"name"`
-	Actions []Profile `json:"actions"`
+	Name    string          `json:"name"`
+	Actions []ActionProfile `json:"actions"`
 }
 
 // ToolRemoved takes a tool out of the catalogue.
@@ -107,13 +107,13 @@ func SetTool(name string, given Actions) ([]event.Fact, error) {
 	return []event.Fact{tool}, checkName("name", name)
 }
 
-func (f ToolSet) profile(action string) (Profile, bool) {
+func (f ToolSet) profile(action string) (ActionProfile, bool) {
 	for _, p := range f.Actions {
 		if p.Action == action {
 			return p, true
 		}
 	}
-	return Profile{}, false
+	return ActionProfile{}, false
 }
 
 // Assessment is what counts of an action, once the catalogue has had its say.

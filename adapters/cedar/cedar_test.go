@@ -1,0 +1,63 @@
+package cedar
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/guard"
+)
+
+func compile(source string) (guard.Engine, error) {
+	return Compile(slices.Values([]guard.Policy{{PolicySet: guard.PolicySet{Name: "p", Text: guard.Text{Source: source}}}}))
+}
+
+func TestWhatARuleSeesOfParameters(t *testing.T) {
+	long := "[" + strings.Repeat("1,", maxSetSize) + "1]"
+	for _, c := range []struct{ value, condition, want string }{
+		{"100", "context.parameters.v == 100", "match"},
+		{"1.00e2", "context.parameters.v == 100", "match"},
+		{"9007199254740993", "context.parameters.v > 9007199254740992", "match"},
+		{"100.5", "context.parameters.v > 100", "failure"},
+		{"100.5", `context.decimals.v.greaterThan(decimal("100.0"))`, "match"},
+		{"-101", `context.decimals.v.lessThan(decimal("-100.5"))`, "match"},
+		{"100.00001", `context.decimals.v.greaterThan(decimal("100.0"))`, "failure"},
+		{"9223372036854775808", "context.parameters.v > 0", "failure"},
+		{"1e999999999", "context.parameters.v > 0", "failure"},
+		{"null", "context.parameters has v", "none"},
+		{`{"to":["a",null,{"b":true}]}`, `context.parameters.v.to.containsAll(["a", {b: true}])`, "match"},
+		{`{"__entity":{"type":"Agent","id":"bot"}}`, "context.parameters.v == principal", "none"},
+		{long, "context.parameters.v.contains(2)", "failure"},
+		{long, "context.parameters has v", "match"},
+	} {
+		e, err := compile("forbid (principal, action, resource) when { " + c.condition + " };")
+		require.NoError(t, err)
+		rules, err := e.Match(guard.Query{Kind: guard.ToolCall, AgentID: "bot", Action: guard.Action{Parameters: codec.Raw(`{"v":` + c.value + `}`)}})
+		got := []string{"none", "match"}[len(rules)]
+		if err != nil {
+			got = "failure"
+		}
+		assert.Equal(t, c.want, got, "%.40s: %s", c.value, c.condition)
+	}
+}
+
+func TestAnUnsoundPolicyIsRefusedWithItsPlace(t *testing.T) {
+	const rule = " (principal, action, resource);"
+	for _, source := range []string{
+		"permit (principal, action, resource)", `permit (principal, action, resource) when { "open };`, "allow" + rule, "permit" + rule + " \x00",
+		"permit (principal, action, resource) when { 99999999999999999999 > 1 };", "permit (principal, action, resource) when { nope(1) };",
+		`permit (principal, action, resource) when { "\q" };`, `permit (principal == Agent::"\u{110000}", action, resource);`,
+		`@decision("redact") permit` + rule, `@decision("require_approval") forbid` + rule, `@approver_group("finance") permit` + rule,
+		`@decision("require_approval") @ttl("soon") permit` + rule, `@fallback forbid` + rule,
+		`permit (principal, action == Action::"call", resource);`, `forbid (principal, action == Action::"tool_cal", resource);`,
+	} {
+		_, err := compile("\ufeff// A comment\r\n\r\n" + source)
+		require.ErrorIs(t, err, fault.InvalidPolicy, source)
+		assert.Regexp(t, `^source: line 3, column \d+: \S`, err.Error(), source)
+	}
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+)
+
+const (
+	guardedAgents = 100
+	policyCount   = 50
+	centsLimit    = 900
+)
+
+// cents makes one request in ten go over the limit.
+func cents(caller, number int) int { return (caller*131+number*37)%1000 + 1 }
+
+func proposal(caller, number int) []byte {
+	return fmt.Appendf(nil, `{"tool":"shop%d","action":"refund","resource":"order-%d-%d","parameters":{"cents":%d,"currency":"eur","reason":"damaged"}}`,
+		(caller+number)%policyCount, caller, number, cents(caller, number))
+}
+
+func emptyForDecisions(ctx context.Context, _ string, load workload) (float64, error) {
+	return againstEmpty(ctx, load, "/v1/authorize", proposal)
+}
+
+func durableDecisions(binary string) trial {
+	return func(ctx context.Context, dir string, load workload) (float64, error) {
+		p, err := serveParley(ctx, binary, dir)
+		if err != nil {
+			return 0, err
+		}
+		defer p.stop()
+		admin := p.connect(ctx, p.adminToken)
+		tokens, err := p.setUpGuard(ctx, admin)
+		if err != nil {
+			return 0, err
+		}
+		callers := p.connections(ctx, load.senders)
+		return load.requestRate(ctx, proposal, func(ctx context.Context, caller, number int, body []byte) error {
+			as := callers[caller]
+			as.token = tokens[(caller+number*load.senders)%guardedAgents]
+			answer, err := as.call(ctx, http.MethodPost, "/v1/authorize", body)
+			want := `"decision":"allow"`
+			if cents(caller, number) > centsLimit {
+				want = `"decision":"deny"`
+			}
+			if err == nil && !bytes.Contains(answer, []byte(want)) {
+				err = fmt.Errorf("%s was answered with %s", body, answer)
+			}
+			return err
+		}, func() error { return awaitReceipts(ctx, admin, load.senders*load.each) })
+	}
+}
+
+// setUpGuard gives each tool a policy of its own, which reads a parameter, and returns the agents' tokens.
+func (p parley) setUpGuard(ctx context.Context, admin connection) (tokens []string, err error) {
+	for i := range policyCount {
+		source := fmt.Sprintf(`permit (principal, action, resource == ToolAction::"shop%[1]d_refund");
+			forbid (principal, action, resource == ToolAction::"shop%[1]d_refund") when { context.parameters.cents > %[2]d };`, i, centsLimit)
+		if _, err := admin.call(ctx, http.MethodPut, "/v1/policies/shop"+strconv.Itoa(i), fmt.Appendf(nil, `{"source":%q}`, source)); err != nil {
+			return nil, err
+		}
+	}
+	for i := range guardedAgents {
+		agent, err := p.register(ctx, senderID(i))
+		if err != nil {
+			return nil, err
+		}
+		tokens = append(tokens, agent.token)
+	}
+	return tokens, nil
+}
+
+// awaitReceipts returns once the chain has that many. The route itself waits for those that are due.
+func awaitReceipts(ctx context.Context, admin connection, count int) error {
+	var head struct {
+		Count int `json:"count"`
+	}
+	for head.Count < count {
+		answer, err := admin.call(ctx, http.MethodGet, "/v1/receipts/head", nil)
+		if err = cmp.Or(err, json.Unmarshal(answer, &head)); err != nil {
+			return err
+		}
+	}
+	if head.Count != count {
+		return fmt.Errorf("%d decisions have %d receipts", count, head.Count)
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const serveEmptyArgument = "serve-empty"
+
+// serveEmpty is the yardstick for calls and decisions: a net/http handler that does nothing.
+func serveEmpty() error {
+	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	fmt.Println("http://" + listener.Addr().String())
+	server := http.Server{Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), ReadHeaderTimeout: time.Minute}
+	return server.Serve(listener)
+}
+
+func againstEmpty(ctx context.Context, load workload, path string, body func(caller, number int) []byte) (float64, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return 0, err
+	}
+	server, err := startProcess(ctx, nil, self, serveEmptyArgument)
+	if err != nil {
+		return 0, err
+	}
+	defer server.stop()
+	callers := parley{process: server}.connections(ctx, load.senders)
+	return load.requestRate(ctx, body, func(ctx context.Context, caller, _ int, body []byte) error {
+		_, err := callers[caller].call(ctx, http.MethodPost, path, body)
+		return err
+	}, nil)
+}
+
+func (p parley) connections(ctx context.Context, count int) []connection {
+	all := make([]connection, count)
+	for i := range all {
+		all[i] = p.connect(ctx, "none")
+	}
+	return all
+}
+
+// requestRate times callers that each wait for one answer before the next request, and then finish if there is one.
+func (w workload) requestRate(
+	ctx context.Context, body func(caller, number int) []byte, send func(ctx context.Context, caller, number int, body []byte) error, finish func() error,
+) (float64, error) {
+	bodies := make([][][]byte, w.senders)
+	for caller := range bodies {
+		for number := range w.each {
+			bodies[caller] = append(bodies[caller], body(caller, number))
+		}
+	}
+	began := time.Now()
+	group, ctx := errgroup.WithContext(ctx)
+	for caller := range bodies {
+		group.Go(func() (err error) {
+			for number := 0; number < w.each && err == nil; number++ {
+				err = send(ctx, caller, number, bodies[caller][number])
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	if err == nil && finish != nil {
+		err = finish()
+	}
+	return float64(w.senders*w.each) / time.Since(began).Seconds(), err
+}
