@@ -60,7 +60,7 @@ func Decode(record event.Record) (event.Event, error) {
 	name := record.Stream.Category()
 	for _, category := range Categories {
 		if category.Name == name {
-			return category.Decode(record.Bytes)
+			return record.Decode(category)
 		}
 	}
 	return event.Event{}, fmt.Errorf("%s is a kind of stream that this release of Parley does not know; upgrade Parley", record.Stream)

@@ -148,6 +148,7 @@ func New(ctx context.Context, log Log, views *projections.Views, config Config) 
 	}
 	a.shortcuts = newShortcuts()
 	a.calls.committed = a.announce
+	a.approvals.finished = func(state approval.Approval) bool { return state.Status == "" }
 	a.directory = newDirectory(a.control)
 	a.vigil.tolerance = min(maxBlindSpot, config.Silence/2)
 	a.reactions = a.allReactions()

@@ -3,6 +3,7 @@ package handlers
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/parley/parley/domain"
@@ -64,8 +65,9 @@ func (a *App) checkpointOf(ctx context.Context, name string) (event.Ref, error) 
 
 // followDecisions hands over the events of decisions and approvals, a batch at a time.
 func (c *checkpointer) followDecisions(ctx context.Context, after event.Position, lag *signal.Lag, handle func([]event.Event) error) error {
+	var events []event.Event
 	return logTrouble(c.app.log.Follow(ctx, after, func(records []event.Record) error {
-		var events []event.Event
+		defer func() { events = slices.Delete(events, 0, len(events)) }()
 		reached := c.handled
 		for _, record := range records {
 			// A checkpoint at an event that ages out would be lost with it.

@@ -47,7 +47,7 @@ func (a *App) runSealer(ctx context.Context, lag *signal.Lag) error {
 	}
 	defer place.farewell(ctx)
 	return place.followDecisions(ctx, after, lag, func(events []event.Event) (err error) {
-		var due []receipt.Receipt
+		due := make([]receipt.Receipt, 0, len(events))
 		for i := range events {
 			if receipt.Due(events[i].Fact) {
 				due = append(due, receipt.For(&events[i]))

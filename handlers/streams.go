@@ -42,8 +42,8 @@ type snapshot[S any] struct {
 	position event.Position
 }
 
-func (s snapshot[S]) weight() int {
-	if large, ok := any(s.state).(interface{ Weight() int }); ok {
+func (s *snapshot[S]) weight() int {
+	if large, ok := any(&s.state).(interface{ Weight() int }); ok {
 		return large.Weight()
 	}
 	return 0
@@ -56,6 +56,8 @@ type streams[S aggregate[S]] struct {
 	loading  loading
 	// committed, if set, is told of each append that this node makes.
 	committed func(S, []event.Event)
+	// finished, if set, picks out the states that nothing will follow, which would only crowd others out of the cache.
+	finished func(S) bool
 
 	mu        sync.Mutex
 	snapshots *simplelru.LRU[event.Stream, snapshot[S]]
@@ -128,6 +130,9 @@ func (s *streams[S]) unseen(ctx context.Context, stream event.Stream, from int64
 
 func (s *streams[S]) remember(stream event.Stream, snap snapshot[S]) {
 	s.seen.Advance(snap.position)
+	if s.finished != nil && s.finished(snap.state) {
+		return
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if known, _ := s.snapshots.Peek(stream); known.next < snap.next {

@@ -19,7 +19,7 @@ const (
 	// A commit rewrites a page of each index however few events it holds. So
 	// under load, which a batch of busyBatch events shows, commits are spaced out.
 	busyBatch    = 8
-	busyInterval = 10 * time.Millisecond
+	busyInterval = 20 * time.Millisecond
 )
 
 // Run keeps the views up with the log until ctx ends. When the log or the disk

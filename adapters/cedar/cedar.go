@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,20 +20,47 @@ import (
 type engine map[guard.Kind]*rules
 
 type rules struct {
-	statements []*cedar.Policy
-	meanings   map[cedar.PolicyID]guard.Rule
-	ids        []cedar.PolicyID
+	meanings []guard.Rule
+	// A rule whose scope is one resource is looked at only for that one.
+	general  statements
+	specific map[cedar.EntityUID]statements
 	// Parameters are converted only if some rule mentions them.
 	readParameters, readDecimals bool
 }
 
-// All implements cedar.PolicyIterator, in the order that the rules were written.
-func (r *rules) All() iter.Seq2[cedar.PolicyID, *cedar.Policy] {
+// statements are in the order that they were written. Each one's id is its index in meanings.
+type statements []numbered
+
+type numbered struct {
+	id     cedar.PolicyID
+	policy *cedar.Policy
+}
+
+// All implements cedar.PolicyIterator.
+func (s statements) All() iter.Seq2[cedar.PolicyID, *cedar.Policy] {
 	return func(yield func(cedar.PolicyID, *cedar.Policy) bool) {
-		for i := 0; i < len(r.ids) && yield(r.ids[i], r.statements[i]); {
+		for i := 0; i < len(s) && yield(s[i].id, s[i].policy); {
 			i++
 		}
 	}
+}
+
+func (r *rules) add(policy *cedar.Policy, meaning guard.Rule) {
+	next := numbered{cedar.PolicyID(strconv.Itoa(len(r.meanings))), policy}
+	if scope, ok := policy.AST().Resource.(ast.ScopeTypeEq); ok {
+		r.specific[scope.Entity] = append(r.specific[scope.Entity], next)
+	} else {
+		r.general = append(r.general, next)
+	}
+	text := policy.MarshalCedar()
+	r.meanings = append(r.meanings, meaning)
+	r.readParameters = r.readParameters || bytes.Contains(text, []byte("parameters"))
+	r.readDecimals = r.readDecimals || bytes.Contains(text, []byte("decimals"))
+}
+
+func (r *rules) meaning(id cedar.PolicyID) guard.Rule {
+	i, _ := strconv.Atoi(string(id)) // add made it.
+	return r.meanings[i]
 }
 
 // Compile makes one engine of the policies. Its error names a line and a column.
@@ -41,14 +69,14 @@ func Compile(policies iter.Seq[guard.Policy]) (guard.Engine, error) {
 	for policy := range policies {
 		// Windows editors begin a file with a byte order mark.
 		source := strings.TrimPrefix(policy.Source, "\ufeff")
-		statements, err := parse(source)
+		parsed, err := parse(source)
 		if err != nil {
 			return nil, syntaxError(source, err)
 		}
-		if len(statements) == 0 {
+		if len(parsed) == 0 {
 			return nil, fault.InvalidPolicy.At("source", "holds no permit and no forbid")
 		}
-		for i, statement := range statements {
+		for i, statement := range parsed {
 			if err := e.add(policy.Name, i+1, statement); err != nil {
 				at := statement.Position()
 				return nil, fault.InvalidPolicy.At("source", "line %d, column %d: %v", at.Line, at.Column, err)
@@ -68,7 +96,6 @@ func (e engine) add(policy string, nth int, statement *cedar.Policy) error {
 	if err != nil {
 		return err
 	}
-	text := statement.MarshalCedar()
 	for _, action := range actionsOf(statement) {
 		kind := guard.Kind(action.ID)
 		switch {
@@ -77,13 +104,9 @@ func (e engine) add(policy string, nth int, statement *cedar.Policy) error {
 		case permits && kind != guard.ToolCall:
 			return fmt.Errorf("%s is allowed unless a rule forbids it; write forbid ... unless", action)
 		case e[kind] == nil:
-			e[kind] = &rules{meanings: map[cedar.PolicyID]guard.Rule{}}
+			e[kind] = &rules{specific: map[cedar.EntityUID]statements{}}
 		}
-		r := e[kind]
-		id := cedar.PolicyID(strconv.Itoa(len(r.ids)))
-		r.statements, r.ids, r.meanings[id] = append(r.statements, statement), append(r.ids, id), meaning
-		r.readParameters = r.readParameters || bytes.Contains(text, []byte("parameters"))
-		r.readDecimals = r.readDecimals || bytes.Contains(text, []byte("decimals"))
+		e[kind].add(statement, meaning)
 	}
 	return nil
 }
@@ -114,15 +137,15 @@ func (e engine) Match(q guard.Query) ([]guard.Rule, error) {
 	if err != nil {
 		return nil, err
 	}
-	decision, diagnostic := cedar.Authorize(r, entities, request)
+	decision, diagnostic := cedar.Authorize(slices.Concat(r.specific[request.Resource], r.general), entities, request)
 	// Cedar passes over a rule that fails, which may be the forbid that mattered.
 	if forbidden := decision == cedar.Deny && len(diagnostic.Reasons) > 0; !forbidden && len(diagnostic.Errors) > 0 {
 		failure := diagnostic.Errors[0]
-		return nil, fmt.Errorf("the rule %s failed: %s", r.meanings[failure.PolicyID].ID, failure.Message)
+		return nil, fmt.Errorf("the rule %s failed: %s", r.meaning(failure.PolicyID).ID, failure.Message)
 	}
 	matched := make([]guard.Rule, len(diagnostic.Reasons))
 	for i, reason := range diagnostic.Reasons {
-		matched[i] = r.meanings[reason.PolicyID]
+		matched[i] = r.meaning(reason.PolicyID)
 	}
 	return matched, nil
 }

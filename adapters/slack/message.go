@@ -101,10 +101,6 @@ func agentsWords(a approval.Approval) (string, error) {
 	if a.Action == nil {
 		words = approval.Question{Question: a.Question, Details: a.Details}
 	}
-	encoded, err := codec.Encode(words)
-	if err != nil {
-		return "", err
-	}
-	form, err := canon.Form(encoded)
+	form, err := canon.Of(words)
 	return codec.Visible(form, "&<>"), err
 }

@@ -27,13 +27,13 @@ func Form(value []byte) ([]byte, error) {
 	return appendNext(make([]byte, 0, len(checked)), jsontext.NewDecoder(bytes.NewBuffer(checked)))
 }
 
-// Hash returns the Sum of a value's canonical form.
-func Hash(value []byte) (string, error) {
-	form, err := Form(value)
+// Of returns the canonical form of a Go value, whose nesting the caller has bounded.
+func Of(value any) ([]byte, error) {
+	encoded, err := codec.Encode(value)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return Sum(form), nil
+	return appendNext(make([]byte, 0, len(encoded)), jsontext.NewDecoder(bytes.NewBuffer(encoded)))
 }
 
 // Sum is the lower-case hex SHA-256 of what is in canonical form already.
@@ -79,16 +79,18 @@ type member struct {
 }
 
 func appendObject(out []byte, in *jsontext.Decoder) (_ []byte, err error) {
-	var members []member
+	members, values := make([]member, 0, 8), make([]byte, 0, 128)
 	for in.PeekKind() != '}' {
 		name, err := in.ReadToken()
 		if err != nil {
 			return nil, err
 		}
 		m := member{name: name.String()}
-		if m.value, err = appendNext(nil, in); err != nil {
+		begin := len(values)
+		if values, err = appendNext(values, in); err != nil {
 			return nil, err
 		}
+		m.value = values[begin:]
 		members = append(members, m)
 	}
 	// The order of UTF-8 bytes is that of code points.

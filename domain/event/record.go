@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // ErrConflict is a log's answer when a stream is not at the expected revision.
@@ -21,6 +22,27 @@ type Record struct {
 	Ref
 	Position Position
 	Bytes    []byte
+	// Shared, if a log sets it, lets the followers of a record decode it once between them.
+	Shared *Shared
+}
+
+// Shared is the decoding of one record.
+type Shared struct {
+	once  sync.Once
+	event *Event
+	err   error
+}
+
+// Decode reads the record as an event of that category. What it returns must not be changed in place.
+func (r Record) Decode(category Category) (Event, error) {
+	if r.Shared == nil {
+		return category.Decode(r.Bytes)
+	}
+	r.Shared.once.Do(func() {
+		r.Shared.event = new(Event)
+		*r.Shared.event, r.Shared.err = category.Decode(r.Bytes)
+	})
+	return *r.Shared.event, r.Shared.err
 }
 
 // Position is a place in one log. Positions can be compared and nothing else:

@@ -50,11 +50,8 @@ func (a Action) Hash() (string, error) {
 	case a.Parameters.Kind() != '{':
 		return "", fault.InvalidField.At("parameters", "must be an object")
 	}
-	encoded, err := codec.Encode(&a)
-	if err != nil {
-		return "", err
-	}
-	return canon.Hash(encoded)
+	form, err := canon.Of(&a)
+	return canon.Sum(form), err
 }
 
 func checkName(field, name string) error {

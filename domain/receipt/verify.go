@@ -1,6 +1,7 @@
 package receipt
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/parley/parley/domain/canon"
@@ -37,17 +38,14 @@ func (h Head) Verify(receipt codec.Raw) (Head, error) {
 	if receipt.Kind() != '{' {
 		return broken("is not a JSON object")
 	}
-	if err := codec.Decode(receipt, &members); err != nil {
+	if err := cmp.Or(codec.Decode(receipt, &members), codec.CheckDepth("", receipt)); err != nil {
 		return broken("cannot be read: %v", err)
 	}
 	claimed, hasHash := textOf(members[hashMember])
 	previous, hasPrevious := textOf(members[previousMember])
 	delete(members, hashMember)
-	body, err := codec.Encode(members)
-	if err != nil {
-		return h, err
-	}
-	switch hash, err := canon.Hash(body); {
+	form, err := canon.Of(members)
+	switch hash := canon.Sum(form); {
 	case err != nil:
 		return broken("cannot be hashed: %v", err)
 	case !hasHash || !hasPrevious:
