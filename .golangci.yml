@@ -48,6 +48,9 @@ linters:
             - github.com/hashicorp/go-immutable-radix/v2
             - github.com/robfig/cron/v3
             - github.com/santhosh-tekuri/jsonschema/v6
+            - github.com/go-jose/go-jose/v4
+            - github.com/mr-tron/base58
+            - golang.org/x/mod/sumdb
             - golang.org/x/text/unicode/norm
           deny:
             - { pkg: os, desc: the domain does no I/O }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/audit"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/delivery"
@@ -35,6 +36,8 @@ var Categories = []event.Category{
 	receipt.Streams,
 	incident.Streams,
 	incident.AlertStreams,
+	audit.Streams,
+	audit.QueryStreams,
 	trigger.Streams,
 	memory.Streams,
 	memory.SessionStreams,
@@ -53,6 +56,14 @@ var AgingCategories = []event.Category{mesh.HeartbeatStreams, reactor.LeaseStrea
 // AgesOut reports whether the stream is of an aging category.
 func AgesOut(stream event.Stream) bool {
 	return slices.ContainsFunc(AgingCategories, func(category event.Category) bool { return category.Has(stream) })
+}
+
+var transient = slices.DeleteFunc(slices.Clone(Categories), func(category event.Category) bool { return !category.Transient })
+
+// Lasts reports whether a stream's events are in the audit tree. Which do is part of the log's format.
+func Lasts(stream event.Stream) bool {
+	name := stream.Category()
+	return !slices.ContainsFunc(transient, func(category event.Category) bool { return category.Name == name })
 }
 
 // Decode reads a record by the rules of the stream that it is in.

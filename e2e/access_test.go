@@ -131,8 +131,12 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 		"GET /v1/tools": "admin auditor", "GET /v1/tools/{name}": "admin auditor", "PUT /v1/tools/{name}": "admin", "DELETE /v1/tools/{name}": "admin",
 		"GET /v1/channels": "admin auditor", "PUT /v1/channels/{name}": "admin", "DELETE /v1/channels/{name}": "admin",
 		"GET /v1/alerts": "admin auditor", "GET /v1/incidents": "admin auditor", "GET /v1/incidents/{id}": "admin auditor",
-		"POST /v1/incidents/{id}/close": "admin",
-		"POST /hooks/{id}":              "signed", "POST /hooks/slack/{name}": "signed",
+		"POST /v1/incidents/{id}/close": "admin", "GET /v1/audit/key": "public", "GET /v1/dids/{did}": "public", "GET /v1/agents/{id}/did": anyone,
+		"GET /v1/audit/checkpoint": anyone, "GET /v1/audit/consistency": anyone, "GET /v1/audit/inclusion": "admin auditor agent",
+		"POST /v1/audit/checkpoint": "admin auditor", "GET /v1/audit/events": "admin auditor", "GET /v1/audit/pack": "admin auditor",
+		"GET /v1/audit/why": "admin auditor", "GET /v1/credentials/{id}": "admin auditor agent",
+		"POST /v1/query": "admin auditor analyst", "GET /v1/query/schema": "admin auditor analyst",
+		"POST /hooks/{id}": "signed", "POST /hooks/slack/{name}": "signed",
 		"POST /v1/triggers": "admin", "GET /v1/triggers": "admin auditor agent", "GET /v1/triggers/{id}": "admin auditor",
 		"PATCH /v1/triggers/{id}": "admin", "DELETE /v1/triggers/{id}": "admin", "POST /v1/triggers/{id}/secret": "admin",
 		"POST /v1/triggers/{id}/pause": "admin", "POST /v1/triggers/{id}/resume": "admin", "POST /v1/triggers/{id}/test": "admin",
@@ -163,7 +167,8 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 		target := s.agent("target"+strings.Repeat("-", n), declares("work"))
 		id, secret := subjectOf(route, target)
 		concrete := strings.NewReplacer("{id}", id, "{scope}", "agent:"+target.id, "{name}", id, "{key}", "k", "{delivery_id}", "x",
-			"{token_id}", "x", "{cursor}", "parley.control-main@0", "POST /v1/events", "POST /v1/events?address=broadcast").Replace(route)
+			"{did}", s.get("/v1/audit/key").Get("did").Str, "/why", "/why?id=x", "/inclusion", "/inclusion?event=parley.control-main@0",
+			"/consistency", "/consistency?from=1", "{token_id}", "x", "{cursor}", "parley.control-main@0", "POST /v1/events", "POST /v1/events?address=broadcast").Replace(route)
 
 		if roles == "signed" {
 			s.do(concrete, "{}").refused(401, "bad_signature", "")
@@ -184,7 +189,7 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 			body := map[string]string{
 				"POST /v1/agents": `{"id":"by-` + role + `"}`, "POST /v1/messages": `{"pattern":"broadcast"}`, "POST /v1/events": cloudEvent("1"),
 				"POST /v1/calls": `{"target":"` + target.id + `.work"}`, "POST /v1/calls/{id}/result": `{"result":1}`,
-				"PUT /v1/memory/{scope}/keys/{key}": `{"value":1}`, "POST /v1/memory/{scope}/search": `{"embedding":[1]}`,
+				"PUT /v1/memory/{scope}/keys/{key}": `{"value":1}`, "POST /v1/memory/{scope}/search": `{"embedding":[1]}`, "POST /v1/query": "{}",
 			}[route]
 			answer := callers[role].do(concrete, body)
 			hidden := answer.status == 404 && regexp.MustCompile(`/(queries|calls|approvals)/`).MatchString(route)

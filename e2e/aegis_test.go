@@ -68,6 +68,16 @@ func TestTheAegisEdgeThroughEachOutcome(t *testing.T) {
 	person.ok("POST "+path+"/edit", `{"edited_tool_call":{"parameters":{"dry_run":true}}}`)
 	assert.Equal(t, `"REJECTED"`, c.key.ok("GET "+path, "").at("status"), "the SDK would drop the new argument")
 
+	a := asked{strings.TrimPrefix(c.ask(), "/aegis/v1/approvals/"), hash}
+	person.ok(a.route("edit"), a.body(`"resource":"staging"`))
+	assert.Equal(t, `"REJECTED"`, c.key.ok("GET /aegis/v1/approvals/"+a.id, "").at("status"), "the SDK would act on the old resource")
+
+	own := sdk{s.admin(), holder{s, "own", s.ok("POST /aegis/v1/agents/register", `{"agent_key":"own"}`).Get("agent_token").Str}}
+	path = own.ask()
+	s.ok("POST "+path+"/approve", "")
+	assert.Equal(t, 403, s.do("POST "+path+"/consume", "").status, "one key must not both approve and run")
+	assert.Equal(t, c.agent.token, c.key.ok("POST /aegis/v1/agents/register", `{"agent_key":"bot"}`).Get("agent_token").Str)
+
 	assert.Equal(t, 201, s.ok("POST /aegis/v1/policies", `{"policy_key":"mail","name":"Mail","body":"permit(principal, action, resource == ToolAction::\"mail_send\");"}`).status)
 	assert.Equal(t, `["allow",null]`, c.authorize("trusted_internal_signed").at("[decision,approval]"))
 

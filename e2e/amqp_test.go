@@ -212,10 +212,6 @@ func TestShuttingAnAgentOutClosesItsConnections(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func (s *server) cli(args ...string) string {
-	return parley(s.t, append(args, "--url", s.url, "--data", s.dir)...)
-}
-
 func TestAMessageThatKeepsCrashingItsConsumerIsParked(t *testing.T) {
 	s, mesh := serveWithBroker(t)
 	ann, web := s.amqpAgent("ann"), s.agent("web")

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -90,7 +91,7 @@ func TestAnEditGoesThroughPolicyAgain(t *testing.T) {
 	bot, clerk, chief := s.agent("bot"), s.key("approver", `"groups":["finance"]`), s.key("approver", `"groups":["finance","board"]`)
 	s.policy("money", `
 		@decision("require_approval") @approver_group("finance") permit (principal, action, resource);
-		@decision("require_approval") @approver_group("board") permit (principal, action, resource) when { context.parameters.cents > 1000 };
+		@decision("require_approval") @approver_group("board") @ttl("10m") permit (principal, action, resource) when { context.parameters.cents > 1000 };
 		forbid (principal, action, resource) when { context.parameters.cents > 9000 };`)
 	a := bot.ask(refund)
 	s.key("approver", `"groups":["board"]`).say("approve", a).refused(403, "forbidden", "")
@@ -98,11 +99,12 @@ func TestAnEditGoesThroughPolicyAgain(t *testing.T) {
 	clerk.say("edit", a, `"parameters":{"cents":2000}`).refused(403, "forbidden", "")
 	edited := chief.say("edit", a, `"parameters":{"cents":2000}`)
 	assert.Equal(t, `["approved",2000,500,"`+a.hash+`"]`, edited.at("[status,action.parameters.cents,original_action.parameters.cents,original_action_hash]"))
+	assert.Equal(t, 10*time.Minute, edited.Get("expires_at").Time().Sub(edited.Get("decided_at").Time()))
 	assert.Equal(t, "2000", bot.next().at("data.edited_action.parameters.cents"))
 
 	bot.say("consume", a).refused(409, "action_hash_mismatch", "action_hash")
 	assert.Equal(t, `"consumed"`, bot.say("consume", asked{a.id, edited.Get("action_hash").Str}).at("status"))
-	assert.Equal(t, `["require_approval","deny","require_approval","approved","tamper_attempt","consumed"]`, s.receiptsOf(a))
+	assert.Equal(t, `["require_approval","deny","require_approval","require_approval","approved","tamper_attempt","consumed"]`, s.receiptsOf(a))
 }
 
 func TestAnApprovalExpiresEvenOnceItIsGiven(t *testing.T) {

@@ -358,3 +358,40 @@ func TestATreeOfTenThousandCallsIsReadInPages(t *testing.T) {
 	}
 	assert.Equal(t, size, read)
 }
+
+func TestAnotherHolderInheritsChildrenAndAnswers(t *testing.T) {
+	s := serve(t)
+	bank := s.agent("bank", declares("charge"))
+	first := s.agent("first", declares("work"), `"capabilities":["pay"]`)
+	id := s.ok("POST /v1/calls", `{"capability":"pay","function":"work"}`).Get("id").Str
+	steps := func(by holder) string {
+		child := by.ok("POST /v1/calls", callBody("bank.charge", "1", under(id)), "Idempotency-Key: charge").Get("id").Str
+		bank.must(child, "result", `{"result":"charged"}`)
+		question := by.ok("POST /v1/calls/"+id+"/pause", `{"question":"Sure?"}`, "Idempotency-Key: sure").Get("id").Str
+		s.do("POST /v1/approvals/"+question+"/approve", "")
+		return by.ok("GET /v1/calls/"+child, "").at("[id,result]") + by.ok("GET /v1/approvals/"+question, "").at("[id,status]")
+	}
+	first.offer()
+	before := steps(first)
+	second := s.agent("second", declares("work"), `"capabilities":["pay"]`)
+	first.ok("DELETE "+first.path(""), "")
+	first.must(id, "result", `{"error":{"message":"leaving","retryable":true}}`)
+	second.offer()
+	assert.Equal(t, before, steps(second))
+}
+
+func TestAWorkerThatReconnectsKeepsItsCalls(t *testing.T) {
+	s := serve(t)
+	worker := s.agent("worker", declares("work"))
+	id := s.admin().call("worker.work", "{}")
+	const claim = `"claim":{"ttl":"3s","worker":"host-1"}`
+	socket := worker.connect()
+	socket.call("credit", `{"calls":1,`+claim+`}`)
+	socket.expect("call")
+	s.kill()
+	s.start()
+	claims := s.history("parley.call.claimed.v1").Get("items.#").Int()
+	worker.connect().call("credit", `{`+claim+`,"resume":[{"call_id":"`+id+`","attempt":1}]}`)
+	eventually(t, "renewals", func() bool { return s.history("parley.call.claimed.v1").Get("items.#").Int() > claims+3 })
+	assert.Equal(t, `["succeeded",1]`, worker.must(id, "result", `{"result":1}`).at("[status,attempt]"))
+}

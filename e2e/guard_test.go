@@ -164,3 +164,22 @@ func TestALogThatIsDownDenies(t *testing.T) {
 	require.NoError(t, cluster.Members[0].Restart())
 	eventually(t, "an allow", func() bool { return bot.do("POST /v1/authorize", object(lookUp)).Get("decision").Str == "allow" })
 }
+
+func TestLoweringTrustShedsNoApproverGroup(t *testing.T) {
+	s := serve(t)
+	s.policy("all", `@fallback @decision("require_approval") @approver_group("security") permit (principal, action, resource);`)
+	assert.Equal(t, `["security"]`, s.agent("bot").authorize(refund, `"trust":"semi_trusted_customer"`).at("approver_groups"))
+}
+
+func TestTrustDoesNotRiseWithAQueuedOrACancelledCall(t *testing.T) {
+	s := serve(t)
+	bot := s.agent("bot", declares("work"))
+	tainted := s.admin().call("bot.work", "{}", untrusted)
+	bot.offer()
+	clean := s.admin().call("bot.work", "{}")
+	assert.Equal(t, "deny", bot.decision(refund, `"call_id":"`+clean+`"`))
+	bot.offer()
+	assert.Equal(t, "require_approval", bot.decision(refund, `"call_id":"`+clean+`"`))
+	s.admin().must(tainted, "cancel", "")
+	assert.Equal(t, "deny", bot.decision(refund))
+}

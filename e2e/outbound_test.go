@@ -145,3 +145,43 @@ func TestATraceFlowsThroughCallsToOTLP(t *testing.T) {
 	assert.Equal(t, trace, given[1])
 	assert.ElementsMatch(t, []string{"a.inner " + trace + " " + given[2] + " no", "a.outer " + trace + " " + callerSpan + " "}, spans)
 }
+
+func TestPushedCallsThatWaitForTheirChildrenLeaveThemRoom(t *testing.T) {
+	s := serve(t)
+	const parents = 40
+	var (
+		agent atomic.Pointer[holder]
+		begun atomic.Int64
+	)
+	full := make(chan struct{})
+	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		result := `"leaf"`
+		if id := gjson.GetBytes(body, "subject").Str; !strings.Contains(id, ".") {
+			if begun.Add(1) == 32 {
+				close(full)
+			}
+			<-full
+			result = agent.Load().do("POST /v1/calls?wait=1m", callBody("lambda.work", "{}", under(id))).at("result")
+		}
+		fmt.Fprintf(w, `{"result":%s}`, result)
+	}))
+	t.Cleanup(endpoint.Close)
+	lambda, _ := s.pushAgent("lambda", endpoint.URL+"?code=sesame")
+	agent.Store(&lambda)
+	assert.NotContains(t, lambda.ok("GET /v1/agents", "").body, "sesame")
+	var ids []string
+	for range parents {
+		ids = append(ids, s.admin().call("lambda.work", "{}"))
+	}
+	for _, id := range ids {
+		assert.Equal(t, `"leaf"`, s.outcome(id).at("result"))
+	}
+}
+
+func TestAnEndpointThatStaysDownCostsFewCopiesOfTheInput(t *testing.T) {
+	s := serve(t)
+	url, _ := receiver(t, "503", "503", "503", `200 {"result":1}`)
+	s.pushAgent("lambda", url)
+	assert.Equal(t, `["succeeded",3]`, s.outcome(s.admin().call("lambda.work", "{}")).at("[status,attempt]"))
+}

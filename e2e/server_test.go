@@ -90,7 +90,8 @@ const promptExit = "GORACE=atexit_sleep_ms=0"
 
 func (s *server) command() *exec.Cmd {
 	cmd := exec.CommandContext(context.Background(), binary, append([]string{"serve", "--data", s.dir, "--listen", "127.0.0.1:0"}, s.flags...)...)
-	cmd.Env = append([]string{promptExit}, s.env...)
+	// A checkpoint could otherwise come between a slow test's two readings of history.
+	cmd.Env = append([]string{promptExit, "PARLEY_CHECKPOINT_INTERVAL=1h"}, s.env...)
 	return cmd
 }
 

@@ -286,3 +286,34 @@ func TestACronTickFiresOnceAmongNodes(t *testing.T) {
 		seen[tick.Str] = true
 	}
 }
+
+func TestRegisteringAgainUndoesNothingThatAnAdminDid(t *testing.T) {
+	s := serve(t)
+	declare := func(timeout string) {
+		s.agent("bot", declares("work"), `"triggers":[{"source":"bearer","target":"work","secret":"leaked","timeout":"`+timeout+`"}]`)
+	}
+	accepts := func(secret string) bool { return holder{s, "", secret}.do("POST /hooks/bot.work", "{}").status == 200 }
+	const path = "/v1/triggers/bot.work"
+	declare("1h")
+	s.ok("POST "+path+"/secret", `{"secret":"fresh"}`)
+	s.ok("POST "+path+"/secret", `{"secret":"fresh","overlap":"48h"}`)
+	assert.True(t, accepts("leaked"), "a longer overlap keeps the old secret")
+	s.ok("POST "+path+"/secret", `{"secret":"fresh","overlap":"0s"}`)
+	s.ok("PATCH "+path, `{"timeout":"2h"}`)
+	declare("1h")
+	assert.Equal(t, `"2h"`, s.get(path).at("timeout"))
+	declare("3h")
+	assert.Equal(t, `"3h"`, s.get(path).at("timeout"))
+	assert.Equal(t, []bool{false, true}, []bool{accepts("leaked"), accepts("fresh")})
+	s.ok("DELETE "+path, "")
+	declare("3h")
+	assert.False(t, accepts("fresh"))
+}
+
+func TestUnsoundJSONStillGivesItsType(t *testing.T) {
+	s := serve(t)
+	bot := s.agent("bot", declares("work"))
+	const body = `{"type":"cut","title":"\ud83d","a":1,"a":2}`
+	s.trigger("bearer", "bot.work", `"event_types":["cut"]`).send("1", body)
+	assert.Equal(t, body, bot.offer().Get("input.event").Str)
+}

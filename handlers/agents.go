@@ -86,9 +86,8 @@ func (a *App) Admit(ctx context.Context, by Caller, id string) (token string, is
 	result, err := a.govern(ctx, by, named("admit", id), func(t *turn[control.State]) ([]event.Fact, error) {
 		return t.state.Agents.Admit(by.Principal, t.state.Keys, id, a.newCredential())
 	})
-	issued, _ := factOf[mesh.TokenIssued](result.events)
 	_, isNew = factOf[mesh.Registered](result.events)
-	return a.config.MasterKey.Token(issued.TokenID), isNew, err
+	return a.config.MasterKey.Token(result.state.Agents.TokenFrom(by.Actor, id)), isNew, err
 }
 
 // Unregister records an agent's departure.

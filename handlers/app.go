@@ -12,6 +12,7 @@ import (
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/audit"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/delivery"
@@ -54,8 +55,9 @@ type Config struct {
 	// ApprovalTTL is the life of an action's approval, unless policy gives another.
 	ApprovalTTL time.Duration
 	// RunawayDecisions is how many in ten seconds make an incident, and AutoFreeze the incidents that freeze their agent.
-	RunawayDecisions int
-	AutoFreeze       []incident.Kind
+	RunawayDecisions                 int
+	AutoFreeze                       []incident.Kind
+	CheckpointInterval, QueryTimeout time.Duration
 	// Span, if set, is told of each call that ends on this node. It must not block.
 	Span func(call.Call, *call.Failure)
 	// HookRefused, if set, is told of each webhook that a trigger turns away.
@@ -77,7 +79,10 @@ type App struct {
 	publicURL    string
 	refusals     refusals
 	shortcuts    *shortcuts
-	judges       judges
+	notary       notary
+	// querying has an element for each query that is running.
+	querying chan struct{}
+	judges   judges
 	// lastTainted is at or past the last event about a tainted call that this node knows of.
 	lastTainted signal.Mark
 
@@ -101,6 +106,8 @@ type App struct {
 	sessions    *streams[memory.Session]
 	loops       *streams[stateless]
 	receipts    *streams[receipt.Head]
+	audits      *streams[audit.Checkpoint]
+	queries     *streams[stateless]
 	alerts      *streams[stateless]
 	incidents   *streams[incident.Record]
 }
@@ -144,6 +151,10 @@ func New(ctx context.Context, log Log, views *projections.Views, config Config) 
 		receipts:    newStreams[receipt.Head](s, receipt.Streams, lastEventOnly),
 		alerts:      newStreams[stateless](s, incident.AlertStreams, lastEventOnly),
 		incidents:   newStreams[incident.Record](s, incident.Streams, wholeStream),
+		audits:      newStreams[audit.Checkpoint](s, audit.Streams, lastEventOnly),
+		queries:     newStreams[stateless](s, audit.QueryStreams, lastEventOnly),
+		notary:      notary{checked: make(chan struct{})},
+		querying:    make(chan struct{}, queriesAtOnce),
 		judges:      judges{compile: config.Compile},
 	}
 	a.shortcuts = newShortcuts()
@@ -161,6 +172,9 @@ func New(ctx context.Context, log Log, views *projections.Views, config Config) 
 		return t.state.Join(config.MasterKey.Fingerprint())
 	})
 	if err != nil {
+		return nil, err
+	}
+	if a.notary.Signer, err = audit.NewSigner(config.Mesh, a.LogID(), a.meshKey()); err != nil {
 		return nil, err
 	}
 	err = a.noteHead(ctx)

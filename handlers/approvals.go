@@ -107,12 +107,18 @@ func (a *App) Consume(ctx context.Context, by Caller, id string, claim approval.
 	if !isAgent {
 		return approval.Approval{}, fault.Forbidden.New("only the agent that asked for an approval can consume it")
 	}
-	return a.changeApproval(ctx, by, id, named("consume", claim), func(t *turn[approval.Approval], state *control.State) ([]event.Fact, error) {
+	asked := clock()
+	spent, err := a.changeApproval(ctx, by, id, named("consume", claim), func(t *turn[approval.Approval], state *control.State) ([]event.Fact, error) {
 		if _, sanction := state.Agents.PrincipalOf(agent); sanction != nil {
 			return nil, sanction
 		}
 		return t.state.Consume(agent, claim, t.now)
 	})
+	// A repeat under an idempotency key must not let the action run after its time either.
+	if err == nil && !asked.Before(spent.ExpiresAt) {
+		err = fault.ApprovalUsed.New("the approval %s was used, and has expired since", id)
+	}
+	return spent, err
 }
 
 // changeApproval decides against the head of the control stream, and returns as an error a refusal that was recorded.
@@ -135,17 +141,14 @@ func (a *App) changeApproval(
 			}
 			return decide(t, state)
 		}})
-	if tampered, ok := factOf[approval.Tampered](result.events); ok {
-		return approval.Approval{}, tampered.Err()
-	}
-	if decided, _ := factOf[guard.Decided](result.events); decided.Decision == guard.Deny {
-		return approval.Approval{}, decided.Err()
+	if len(result.events) > 0 {
+		err = approval.Refusal(result.events[len(result.events)-1].Fact)
 	}
 	return result.state, err
 }
 
 // ForRequester lets the key that owns an approval's agent read and consume it as that agent would.
-// It could get the agent's token anyway. Any other caller is returned as it is.
+// It could get the agent's token anyway. Any other caller, and the key that answered, is returned as it is.
 func (a *App) ForRequester(ctx context.Context, by Caller, id string) (_ Caller, isRequester bool, err error) {
 	if err := checkApprovalID(id); err != nil {
 		return by, false, err
@@ -158,7 +161,7 @@ func (a *App) ForRequester(ctx context.Context, by Caller, id string) (_ Caller,
 	if err != nil {
 		return by, false, err
 	}
-	if agent, _ := state.Agents.Agent(asked.AgentID); agent.Owner == by.Actor {
+	if agent, _ := state.Agents.Agent(asked.AgentID); agent.Owner == by.Actor && asked.DecidedBy != by.Actor {
 		by.actsFor = agent.ID
 	}
 	requester, isAgent := by.agent()
@@ -179,11 +182,20 @@ func (a *App) Approval(ctx context.Context, by Caller, id string, wait time.Dura
 	}
 	return awaitState(ctx, a, by.Principal, projections.AnswerTo(id), wait, func(reader access.Principal) (approval.Approval, bool, error) {
 		state, err := a.approvals.state(ctx, id)
-		if err == nil && !state.VisibleTo(reader) && (by.actsFor == "" || by.actsFor != state.AgentID) {
+		if err == nil && !state.VisibleTo(reader) && (by.actsFor == "" || by.actsFor != state.AgentID) && !a.inherited(ctx, reader, state) {
 			return approval.Approval{}, true, approval.Unknown()
 		}
 		return state, state.Status != approval.StatusPending, err
 	})
+}
+
+// inherited reports whether the reader has taken over the call that asked a question.
+func (a *App) inherited(ctx context.Context, reader access.Principal, asked approval.Approval) bool {
+	if asked.Action != nil || asked.CallID == "" {
+		return false
+	}
+	tree, err := a.calls.state(ctx, call.RootOf(asked.CallID))
+	return err == nil && reader.Is(tree.Call(asked.CallID).AgentID)
 }
 
 // Approvals lists approvals, newest first. An agent without a reading role sees its own.

@@ -62,7 +62,11 @@ func (a *App) Authorize(ctx context.Context, by Caller, request guard.Proposal) 
 			query := query
 			query.Trust = trust.Lowest(inherited, query.Trust)
 			d := a.decide(state, id, query)
-			d.CallID = request.CallID
+			if d.CallID = request.CallID; d.Decision == guard.RequireApproval {
+				if err := a.checkBacklog(t.ctx, agent); err != nil {
+					return nil, err
+				}
+			}
 			return approval.Record(d, t.now.Add(min(cmp.Or(d.TTL, a.config.ApprovalTTL), longest))), nil
 		}})
 	return then(decided, func(_ context.Context, result outcome[approval.Approval]) (Authorization, error) {
@@ -70,6 +74,16 @@ func (a *App) Authorize(ctx context.Context, by Caller, request guard.Proposal) 
 		requested, _ := factOf[approval.Requested](result.events)
 		return Authorization{d.DecisionID, d.Verdict, d.ActionHash, d.Trust, d.Assessment.Risk, ApprovalNeeded{requested.ApprovalID, requested.ExpiresAt}}, nil
 	})
+}
+
+// checkBacklog keeps one agent from burying the people who approve. It goes by the views, so a burst can overshoot.
+func (a *App) checkBacklog(ctx context.Context, agent string) error {
+	const maxPending = 1000
+	pending, err := a.views.PendingActions(ctx, agent)
+	if pending >= maxPending {
+		return fault.LimitReached.New("%s already has %d actions waiting for approval", agent, pending)
+	}
+	return viewTrouble(err)
 }
 
 // decide puts a query before the catalogue and the policies.
@@ -95,6 +109,11 @@ func (a *App) trustOf(ctx context.Context, by access.Principal, callID string) (
 			return "", err
 		}
 		cited, err := tree.Assigned(by, "call_id", callID)
+		// Citing a call that it has not begun would let an agent pick a better one from its queue.
+		if err == nil && cited.Status == call.StatusQueued {
+			ambient, err := a.trustOf(ctx, by, "")
+			return trust.Lowest(cited.Trust, ambient), err
+		}
 		return cited.Trust, err
 	}
 	agent, isAgent := by.Actor.Agent()
@@ -109,6 +128,6 @@ func (a *App) trustOf(ctx context.Context, by access.Principal, callID string) (
 	if err != nil {
 		return "", err
 	}
-	taint, err := a.views.Taint(ctx, agent)
+	taint, err := a.views.Taint(ctx, agent, clock())
 	return trust.Lowest(trust.Internal, taint), viewTrouble(err)
 }

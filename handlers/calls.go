@@ -37,7 +37,8 @@ func (a *App) Call(ctx context.Context, by Caller, request call.Request) Pending
 		root = by.streamID()
 	}
 	placed := a.calls.submit(ctx, root, command[call.Tree]{by: by.within(request.Parent), request: named("call", request),
-		opens: request.Parent == "" && by.Key == "",
+		opens:  request.Parent == "" && by.Key == "",
+		heirOf: func(tree call.Tree) []event.Actor { return tree.Predecessors(by.Principal, request.Parent) },
 		decide: func(t *turn[call.Tree]) ([]event.Fact, error) {
 			order := order
 			err := a.assign(t.ctx, by.Actor, &order, "")

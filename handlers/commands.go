@@ -163,6 +163,9 @@ var commands = map[string]commandFunc{
 	"approvals.get": withBody(func(ctx context.Context, a *App, by Caller, _ string, body aboutApproval) Pending[approval.Approval] {
 		return done(a.Approval(ctx, by, body.ApprovalID, 0))
 	}),
+	"query": withBody(func(ctx context.Context, a *App, by Caller, _ string, request SQL) Pending[Table] {
+		return done(a.QueryTable(ctx, by, request))
+	}),
 	"memory.get": withBody(func(ctx context.Context, a *App, by Caller, _ string, slot memory.Slot) Pending[MemoryItem] {
 		return done(a.Memory(ctx, by, slot))
 	}),

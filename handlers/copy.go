@@ -19,7 +19,7 @@ type Copied struct {
 	Skipped int64 `json:"skipped"`
 }
 
-var errCopied = errors.New("the head is reached")
+var errAtHead = errors.New("the head is reached")
 
 // CopyLog appends to target what source holds now and target does not, with the
 // same bytes and in the same order. So a copy that was cut short, or an old
@@ -56,9 +56,9 @@ func CopyLog(ctx context.Context, source, target Log, progress func(done float64
 		if reached.Before(head) {
 			return nil
 		}
-		return errCopied
+		return errAtHead
 	})
-	if errors.Is(err, errCopied) {
+	if errors.Is(err, errAtHead) {
 		err = c.expectNoMore()
 	}
 	return c.Copied, err
@@ -106,9 +106,9 @@ func (c *copier) followTarget(ctx context.Context) (stop func(), err error) {
 			if records[len(records)-1].Position.Before(head) {
 				return nil
 			}
-			return errCopied
+			return errAtHead
 		})
-		if !errors.Is(err, errCopied) {
+		if !errors.Is(err, errAtHead) {
 			c.existingErr = err
 		}
 	}()

@@ -113,7 +113,7 @@ func startNode(t tester, log Log, viewsPath string) *node {
 	require.NoError(t, err)
 	app, err := New(t.Context(), log, views, Config{
 		Mesh: "m", MasterKey: key, MaxEventBytes: 1 << 20, Silence: time.Minute, Sweep: time.Minute, Logger: zerolog.Nop(),
-		Limits: call.Limits{Depth: 32, Size: 1000}, Compile: cedar.Compile, ApprovalTTL: time.Hour, RunawayDecisions: 20,
+		Limits: call.Limits{Depth: 32, Size: 1000}, Compile: cedar.Compile, ApprovalTTL: time.Hour, RunawayDecisions: 20, CheckpointInterval: time.Hour,
 	})
 	require.NoError(t, err)
 	stopViews := inBackground(t, views.Run)

@@ -59,7 +59,9 @@ type command[S any] struct {
 	// cause is the event that a reactor is answering.
 	cause event.Cause
 	// opens says that the stream's id was just made up, so there is nothing to load.
-	opens  bool
+	opens bool
+	// heirOf, if set, names others whose use of the idempotency key counts as the caller's.
+	heirOf func(S) []event.Actor
 	decide func(*turn[S]) ([]event.Fact, error)
 }
 

@@ -18,6 +18,7 @@ func (a *App) Pause(ctx context.Context, by Caller, id string, pause call.Pause)
 	}
 	// A later attempt that asks the same under the same key gets the same approval.
 	result, err := a.submitToCall(ctx, id, command[call.Tree]{by: by, request: named("pause", pause.Question.Question, pause.Details),
+		heirOf: func(tree call.Tree) []event.Actor { return tree.Predecessors(by.Principal, id) },
 		decide: func(t *turn[call.Tree]) ([]event.Fact, error) {
 			return t.state.Pause(by.Principal, id, newID(), pause, t.now)
 		}})(ctx)

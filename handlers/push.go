@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,13 +17,16 @@ import (
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/notice"
 	"github.com/parley/parley/projections"
 )
 
 const (
 	// pushPatience is how long an endpoint may take over its reply.
-	pushPatience = 5 * time.Minute
+	pushPatience  = 5 * time.Minute
+	briefAttempts = 2
+	longAttempt   = time.Hour
 	// acceptedTTL leaves a call that was answered with 202 to its agent, or to its timeout.
 	acceptedTTL = "24h"
 	// replyOverhead is room in a reply for what surrounds the result.
@@ -34,16 +39,23 @@ func (a *App) startPushes(ctx context.Context, c *crew) error {
 	agents, err := a.views.PushAgentsWithOffers(ctx)
 	full := c.fullLanes()
 	for _, agent := range agents {
-		if slices.Contains(full, agent) {
-			continue
+		offers, unread := a.views.DeepOffers(ctx, agent, laneWidth)
+		if unread == nil && !slices.Contains(full, pushLane(agent, "")) {
+			var oldest []projections.Offer
+			oldest, unread = a.views.Offers(ctx, agent, 0, laneWidth)
+			offers = append(oldest, offers...)
 		}
-		offers, unread := a.views.Offers(ctx, agent, 0, laneWidth)
 		err = cmp.Or(err, unread)
 		for _, offer := range offers {
-			c.start(agent, offer.Ref.String(), func() error { return a.push(ctx, agent, offer) })
+			c.start(pushLane(agent, offer.CallID), offer.Ref.String(), func() error { return a.push(ctx, agent, offer) })
 		}
 	}
 	return err
+}
+
+// pushLane is one for each depth, or calls that wait for their children could leave those no room.
+func pushLane(agent, callID string) string {
+	return agent + "/" + strconv.Itoa(strings.Count(callID, "."))
 }
 
 // push claims an offer for its agent, posts it to the agent's endpoint, and records the reply.
@@ -65,14 +77,14 @@ func (a *App) push(ctx context.Context, id string, offer projections.Offer) erro
 		return err
 	}
 
-	posting, stop := context.WithTimeout(ctx, pushPatience)
+	posting, stop := context.WithCancel(ctx)
 	var holding sync.WaitGroup
 	holding.Go(func() {
 		if a.keepClaim(posting, by.Principal, offer, call.Claim{}) != nil {
 			stop()
 		}
 	})
-	reply, err := a.postTo(posting, notice.Recipient{URL: agent.PushTo, Secret: agent.Secret}, requested, a.config.MaxEventBytes+replyOverhead)
+	reply, err := a.postOffer(posting, agent, offer.Attempt, requested)
 	stop()
 	holding.Wait()
 
@@ -89,12 +101,32 @@ func (a *App) push(ctx context.Context, id string, offer projections.Offer) erro
 	return nil
 }
 
+// postOffer keeps trying an endpoint that has been down for a few attempts, since each new attempt stores the input again.
+func (a *App) postOffer(ctx context.Context, agent mesh.Agent, attempt int, requested event.Event) (Reply, error) {
+	for began, tries := time.Now(), attempt; ; tries++ {
+		posting, stop := context.WithTimeout(ctx, pushPatience)
+		reply, err := a.postTo(posting, notice.Recipient{URL: agent.PushTo, Secret: agent.Secret}, requested, a.config.MaxEventBytes+replyOverhead)
+		stop()
+		if !isDown(reply, err) || attempt <= briefAttempts || time.Since(began) > longAttempt || !pause(ctx, call.BackOff(tries)) {
+			return reply, err
+		}
+		// The next attempt goes by what has changed.
+		if now, _ := a.directory.latest.Load().state.Agents.Agent(agent.ID); now.RegisteredAt != agent.RegisteredAt || now.Frozen || !now.Registered {
+			return reply, err
+		}
+	}
+}
+
+func isDown(reply Reply, failure error) bool {
+	return errors.Is(failure, ErrUnreachable) ||
+		slices.Contains([]int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}, reply.Status)
+}
+
 func (a *App) recordPush(ctx context.Context, by Caller, offer projections.Offer, reply Reply, failure error) (err error) {
 	if _, err := a.Confirm(ctx, by.Principal); err != nil {
 		return err
 	}
 	report := call.Report{Error: &call.Failure{Code: call.CodePushFailed, Retryable: !errors.Is(failure, ErrRefusedAddress)}}
-	busy := slices.Contains([]int{http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}, reply.Status)
 	if failure == nil && reply.Status != http.StatusOK {
 		failure = fmt.Errorf("the endpoint answered %d", reply.Status)
 	}
@@ -102,7 +134,7 @@ func (a *App) recordPush(ctx context.Context, by Caller, offer projections.Offer
 	case reply.Status == http.StatusAccepted:
 		_, err = a.Claim(ctx, by, offer.CallID, call.Claim{Attempt: offer.Attempt, TTL: acceptedTTL})(ctx)
 		return err
-	case busy || errors.Is(failure, ErrUnreachable):
+	case isDown(reply, failure):
 		_, err = a.submitToCall(ctx, offer.CallID, command[call.Tree]{by: system, decide: func(t *turn[call.Tree]) ([]event.Fact, error) {
 			return t.state.Unreachable(offer.CallID, offer.Attempt, reasonOf(failure), t.now), nil
 		}})(ctx)

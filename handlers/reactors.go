@@ -67,6 +67,7 @@ func (a *App) allReactions() []*reaction {
 		a.withCrew("dispatch", projections.Hooks, a.startDispatches),
 		{name: sealerName, run: a.runSealer},
 		{name: detectorName, run: a.runDetector},
+		{name: "notary", onTick: a.signCheckpoints, every: a.config.CheckpointInterval},
 		{name: "cron", onTick: (&scheduler{app: a}).tick, every: deadlineInterval},
 	}
 	if a.config.Broker != nil {

@@ -117,6 +117,13 @@ func (t *turn[S]) firstAnswer(j *job[S]) ([]event.Event, error) {
 		return nil, nil
 	}
 	events, err := t.storedUnder(keyed{j.by.Actor, j.by.storedKey()})
+	if j.heirOf != nil {
+		for _, former := range j.heirOf(t.state) {
+			if len(events) == 0 && err == nil {
+				events, err = t.storedUnder(keyed{former, j.by.storedKey()})
+			}
+		}
+	}
 	if len(events) > 0 && events[0].Digest != j.digest {
 		return nil, fault.IdempotencyConflict.At(keyField, "%q was already used for a different request", j.by.Key)
 	}

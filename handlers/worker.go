@@ -3,11 +3,13 @@ package handlers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/projections"
 )
 
@@ -126,6 +128,15 @@ func (w *Worker) Hold(ctx context.Context, offer projections.Offer) *call.Withdr
 	return w.app.keepClaim(ctx, w.by, offer, w.claim)
 }
 
+// Resume is Hold for an attempt that the worker of that name got over an earlier connection.
+func (a *App) Resume(ctx context.Context, by access.Principal, id string, claim call.Claim) *call.Withdrawn {
+	_, refusal := a.Claim(ctx, Caller{Principal: by}, id, claim)(ctx)
+	if refusal != nil && !fault.Temporary(refusal) && !errors.Is(refusal, fault.CallEnded) {
+		return nil
+	}
+	return a.keepClaim(ctx, by, projections.Offer{CallID: id, Attempt: claim.Attempt}, claim)
+}
+
 // take claims an offer, and reports whether it was still to be had.
 func (a *App) take(ctx context.Context, by access.Principal, offer projections.Offer, claim call.Claim) Pending[bool] {
 	if known := a.calls.cached(call.RootOf(offer.CallID)).Call(offer.CallID); known.Attempt == offer.Attempt && !known.Offered() {
@@ -150,9 +161,9 @@ func (a *App) keepClaim(ctx context.Context, by access.Principal, offer projecti
 	defer renewals.Stop()
 	for {
 		if tree, err := a.calls.state(ctx, call.RootOf(offer.CallID)); err == nil {
-			if c := tree.Call(offer.CallID); c.Status.Abandons() {
+			if c := tree.Call(offer.CallID); c.Status.Abandons() && by.Is(c.AgentID) {
 				return &call.Withdrawn{About: call.About{CallID: c.ID}, AgentID: c.AgentID, Status: c.Status}
-			} else if !c.Holds(offer.Attempt) {
+			} else if !c.Holds(offer.Attempt) || !by.Is(c.AgentID) {
 				return nil
 			}
 		}

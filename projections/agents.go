@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/parley/parley/domain/access"
@@ -33,6 +34,7 @@ CREATE TABLE agent_rows (
 	last_seen     INTEGER NOT NULL,
 	silent_after  INTEGER NOT NULL DEFAULT 0,
 	frozen        INTEGER NOT NULL DEFAULT 0,
+	revoked       INTEGER NOT NULL DEFAULT 0,
 	role          TEXT NOT NULL DEFAULT '',
 	status        TEXT AS (iif(last_seen > silent_after, 'online', 'offline'))
 ) STRICT, WITHOUT ROWID;
@@ -77,6 +79,8 @@ func foldAgent(tx *transaction, r *row) error {
 		return tx.exec(`UPDATE agent_rows SET frozen = 1 WHERE id = ?`, fact.AgentID)
 	case mesh.Unfrozen:
 		return tx.exec(`UPDATE agent_rows SET frozen = 0 WHERE id = ?`, fact.AgentID)
+	case mesh.Revoked:
+		return tx.exec(`UPDATE agent_rows SET revoked = 1 WHERE id = ?`, fact.AgentID)
 	case mesh.RoleAssigned:
 		return tx.exec(`UPDATE agent_rows SET role = ? WHERE id = ?`, string(fact.Role), fact.AgentID)
 	default:
@@ -116,6 +120,10 @@ func (v *Views) agents(ctx context.Context, limit int, condition string, args ..
 			var functions []byte
 			err := rows.Scan(&a.ID, asJSON{&a.Capabilities}, &a.Status, asJSON{&a.Signals}, &a.Transport, &a.Endpoint,
 				&a.Owner, &a.Role, &a.Frozen, (*micros)(&a.RegisteredAt), (*micros)(&a.LastSeen), &functions)
+			if a.Transport == mesh.TransportPush {
+				// Serverless platforms put their keys there.
+				a.Endpoint, _, _ = strings.Cut(a.Endpoint, "?")
+			}
 			return len(functions), cmp.Or(err, codec.DecodeStored(functions, &a.Functions))
 		})
 }

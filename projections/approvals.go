@@ -29,6 +29,7 @@ CREATE TABLE approval_rows (
 	state  TEXT NOT NULL
 ) STRICT;
 CREATE INDEX approvals_by_due ON approval_rows (due) WHERE due IS NOT NULL;
+CREATE INDEX pending_actions ON approval_rows (agent) WHERE due IS NOT NULL AND status = 'pending';
 CREATE INDEX approvals_by_call ON approval_rows (call) WHERE due IS NOT NULL;
 CREATE INDEX approvals_by_status ON approval_rows (status);
 
@@ -110,6 +111,13 @@ func (v *Views) Approvals(ctx context.Context, status, agent, after string, limi
 		return newest[approval.Approval](ctx, v, "approval_rows", after, limit, `? IN ('', agent)`, agent)
 	}
 	return newest[approval.Approval](ctx, v, "approval_rows", after, limit, `? IN ('', agent) AND status = ?`, agent, status)
+}
+
+// PendingActions counts an agent's actions that wait for an answer.
+func (v *Views) PendingActions(ctx context.Context, agent string) (count int, err error) {
+	_, err = one(ctx, v.lookups, `SELECT count(*) FROM approval_rows INDEXED BY pending_actions WHERE agent = ? AND due IS NOT NULL AND status = 'pending'`,
+		[]any{agent}, &count)
+	return count, err
 }
 
 // DueApprovals returns the approvals of actions that have expired, or that nothing waits for.

@@ -11,9 +11,10 @@ import (
 
 // callsView lists calls, and nominates those that need something done. The log decides.
 //
-// offer is the seq of the request that waits for a claim. step is when a claim
+// outcome is the seq of its end, and offer that of the request that waits for a claim.
+// step is when a claim
 // lapses or a back-off ends, and grace is call.Grace of that claim. taint is the
-// rank of its trust, while it is open and if that is tainted.
+// rank of its trust if that is tainted, and counts against its agent until taint_ends.
 var callsView = view{
 	name:    "calls",
 	version: 1,
@@ -30,17 +31,20 @@ CREATE TABLE call_rows (
 	attempt    INTEGER NOT NULL,
 	created    INTEGER NOT NULL,
 	ended      INTEGER,
+	outcome    INTEGER,
 	offer      INTEGER,
 	deadline   INTEGER,
 	step       INTEGER,
 	grace      INTEGER NOT NULL DEFAULT 0,
 	taint      INTEGER,
+	taint_ends INTEGER NOT NULL DEFAULT 9223372036854775807,
 	abandoned  INTEGER NOT NULL DEFAULT 0,
 	due        INTEGER AS (iif(abandoned, 0, coalesce(min(deadline, step), deadline, step)))
 ) STRICT;
 CREATE INDEX offers ON call_rows (agent, offer) WHERE offer IS NOT NULL;
+CREATE INDEX child_offers ON call_rows (agent, length(id)) WHERE offer IS NOT NULL AND parent != '';
 CREATE INDEX shared_offers ON call_rows (capability) WHERE offer IS NOT NULL AND capability IS NOT NULL;
-CREATE INDEX taints ON call_rows (agent, taint) WHERE taint IS NOT NULL;
+CREATE INDEX taints ON call_rows (agent, taint, taint_ends) WHERE taint IS NOT NULL;
 CREATE INDEX calls_by_due ON call_rows (due) WHERE due IS NOT NULL;`,
 	fold: foldCall,
 }
@@ -79,16 +83,19 @@ func foldCall(tx *transaction, r *row) error {
 	case call.Rescheduled:
 		return tx.exec(`UPDATE call_rows SET deadline = ? WHERE id = ?`, microsOrNull(fact.Deadline), id)
 	case call.End:
-		return endCall(tx, id, fact.End().Status, r.Recorded)
+		return endCall(tx, r, fact.End().Status)
 	default:
 		return nil
 	}
 }
 
-func endCall(tx *transaction, id string, status call.Status, at time.Time) error {
+func endCall(tx *transaction, r *row, status call.Status) error {
+	id := r.Subject
 	tx.wake(EndOf(id))
-	err := tx.exec(`UPDATE call_rows SET status = ?, ended = ?, offer = NULL, deadline = NULL, step = NULL, taint = NULL, abandoned = 0 WHERE id = ?`,
-		string(status), at.UnixMicro(), id)
+	err := tx.exec(`
+		UPDATE call_rows SET status = ?, ended = ?, outcome = ?, offer = NULL, deadline = NULL, step = NULL, abandoned = 0,
+			taint = iif(? AND status != 'queued', taint, NULL), taint_ends = ? WHERE id = ?`,
+		string(status), r.Recorded.UnixMicro(), r.seq, status.Abandons(), r.Recorded.Add(lingeringTaint).UnixMicro(), id)
 	if err != nil || !status.Abandons() {
 		return err
 	}
@@ -143,9 +150,18 @@ type Offer struct {
 
 // Offers returns those to an agent that lie after a seq, oldest first.
 func (v *Views) Offers(ctx context.Context, agent string, after int64, limit int) ([]Offer, error) {
+	return v.offers(ctx, limit, `c.agent = ? AND c.offer > ? ORDER BY c.offer`, agent, after)
+}
+
+// DeepOffers returns those of an agent's offers that have a parent, the deepest first.
+func (v *Views) DeepOffers(ctx context.Context, agent string, limit int) ([]Offer, error) {
+	return v.offers(ctx, limit, `c.agent = ? AND c.offer IS NOT NULL AND c.parent != '' ORDER BY length(c.id) DESC`, agent)
+}
+
+func (v *Views) offers(ctx context.Context, limit int, condition string, args ...any) ([]Offer, error) {
 	offers, err := part(ctx, v.lookups, limit, `
 		SELECT c.id, c.attempt, e.seq, e.stream, e.revision, e.body FROM call_rows c JOIN event_rows e ON e.seq = c.offer
-		WHERE c.agent = ? AND c.offer > ? ORDER BY c.offer LIMIT +?`, []any{agent, after, limit},
+		WHERE `+condition+` LIMIT +?`, append(args, limit),
 		func(rows *sql.Rows, o *Offer) (int, error) {
 			err := rows.Scan(&o.CallID, &o.Attempt, &o.Seq, (*string)(&o.Ref.Stream), &o.Ref.Revision, (*[]byte)(&o.Body))
 			return len(o.Body), err

@@ -26,6 +26,7 @@ CREATE TABLE event_rows (
 	key      TEXT,
 	address  TEXT,
 	expires  INTEGER,
+	leaf     INTEGER,
 	body     BLOB NOT NULL
 ) STRICT;
 CREATE UNIQUE INDEX events_by_ref ON event_rows (stream, revision);
@@ -61,9 +62,9 @@ func foldEvent(tx *transaction, r *row) error {
 			return err
 		}
 	}
-	return tx.exec(`INSERT INTO event_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+	return tx.exec(`INSERT INTO event_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		r.seq, string(r.Stream), r.Revision, r.ID, r.Source, r.Type, string(r.Actor), r.Recorded.UnixMicro(),
-		orNull(r.Key), orNull(r.Address), expires, r.Bytes)
+		orNull(r.Key), orNull(r.Address), expires, r.leaf, r.Bytes)
 }
 
 // sentOrReceivedBy is a condition on the event e. Both its parameters are an agent's id.
@@ -147,6 +148,12 @@ func (v *Views) Bodies(ctx context.Context, stream event.Stream, revisions []int
 func (v *Views) StoredUnderKey(ctx context.Context, stream event.Stream, actor event.Actor, key string) ([][]byte, error) {
 	return column[[]byte](ctx, v.lookups, `SELECT body FROM event_rows WHERE stream = ? AND actor = ? AND key = ? ORDER BY seq`,
 		string(stream), string(actor), key)
+}
+
+// ReceivedUnderKey reports whether the message that a sender's idempotency key stored reached an agent.
+func (v *Views) ReceivedUnderKey(ctx context.Context, agent string, stream event.Stream, sender event.Actor, key string) (bool, error) {
+	return one(ctx, v.lookups, `SELECT 1 FROM event_rows e WHERE stream = ? AND actor = ? AND key = ? AND `+receivedBy,
+		[]any{string(stream), string(sender), key, agent}, new(int))
 }
 
 // StoredAs returns the event of that identity in a stream, or nil.

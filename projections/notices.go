@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/parley/parley/domain/audit"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/channel"
 	"github.com/parley/parley/domain/notice"
@@ -76,10 +77,14 @@ func tellChannels(tx *transaction, r *row) error {
 		if err := rows.Scan(&c.Name, asJSON{&c.Settings}); err != nil || !c.Wants(&r.Event) {
 			return err
 		}
+		id := r.ID + "." + c.Name
+		if audit.Streams.Has(r.Stream) {
+			id = audit.NoticePrefix + id
+		}
 		tx.wake(Notices)
 		// Each channel has a lane of its own, under a name that no host has.
-		return tx.exec(`INSERT INTO outbox (id, channel, host, event, due) VALUES (?1 || '.' || ?2, ?2, '/' || ?2, ?3, ?4)`,
-			r.ID, c.Name, r.seq, r.Recorded.UnixMicro())
+		return tx.exec(`INSERT INTO outbox (id, channel, host, event, due) VALUES (?1, ?2, '/' || ?2, ?3, ?4)`,
+			id, c.Name, r.seq, r.Recorded.UnixMicro())
 	})
 }
 

@@ -84,12 +84,14 @@ func (v *Views) commit(ctx context.Context, records []event.Record, skip map[eve
 	)
 	err := v.writer.transact(ctx, func(tx *transaction) error {
 		seq := tx.checkpoint.seq
+		tx.growth.size = tx.checkpoint.leaves
 		for _, record := range records {
+			leaf := tx.growth.add(record)
 			if skip[record.Ref] || reactor.IsBookkeeping(record.Stream) {
 				continue
 			}
 			seq++
-			if err := v.fold(tx, record, seq); err != nil {
+			if err := v.fold(tx, record, row{seq: seq, leaf: leaf}); err != nil {
 				return err
 			}
 		}
@@ -101,7 +103,7 @@ func (v *Views) commit(ctx context.Context, records []event.Record, skip map[eve
 				return fmt.Errorf("view %s: %w", view.name, err)
 			}
 		}
-		reached, done = checkpointAt(records[len(records)-1], seq), tx
+		reached, done = checkpointAt(records[len(records)-1], seq, tx.growth.size), tx
 		return tx.save(reached)
 	})
 	if err != nil {
@@ -119,13 +121,12 @@ func (v *Views) commit(ctx context.Context, records []event.Record, skip map[eve
 	return nil
 }
 
-func (v *Views) fold(tx *transaction, record event.Record, seq int64) (err error) {
+func (v *Views) fold(tx *transaction, record event.Record, r row) (err error) {
 	defer func() {
 		if panicked := recover(); panicked != nil {
 			err = badEventError{record.Ref, fmt.Errorf("panic: %v", panicked)}
 		}
 	}()
-	r := row{seq: seq}
 	if r.Event, err = domain.Decode(record); err != nil {
 		return badEventError{record.Ref, err}
 	}

@@ -36,13 +36,15 @@ type view struct {
 // views are folded in this order, and a fold may read the tables of an earlier one.
 var views = []view{
 	eventsView, agentsView, functionsView, inboxesView, expiriesView, deliveriesView, chainsView, preferencesView,
-	callsView, approvalsView, noticesView, hooksView, memoryView, decisionsView, incidentsView,
+	callsView, approvalsView, noticesView, hooksView, memoryView, decisionsView, incidentsView, treeView, publicView,
 }
 
 // row is an event and its place in the views' own numbering of the log.
 type row struct {
 	event.Event
 	seq int64
+	// leaf is its index in the audit tree, or nil.
+	leaf any
 }
 
 // Source is what the views need of the log.
@@ -55,6 +57,7 @@ type Source interface {
 // Views is the database of all views.
 type Views struct {
 	source Source
+	path   string
 	log    zerolog.Logger
 
 	writer *writer
@@ -75,7 +78,7 @@ type Views struct {
 // another schema, or were built from another log. Heartbeats are kept for the
 // retention, or for good if that is zero.
 func Open(ctx context.Context, path string, source Source, retention time.Duration, log zerolog.Logger) (*Views, error) {
-	v := &Views{source: source, log: log, wanted: make(chan struct{}, 1)}
+	v := &Views{source: source, path: path, log: log, wanted: make(chan struct{}, 1)}
 	v.untainted.Store(new(sync.Map))
 	stale, err := v.connect(ctx, path)
 	if err == nil && stale != nil {
@@ -109,7 +112,7 @@ func (v *Views) connect(ctx context.Context, path string) (stale, err error) {
 	if last := v.writer.checkpoint; !last.ref.IsZero() {
 		var records []event.Record
 		records, err = v.source.Read(ctx, last.ref.Stream, last.ref.Revision, 1)
-		if err == nil && (len(records) == 0 || checkpointAt(records[0], last.seq) != last) {
+		if err == nil && (len(records) == 0 || checkpointAt(records[0], last.seq, last.leaves) != last) {
 			stale, err = errors.New("they were built from another log"), v.refuseEmptyLog(ctx)
 		}
 	}

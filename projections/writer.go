@@ -23,14 +23,14 @@ CREATE TABLE checkpoint (
 // checkpoint is the last record that the views have taken in. Its ref and
 // digest show whether a log is still the one that they were built from.
 type checkpoint struct {
-	seq      int64
-	position event.Position
-	ref      event.Ref
-	digest   string
+	seq, leaves int64
+	position    event.Position
+	ref         event.Ref
+	digest      string
 }
 
-func checkpointAt(record event.Record, seq int64) checkpoint {
-	return checkpoint{seq, record.Position, record.Ref, fmt.Sprintf("%x", sha256.Sum256(record.Bytes))}
+func checkpointAt(record event.Record, seq, leaves int64) checkpoint {
+	return checkpoint{seq, leaves, record.Position, record.Ref, fmt.Sprintf("%x", sha256.Sum256(record.Bytes))}
 }
 
 // writer is the one connection that changes the views.
@@ -88,6 +88,9 @@ func (w *writer) loadCheckpoint(ctx context.Context) error {
 	if !current {
 		return errors.New("another release of Parley built them")
 	}
+	if _, err := one(ctx, w, `SELECT size FROM tree`, nil, &w.checkpoint.leaves); err != nil {
+		return err
+	}
 	w.checkpoint.position, _ = event.ParsePosition(position)
 	w.checkpoint.ref, err = event.ParseRef(ref)
 	return err
@@ -121,6 +124,7 @@ type transaction struct {
 	woken []Topic
 	// messages counts those folded so far.
 	messages int64
+	growth   growth
 	tally    tally
 	// tainted says that a tainted call has been offered.
 	tainted bool

@@ -39,7 +39,8 @@ func (e edge) approvalRoutes() {
 	e.route(http.MethodPost, "/v1/approvals/{id}/consume", e.consume)
 	e.ruling("approve", func(r request, a approval.Approval, ruling approval.Ruling, _ guard.Proposal) (approval.Approval, error) {
 		// AegisAgent's clients approve after they edit, and here the edit has done that.
-		if a.OriginalAction != nil && a.DecidedBy == r.By.Actor && statuses[a.Status] == approved {
+		if a.OriginalAction != nil && a.DecidedBy == r.By.Actor && statuses[a.Status] == approved &&
+			(ruling.ActionHash == a.ActionHash || ruling.ActionHash == a.OriginalHash) {
 			return a, nil
 		}
 		return e.app.Approve(r.Context(), r.By, a.ID, ruling)
@@ -48,10 +49,11 @@ func (e edge) approvalRoutes() {
 		return e.app.Reject(r.Context(), r.By, a.ID, ruling)
 	})
 	e.ruling("edit", func(r request, a approval.Approval, ruling approval.Ruling, call guard.Proposal) (_ approval.Approval, err error) {
-		edit := approval.Edit{Ruling: ruling, Resource: call.Resource}
+		edit := approval.Edit{Ruling: ruling}
 		if a.Action != nil {
-			if cmp.Or(call.Tool, a.Action.Tool) != a.Action.Tool || cmp.Or(call.Action, a.Action.Action) != a.Action.Action {
-				return a, fault.InvalidField.At("edited_tool_call", "only the parameters and the resource can be edited")
+			if cmp.Or(call.Tool, a.Action.Tool) != a.Action.Tool || cmp.Or(call.Action, a.Action.Action) != a.Action.Action ||
+				call.Resource != nil && *call.Resource != a.Action.ResourceName() {
+				return a, fault.InvalidField.At("edited_tool_call", "the SDK can run only an edit of the parameters")
 			}
 			if edit.Parameters, err = overlay(a.Action.Parameters, call.Parameters); err != nil {
 				return a, fault.Within("edited_tool_call.parameters", err)
@@ -120,8 +122,8 @@ func (e edge) poll(r request) (any, error) {
 		return row, err
 	}
 	// The SDK can change the values of a function's arguments, and nothing else.
-	if !slices.Equal(namesOf(a.Action.Parameters), namesOf(a.OriginalAction.Parameters)) {
-		row["status"], row["reason"] = rejected, "the edit adds or removes a parameter, so this SDK cannot run it as it was approved"
+	if !slices.Equal(namesOf(a.Action.Parameters), namesOf(a.OriginalAction.Parameters)) || a.Action.ResourceName() != a.OriginalAction.ResourceName() {
+		row["status"], row["reason"] = rejected, "the edit changes more than the values of parameters, so this SDK cannot run it as it was approved"
 		return row, nil
 	}
 	by.Key = ""

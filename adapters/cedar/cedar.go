@@ -3,6 +3,7 @@ package cedar
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -96,8 +97,10 @@ func (e engine) add(policy string, nth int, statement *cedar.Policy) error {
 	if err != nil {
 		return err
 	}
+	var kinds []guard.Kind
 	for _, action := range actionsOf(statement) {
 		kind := guard.Kind(action.ID)
+		kinds = append(kinds, kind)
 		switch {
 		case action.Type != "Action" || kind != guard.ToolCall && kind != guard.Call && kind != guard.Message:
 			return fmt.Errorf(`%.80s is not Action::"tool_call", Action::"call" or Action::"message"`, action)
@@ -108,7 +111,10 @@ func (e engine) add(policy string, nth int, statement *cedar.Policy) error {
 		}
 		e[kind].add(statement, meaning)
 	}
-	return nil
+	if len(kinds) == 0 {
+		return errors.New("the rule names no action")
+	}
+	return lint(statement, kinds)
 }
 
 // actionsOf takes a rule that names no action to be about tools. Its condition

@@ -55,9 +55,26 @@ func TestAnUnsoundPolicyIsRefusedWithItsPlace(t *testing.T) {
 		`@decision("redact") permit` + rule, `@decision("require_approval") forbid` + rule, `@approver_group("finance") permit` + rule,
 		`@decision("require_approval") @ttl("soon") permit` + rule, `@fallback forbid` + rule,
 		`permit (principal, action == Action::"call", resource);`, `forbid (principal, action == Action::"tool_cal", resource);`,
+		`forbid (principal == agent::"a", action, resource);`, `forbid (principal, action, resource == Tool::"gh");`,
+		`forbid (principal, action, resource == ToolAction::"gh_deleteRepo");`, `forbid (principal, action, resource == ToolAction::"gh.delete");`,
+		`forbid (principal, action, resource == Agent::"vault");`, `forbid (principal, action, resource) when { action == Action::"message" };`,
+		`forbid (principal, action, resource) when { ["deleteRepo"].contains(context.action) };`, `forbid (principal, action, resource) when { context.trust == "x" };`,
+		`forbid (principal, action, resource) when { context.trust_level == "untrusted" };`,
 	} {
 		_, err := compile("\ufeff// A comment\r\n\r\n" + source)
 		require.ErrorIs(t, err, fault.InvalidPolicy, source)
 		assert.Regexp(t, `^source: line 3, column \d+: \S`, err.Error(), source)
+	}
+}
+
+func TestTheLinterKnowsTheWholeContext(t *testing.T) {
+	for kind, names := range contexts {
+		request, _, err := (&rules{readParameters: true, readDecimals: true}).requestFor(guard.Query{Kind: kind, Action: guard.Action{Parameters: codec.Raw("{}")}})
+		require.NoError(t, err)
+		var given []string
+		for name := range request.Context.Keys() {
+			given = append(given, string(name))
+		}
+		assert.ElementsMatch(t, names, given)
 	}
 }

@@ -19,6 +19,8 @@ func parse(source string) (cedar.PolicyList, error) {
 // cedar-go gives the place of a syntax error only in its text.
 var placed = regexp.MustCompile(`(?s)^parser error: (?:(?:parse error at )?<input>:(\d+):(\d+):? ?)?(.*)`)
 
+var mismatch = regexp.MustCompile(`exact got .* want (.*)`)
+
 func syntaxError(source string, err error) error {
 	parts := placed.FindStringSubmatch(err.Error())
 	if parts == nil {
@@ -27,6 +29,9 @@ func syntaxError(source string, err error) error {
 	if parts[1] == "" || parts[1] == "0" {
 		line, column := locate(source, err)
 		parts[1], parts[2] = strconv.Itoa(line), strconv.Itoa(column)
+	}
+	if wanted := mismatch.FindStringSubmatch(parts[3]); wanted != nil {
+		parts[3] = "expected " + wanted[1]
 	}
 	return fault.InvalidPolicy.At("source", "line %s, column %s: %.300s", parts[1], parts[2], parts[3])
 }

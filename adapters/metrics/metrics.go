@@ -50,10 +50,17 @@ func (r Registry) WatchSkipped(skipped func() int64) {
 
 // WatchLeading publishes whether this node runs the reactors.
 func (r Registry) WatchLeading(leading func() bool) {
-	promauto.With(r.registry).NewGaugeFunc(prometheus.GaugeOpts{
-		Name: "parley_reactors_running", Help: "1 on the node that runs the reactors.",
-	}, func() float64 {
-		if leading() {
+	r.watchFlag("parley_reactors_running", "1 on the node that runs the reactors.", leading)
+}
+
+// WatchContradiction publishes whether the node has found that its log was rewritten.
+func (r Registry) WatchContradiction(contradiction func() error) {
+	r.watchFlag("parley_log_contradicted", "1 if the log contradicts its last checkpoint.", func() bool { return contradiction() != nil })
+}
+
+func (r Registry) watchFlag(name, help string, isSet func() bool) {
+	promauto.With(r.registry).NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 {
+		if isSet() {
 			return 1
 		}
 		return 0

@@ -13,7 +13,7 @@ const healthy = "ok"
 
 // Health is the state of a node.
 type Health struct {
-	Status string            `json:"status" enum:"ok,degraded,unavailable" doc:"degraded means that only AMQP agents are affected."`
+	Status string            `json:"status" enum:"ok,degraded,unavailable" doc:"degraded means that only AMQP agents, or signing, are affected."`
 	Checks map[string]string `json:"checks,omitzero" doc:"For each part, ok or what is wrong."`
 }
 
@@ -42,6 +42,10 @@ func (s *Server) healthRoutes() {
 		}
 		// A load balancer must go on sending HTTP agents here while the broker is down.
 		if failing(s.app.BrokerHealth()) {
+			answer.Body.Status = "degraded"
+		}
+		// It must also keep a node that signs nothing, or nobody could look into why.
+		if failing(map[string]error{"audit": s.app.Contradiction()}) {
 			answer.Body.Status = "degraded"
 		}
 		if failing(s.app.Readiness(ctx)) {

@@ -56,9 +56,8 @@ func (s *Server) memoryRoutes() {
 		func(ctx context.Context, r request, p *AtKey, write memory.Write) (handlers.MemoryItem, error) {
 			return s.app.SetMemory(ctx, r.by, p.slot(), write)
 		})
-	route(s, operation("DELETE /v1/memory/{scope}/keys/{key}", "deleteMemory", "Delete a key"),
-		func(ctx context.Context, r request, p *keyRemoval) (handlers.MemoryItem, error) {
-			var condition memory.Condition
+	jsonRoute(s, operation("DELETE /v1/memory/{scope}/keys/{key}", "deleteMemory", "Delete a key"),
+		func(ctx context.Context, r request, p *keyRemoval, condition memory.Condition) (handlers.MemoryItem, error) {
 			if r.URL.Query().Has("if_version") {
 				condition.IfVersion = &p.IfVersion
 			}

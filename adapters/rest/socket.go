@@ -143,7 +143,7 @@ func (c *socket) start(ctx context.Context, data []byte) (id codec.Raw, result h
 	switch {
 	case err != nil:
 	case frame.Command == "credit":
-		answer, err = c.addCredit(frame.Body)
+		answer, err = c.addCredit(ctx, frame.Body)
 	default:
 		return frame.ID, c.app.Dispatch(ctx, handlers.Caller{Principal: c.by, Key: frame.IdempotencyKey, Pipeline: &c.pipeline}, frame.Command, frame.Body)
 	}

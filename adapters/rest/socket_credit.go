@@ -14,6 +14,7 @@ import (
 const (
 	maxCredit    = 100_000
 	deliveryPage = 1000
+	maxResumed   = 10_000
 	claimPage    = 256
 )
 
@@ -25,6 +26,11 @@ type creditBody struct {
 		TTL    string `json:"ttl"`
 		Worker string `json:"worker"`
 	} `json:"claim,omitzero"`
+	// Resume names the attempts that the worker is still busy with after it has reconnected.
+	Resume []struct {
+		CallID  string `json:"call_id"`
+		Attempt int    `json:"attempt"`
+	} `json:"resume,omitzero"`
 }
 
 // credit is how many more of something the agent will take.
@@ -60,7 +66,7 @@ func (c *credit) await(ctx context.Context) error {
 	return nil
 }
 
-func (c *socket) addCredit(encoded codec.Raw) (body creditBody, err error) {
+func (c *socket) addCredit(ctx context.Context, encoded codec.Raw) (body creditBody, err error) {
 	if encoded != nil {
 		if err := codec.Decode(encoded, &body); err != nil {
 			return body, err
@@ -71,12 +77,19 @@ func (c *socket) addCredit(encoded codec.Raw) (body creditBody, err error) {
 	switch err = cmp.Or(c.events.check("count", body.Count), c.calls.check("calls", body.Calls), fault.Within("claim", badClaim)); {
 	case err != nil:
 		return body, err
-	case body.Count+body.Calls == 0:
+	case len(body.Resume) > 0 && (c.claim != nil || claim.Worker == "" || len(body.Resume) > maxResumed):
+		return body, fault.InvalidField.At("resume", "goes with the first credit for calls, needs claim.worker, and names at most %d", maxResumed)
+	case body.Count+body.Calls == 0 && len(body.Resume) == 0:
 		return body, fault.InvalidField.At("count", "must be at least 1, unless calls is")
-	case body.Calls > 0 && c.claim == nil:
+	case (body.Calls > 0 || len(body.Resume) > 0) && c.claim == nil:
 		c.claim = &claim // The worker reads it only once it has credit.
 	case claim != call.Claim{} && (c.claim == nil || claim != *c.claim):
 		return body, fault.InvalidField.At("claim", "goes with a connection's first credit for calls, and cannot change")
+	}
+	for _, held := range body.Resume {
+		c.watch(ctx, func() *call.Withdrawn {
+			return c.app.Resume(ctx, c.by, held.CallID, call.Claim{Attempt: held.Attempt, TTL: claim.TTL, Worker: claim.Worker})
+		})
 	}
 	return creditBody{Count: c.events.add(body.Count), Calls: c.calls.add(body.Calls)}, nil
 }
@@ -114,14 +127,19 @@ func (c *socket) work(ctx context.Context) error {
 		func(offer projections.Offer) error {
 			err := c.write(ctx, &serverFrame{Type: "call", Event: offer.Body})
 			offer.Body = nil // A claim may be held for days.
-			c.loops.Go(func() error {
-				if withdrawn := worker.Hold(ctx, offer); withdrawn != nil {
-					return c.write(ctx, &serverFrame{Type: "withdrawn", Body: withdrawn})
-				}
-				return nil
-			})
+			c.watch(ctx, func() *call.Withdrawn { return worker.Hold(ctx, offer) })
 			return err
 		})
+}
+
+// watch holds a claim, and tells the worker if its call is withdrawn.
+func (c *socket) watch(ctx context.Context, hold func() *call.Withdrawn) {
+	c.loops.Go(func() error {
+		if withdrawn := hold(); withdrawn != nil {
+			return c.write(ctx, &serverFrame{Type: "withdrawn", Body: withdrawn})
+		}
+		return nil
+	})
 }
 
 // spend sends what next gives, as far as the credit goes.

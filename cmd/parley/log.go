@@ -1,11 +1,7 @@
 package main
 
 import (
-	"os"
-
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/parley/parley/cmd/parley/internal/node"
 	"github.com/parley/parley/handlers"
@@ -30,15 +26,11 @@ key is not copied.`,
 			if err := fromEnvironment(cmd.Flags()); err != nil {
 				return err
 			}
-			const steps = 1000
-			bar := progressbar.NewOptions(steps, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription("Copying"),
-				progressbar.OptionClearOnFinish(), progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))))
+			show, finish := shareBar("Copying")
 			return node.WithLog(cmd.Context(), args[0], mesh, true, func(source handlers.Log) error {
 				return node.WithLog(cmd.Context(), args[1], mesh, false, func(target handlers.Log) error {
-					copied, err := handlers.CopyLog(cmd.Context(), source, target, func(done float64) {
-						_ = bar.Set(int(done * steps)) // A bar that cannot be drawn is no reason to stop.
-					})
-					if err != nil {
+					copied, err := handlers.CopyLog(cmd.Context(), source, target, show)
+					if finish(); err != nil {
 						return err
 					}
 					return out.say(cmd, copied, "Copied %d events; %d were there already, and %d heartbeats and leases were left out.",

@@ -39,6 +39,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(serveCommand(), agentsCommand(), sendCommand(), listenCommand(),
 		callCommand(), callsCommand(), approvalsCommand(), triggersCommand(), memoryCommand(),
 		guardCommand(), policyCommand(), toolsCommand(), channelsCommand(), decisionsCommand(), receiptsCommand(), alertsCommand(), incidentsCommand(),
+		auditCommand(), queryCommand(), viewsCommand(),
 		tailCommand(), statusCommand(), keysCommand(), deadLettersCommand(), redeliverCommand(), logCommand(), versionCommand())
 	return root
 }

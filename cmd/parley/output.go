@@ -64,14 +64,20 @@ func (p *printer) table(cmd *cobra.Command, value any, rows [][]string) error {
 	if p.json {
 		return codec.WriteLine(cmd.OutOrStdout(), value)
 	}
-	columns := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	columns := newColumns(cmd.OutOrStdout())
 	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = visible(cmp.Or(cell, "-"))
-		}
-		fmt.Fprintln(columns, strings.Join(row, "\t"))
+		writeRow(columns, row)
 	}
 	return columns.Flush()
+}
+
+func newColumns(out io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(out, 0, 0, 2, ' ', 0) }
+
+func writeRow(columns io.Writer, row []string) {
+	for i, cell := range row {
+		row[i] = visible(cmp.Or(cell, "-"))
+	}
+	fmt.Fprintln(columns, strings.Join(row, "\t"))
 }
 
 // details prints the value as JSON, or else those rows of label and text that have text.

@@ -33,6 +33,8 @@ type remote struct {
 	printer
 	flags     *pflag.FlagSet
 	url, data string
+	// tokenless is for a command whose route is public.
+	tokenless bool
 }
 
 // newRemote gives cmd and its subcommands the shared flags.
@@ -72,7 +74,7 @@ func (r *remote) client() (api.Client, error) {
 		return api.Client{}, fmt.Errorf("%q is not a URL such as http://%s", r.url, defaultListen)
 	}
 	token := strings.TrimSpace(os.Getenv("PARLEY_TOKEN"))
-	if token == "" {
+	if token == "" && !r.tokenless {
 		token, err = r.localToken(server.Hostname())
 	}
 	return api.Client{URL: strings.TrimRight(r.url, "/"), Token: token}, err

@@ -91,6 +91,8 @@ own and keeps them in the data folder:
 	flags.DurationVar(&config.ApprovalTTL, "approval-ttl", 30*time.Minute, "how long there is to approve an action and run it, unless policy says otherwise")
 	flags.IntVar(&config.RunawayDecisions, "runaway-decisions", 20, "how many decisions for one agent within 10s open an incident")
 	flags.StringSliceVar(&config.AutoFreeze, "auto-freeze", nil, "the `kinds` of incident that freeze their agent, such as deny_storm,exfiltration (default none)")
+	flags.DurationVar(&config.CheckpointInterval, "checkpoint-interval", time.Minute, "how often a checkpoint is signed, if the log has grown")
+	flags.DurationVar(&config.QueryTimeout, "query-timeout", 30*time.Second, "how long a query in SQL may take, the sending of its rows included")
 	flags.StringVar(&level, "log-level", "info", "debug, info, warn or error")
 	return cmd
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -86,7 +87,9 @@ func readSecret(cmd *cobra.Command, given string) (string, error) {
 	}
 	content, err := io.ReadAll(cmd.InOrStdin())
 	secret := strings.TrimSpace(strings.TrimPrefix(string(content), "\uFEFF"))
-	if err == nil && secret == "" {
+	if err == nil && !utf8.ValidString(secret) {
+		err = errors.New("the secret is not UTF-8 text; save it as UTF-8")
+	} else if err == nil && secret == "" {
 		err = errors.New("standard input holds no secret")
 	}
 	return secret, err

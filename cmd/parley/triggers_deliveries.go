@@ -1,8 +1,10 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"net/http"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -30,6 +32,9 @@ func testTriggerCommand(r *remote) *cobra.Command {
 			}
 			if answer.Ignored {
 				return r.say(cmd, answer, "Stored the delivery %s, which the trigger's filter does not take.", answer.ID)
+			}
+			if reason := awaitDispatch(cmd.Context(), client, args[0], answer.ID); reason != "" {
+				return fmt.Errorf("the delivery %s was stored, but not dispatched: %s", answer.ID, reason)
 			}
 			return r.say(cmd, answer, "Stored the delivery %s. See 'parley triggers deliveries %s'.", answer.ID, args[0])
 		}),
@@ -104,4 +109,15 @@ func replayCommand(r *remote) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&failed, "failed", false, "replay every failed delivery")
 	return cmd
+}
+
+// awaitDispatch returns why a delivery found no target, if that shows within a moment. A paused trigger's stays pending.
+func awaitDispatch(ctx context.Context, client api.Client, triggerID, id string) string {
+	for began := time.Now(); time.Since(began) < 2*time.Second; time.Sleep(50 * time.Millisecond) {
+		d, err := api.Call[handlers.HookDelivery](ctx, client, http.MethodGet, api.Path("/v1/triggers/%s/deliveries/%s", triggerID, id), nil)
+		if err != nil || d.Status != trigger.Pending {
+			return d.Reason
+		}
+	}
+	return ""
 }

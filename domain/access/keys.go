@@ -108,6 +108,12 @@ func (r Keyring) Bootstrap(now time.Time) (Key, bool) {
 	return Key{}, false
 }
 
+// NameOf is empty for an actor that is not a key.
+func (r Keyring) NameOf(actor event.Actor) string {
+	key, _ := r.Key(strings.TrimPrefix(string(actor), "key:"))
+	return key.Name
+}
+
 // Allowance returns the only capabilities that the owner's agents may hold, or
 // nil if there is no limit.
 func (r Keyring) Allowance(owner event.Actor) []string {

@@ -3,6 +3,7 @@ package access
 import (
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/ed25519"
 	"crypto/hkdf"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -19,9 +20,9 @@ const tokenPrefix = "parley_"
 // MasterKey is the one secret that lives outside the log. A token is a
 // credential id and its MAC, so the log needs to hold only the id.
 type MasterKey struct {
-	tokenKey, blindingKey []byte
-	secrets               cipher.AEAD
-	fingerprint           string
+	tokenKey, blindingKey, signingSeed []byte
+	secrets                            cipher.AEAD
+	fingerprint                        string
 }
 
 // ParseMasterKey reads a key written as 64 hex digits.
@@ -36,7 +37,7 @@ func ParseMasterKey(text string) (MasterKey, error) {
 		return key
 	}
 	k := MasterKey{
-		tokenKey: derive("token", sha256.Size), blindingKey: derive("blinding", sha256.Size),
+		tokenKey: derive("token", sha256.Size), blindingKey: derive("blinding", sha256.Size), signingSeed: derive("signing", sha256.Size),
 		fingerprint: hex.EncodeToString(derive("fingerprint", 16)),
 	}
 	block, badKey := aes.NewCipher(derive("secrets", 32))
@@ -48,6 +49,13 @@ func ParseMasterKey(text string) (MasterKey, error) {
 
 // Fingerprint names the key without revealing it.
 func (k MasterKey) Fingerprint() string { return k.fingerprint }
+
+// SigningKey returns an agent's key, or with no agent the mesh's own.
+func (k MasterKey) SigningKey(mesh, agent string) ed25519.PrivateKey {
+	mac := hmac.New(sha256.New, k.signingSeed)
+	mac.Write([]byte(mesh + "/" + agent))
+	return ed25519.NewKeyFromSeed(mac.Sum(nil))
+}
 
 // Token returns the bearer token of a credential.
 func (k MasterKey) Token(credential string) string {

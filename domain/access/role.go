@@ -39,6 +39,7 @@ var (
 	Approve       = Permission{"approve or reject", []Role{Admin, Approver}}
 	ReadApprovals = Permission{"read approvals", []Role{Admin, Approver, Auditor}}
 	ReadAll       = Permission{"read what others sent or received", []Role{Admin, Auditor}}
+	Query         = Permission{"run SQL", []Role{Admin, Auditor, Analyst}}
 	ReadMetrics   = Permission{"read metrics", []Role{Admin, Auditor, Analyst}}
 )
 

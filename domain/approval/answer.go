@@ -66,7 +66,7 @@ func (a Approval) Reject(by Approver, r Ruling, now time.Time) ([]event.Fact, er
 	return []event.Fact{Rejected{a.parties(), r.Answer}}, nil
 }
 
-// Edit puts the edited action before policy. A denial is recorded, and leaves the approval pending.
+// Edit puts the edited action before policy. A decision that the person cannot satisfy is recorded, and leaves the approval pending.
 func (a Approval) Edit(by Approver, edit Edit, decide func(guard.Query) guard.Decided, now time.Time) ([]event.Fact, error) {
 	if tampered, err := a.admit(by, "edit", edit.Ruling, now); tampered != nil || err != nil {
 		return tampered, err
@@ -86,11 +86,29 @@ func (a Approval) Edit(by Approver, edit Edit, decide func(guard.Query) guard.De
 		return nil, fault.InvalidField.At("parameters", "the edit changes nothing; approve the action as it is")
 	}
 	decided := decide(q)
-	if decided.CallID, decided.EditOf = a.CallID, a.ID; decided.Decision == guard.Deny {
+	if decided.CallID, decided.EditOf = a.CallID, a.ID; decided.Decision == guard.Deny || by.within(decided.ApproverGroups) != nil {
 		return []event.Fact{decided}, nil
 	}
-	parties := Parties{a.ID, a.AgentID, a.CallID, SubjectOf(q)}
-	return []event.Fact{decided, Approved{parties, edit.Answer, &q.Action, a.ActionHash}}, by.within(decided.ApproverGroups)
+	approved := Approved{Parties: Parties{a.ID, a.AgentID, a.CallID, SubjectOf(q)}, Answer: edit.Answer, Edited: &q.Action, OriginalHash: a.ActionHash}
+	if end := now.Add(decided.TTL); decided.TTL > 0 && end.Before(a.ExpiresAt) {
+		approved.ExpiresAt = end
+	}
+	return []event.Fact{decided, approved}, nil
+}
+
+// Refusal is the error for a command whose last event records that it was refused, and else nil.
+func Refusal(last event.Fact) error {
+	switch fact := last.(type) {
+	case Tampered:
+		return fact.Err()
+	case guard.Decided:
+		if fact.Decision == guard.Deny {
+			return fact.Err()
+		}
+		return fault.Forbidden.New("the edited action needs an approver who is in %s", strings.Join(fact.ApproverGroups, " and "))
+	default:
+		return nil
+	}
 }
 
 // admit returns neither facts nor an error if the person may decide now.

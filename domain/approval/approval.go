@@ -34,6 +34,7 @@ type Approval struct {
 	OriginalAction *guard.Action `json:"original_action,omitzero" nullable:"false" doc:"Present after an edit."`
 	OriginalHash   string        `json:"original_action_hash,omitzero"`
 	Trust          trust.Level   `json:"trust,omitzero"`
+	Mutates        bool          `json:"mutates_state,omitzero" doc:"By the catalogue, which the action may contradict."`
 	Risk           string        `json:"risk,omitzero"`
 	Reason         string        `json:"reason,omitzero" doc:"Why policy asks."`
 	ApproverGroups []string      `json:"approver_groups,omitzero" doc:"An approver must be in all of them."`
@@ -66,11 +67,14 @@ func (a Approval) Evolve(e event.Event) Approval {
 	case Requested:
 		a = Approval{
 			ID: fact.ApprovalID, Status: StatusPending, AgentID: fact.AgentID, CallID: fact.CallID, Question: fact.Question, Details: fact.Details,
-			Action: fact.Action, ActionHash: fact.ActionHash, Trust: fact.Trust, Risk: fact.Risk, Reason: fact.Reason,
+			Action: fact.Action, ActionHash: fact.ActionHash, Trust: fact.Trust, Mutates: fact.Mutates, Risk: fact.Risk, Reason: fact.Reason,
 			ApproverGroups: fact.ApproverGroups, RequestedAt: e.Recorded, ExpiresAt: fact.ExpiresAt, setting: a.setting,
 		}
 	case Approved:
 		a.Status, a.Answer, a.DecidedBy, a.DecidedAt = StatusApproved, fact.Answer, e.Actor, e.Recorded
+		if !fact.ExpiresAt.IsZero() {
+			a.ExpiresAt = fact.ExpiresAt
+		}
 		if fact.Edited != nil {
 			a.OriginalAction, a.OriginalHash, a.Action, a.ActionHash = a.Action, a.ActionHash, fact.Edited, fact.ActionHash
 		}

@@ -53,6 +53,7 @@ type Requested struct {
 	Question       string        `json:"question"`
 	Details        codec.Raw     `json:"details,omitzero"`
 	Action         *guard.Action `json:"action,omitzero" nullable:"false"`
+	Mutates        bool          `json:"mutates_state,omitzero" doc:"By the catalogue, which the action may contradict."`
 	Risk           string        `json:"risk,omitzero"`
 	Reason         string        `json:"reason,omitzero"`
 	ApproverGroups []string      `json:"approver_groups,omitzero"`
@@ -71,6 +72,7 @@ type Approved struct {
 	Answer
 	Edited       *guard.Action `json:"edited_action,omitzero" nullable:"false" doc:"What may run in place of what was asked for."`
 	OriginalHash string        `json:"original_action_hash,omitzero" doc:"Present after an edit."`
+	ExpiresAt    time.Time     `json:"expires_at,omitzero" doc:"Present if policy gives the edited action less time."`
 }
 
 // Rejected is a person's no.

@@ -82,10 +82,15 @@ func (t Tree) Advance(id string, listenedFor time.Duration, now time.Time) []eve
 		return t.withTimeouts(now, c.cancel("the call "+above.ID+" above it ended as "+string(above.Status))...)
 	case c.overdue(now):
 		failure := Failure{Message: "the call had no outcome by " + event.FormatTime(c.Deadline), Code: string(StatusTimedOut)}
+		if c.lastError != "" {
+			failure.Message += "; the last error was: " + c.lastError
+		}
 		return c.withdraw(StatusTimedOut, TimedOut{c.outcome(StatusTimedOut), failure})
 	case c.Status == StatusRunning && !now.Before(c.ClaimExpiresAt) && listenedFor >= Grace(c.claimTTL):
 		// Workers come and go while a person takes days to answer.
 		counted := !c.resumed && !c.Deadline.IsZero()
+		// Nor is it the function's fault if the server went away under its claim.
+		counted = counted && listenedFor >= now.Sub(c.ClaimExpiresAt.Add(-c.claimTTL))
 		return c.interrupt(Failure{Message: "the worker did not renew its claim", Code: CodeClaimLapsed, Retryable: true}, counted, now)
 	default:
 		return nil

@@ -3,8 +3,10 @@
 package call
 
 import (
+	"fmt"
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -66,6 +68,10 @@ type Call struct {
 	Span    Span        `json:"-"`
 	// Revision is that of the last event about it.
 	Revision int64 `json:"-"`
+
+	// predecessors had the call before its agent, and lastError is why its last attempt ended.
+	predecessors []event.Actor
+	lastError    string
 
 	notify, webhook    bool
 	worker             string
@@ -171,6 +177,9 @@ func (t Tree) Evolve(e event.Event) Tree {
 		}
 	}
 	if after.AgentID != before.AgentID {
+		if before.ID != "" {
+			t = t.handOver(&after, before.AgentID)
+		}
 		for _, member := range []event.Actor{after.Caller, event.AgentActor(after.AgentID)} {
 			if !t.Has(member) {
 				t.members = append(slices.Clip(t.members), member)
@@ -186,6 +195,27 @@ func (t Tree) Evolve(e event.Event) Tree {
 	t.notes += len(after.Notes) - len(before.Notes)
 	t.calls = t.calls.With(sortKey(after.ID), &after)
 	return t
+}
+
+// handOver gives a call's children to the agent that has taken it over.
+func (t Tree) handOver(c *Call, from string) Tree {
+	if former := event.AgentActor(from); !slices.Contains(c.predecessors, former) {
+		c.predecessors = append(slices.Clip(c.predecessors), former)
+	}
+	for n := range c.children {
+		child := t.Call(c.ID + "." + strconv.Itoa(n+1))
+		child.Caller = event.AgentActor(c.AgentID)
+		t.calls = t.calls.With(sortKey(child.ID), &child)
+	}
+	return t
+}
+
+// Predecessors returns, for a call's agent, those that had the call before. Their idempotency keys under it are now its own.
+func (t Tree) Predecessors(by access.Principal, id string) []event.Actor {
+	if c := t.Call(id); id != "" && by.Is(c.AgentID) {
+		return c.predecessors
+	}
+	return nil
 }
 
 func (c Call) evolve(e *event.Event) Call {
@@ -209,7 +239,7 @@ func (c Call) evolve(e *event.Event) Call {
 		c.ClaimExpiresAt, c.claimTTL = fact.ExpiresAt, fact.ExpiresAt.Sub(e.Recorded)
 	case Interrupted:
 		c.Status, c.RetryAt, c.ClaimExpiresAt, c.Latest = StatusQueued, fact.RetryAt, time.Time{}, e.Ref()
-		if fact.Counted {
+		if c.lastError = fmt.Sprintf("%.200s", fact.Error.Message); fact.Counted {
 			c.failures++
 		}
 	case Noted:

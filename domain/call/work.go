@@ -185,6 +185,9 @@ func (t Tree) Unreachable(id string, attempt int, reason string, now time.Time) 
 	return nil
 }
 
+// BackOff is the pause after that many tries.
+func BackOff(tries int) time.Duration { return event.BackOff(tries, firstBackOff, maxBackOff) }
+
 func (c Call) interrupt(failure Failure, counted bool, now time.Time) []event.Fact {
 	switch {
 	case c.Status == StatusWaiting:
@@ -192,7 +195,7 @@ func (c Call) interrupt(failure Failure, counted bool, now time.Time) []event.Fa
 	case counted && c.failures+1 >= c.MaxAttempts:
 		return []event.Fact{Failed{c.outcome(StatusFailed), failure}}
 	default:
-		retryAt := now.Add(event.BackOff(c.Attempt, firstBackOff, maxBackOff))
+		retryAt := now.Add(BackOff(c.Attempt))
 		return []event.Fact{Interrupted{About{c.ID}, c.Attempt, failure, counted, retryAt}}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/audit"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/incident"
@@ -35,7 +36,7 @@ const (
 // told lists the event types that each kind can tell of.
 var told = map[string][]string{
 	Webhook: typesOf(approval.Requested{}, approval.Approved{}, approval.Rejected{}, approval.Expired{}, approval.Withdrawn{},
-		approval.Consumed{}, incident.Alert{}, incident.Opened{}, incident.Closed{}),
+		approval.Consumed{}, incident.Alert{}, incident.Opened{}, incident.Closed{}, audit.Checkpoint{}),
 	Slack: typesOf(approval.Requested{}),
 	Aegis: typesOf(approval.Approved{}, approval.Rejected{}, approval.Expired{}),
 }
@@ -53,7 +54,7 @@ func Tells(eventType string) bool { return slices.Contains(told[Webhook], eventT
 // Settings is a channel without its secrets.
 type Settings struct {
 	Kind          string            `json:"kind,omitzero" enum:"webhook,slack,aegis" default:"webhook"`
-	EventTypes    []string          `json:"event_types,omitzero" doc:"By default all that its kind can tell of."`
+	EventTypes    []string          `json:"event_types,omitzero" doc:"By default all that its kind can tell of, but for checkpoints."`
 	ApproverGroup string            `json:"approver_group,omitzero" doc:"Leaves out the requests for approval that do not need this group."`
 	Approvers     map[string]string `json:"approvers,omitzero" doc:"For slack: the id of the key that each Slack user id decides as."`
 }
@@ -123,7 +124,7 @@ func (c Channels) Channel(name string) (Set, error) {
 // Define decides on a channel.
 func (c Channels) Define(name string, d Setup, keys access.Keyring, seal func(string) access.Sealed) ([]event.Fact, error) {
 	if d.Kind = cmp.Or(d.Kind, Webhook); len(d.EventTypes) == 0 {
-		d.EventTypes = told[d.Kind]
+		d.EventTypes = slices.DeleteFunc(slices.Clone(told[d.Kind]), func(t string) bool { return t == audit.Checkpoint{}.Header().Type })
 	}
 	if _, exists := c.byName.Get(name); !exists && len(slices.Collect(c.After(""))) >= maxChannels {
 		return nil, fault.LimitReached.New("there are %d channels already", maxChannels)

@@ -45,6 +45,11 @@ func WriteLine(w io.Writer, v any) error {
 // DecodeStored reads JSON that Parley wrote. Unknown members are skipped.
 func DecodeStored(data []byte, v any) error { return json.Unmarshal(data, v) }
 
+// DecodeLax reads JSON as most parsers do: the last of a repeated key wins, and half a surrogate pair becomes U+FFFD.
+func DecodeLax(data []byte, v any) error {
+	return json.Unmarshal(data, v, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+}
+
 // Decode reads a caller's JSON. Its errors name the field and the cause.
 func Decode(data []byte, v any) error { return decode(data, v, strict) }
 

@@ -15,6 +15,7 @@ var (
 	InvalidInput  = Code{"invalid_input", KindInvalid}
 	LimitReached  = Code{"limit_reached", KindInvalid}
 	InvalidPolicy = Code{"invalid_policy", KindInvalid}
+	InvalidQuery  = Code{"invalid_query", KindInvalid}
 	TooDeep       = Code{"too_deep", KindInvalid}
 
 	Unauthenticated = Code{"unauthenticated", KindUnauthenticated}
@@ -43,6 +44,8 @@ var (
 	NotApproved         = Code{"not_approved", KindConflict}
 	HashMismatch        = Code{"action_hash_mismatch", KindConflict}
 	CallEnded           = Code{"call_ended", KindConflict}
+	CallOpen            = Code{"call_open", KindConflict}
+	LogContradicted     = Code{"log_contradicted", KindConflict}
 	CallWaiting         = Code{"call_waiting", KindConflict}
 	StaleAttempt        = Code{"stale_attempt", KindConflict}
 	VersionConflict     = Code{"version_conflict", KindConflict}

@@ -86,9 +86,7 @@ type Judge struct {
 // tool needs a permit; calls and messages need only that nothing forbids them.
 func (j Judge) Decide(q Query) Verdict {
 	rules, err := j.Match(q)
-	if firm := slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool { return r.Fallback }); len(firm) > 0 {
-		rules = firm
-	}
+	rules = withoutDisplaced(rules)
 	switch {
 	case err != nil:
 		return Verdict{Decision: Deny, Reason: fmt.Sprintf("%.*s", maxReasonBytes, err), PolicyVersion: j.Version}
@@ -110,6 +108,16 @@ func (j Judge) Decide(q Query) Verdict {
 		v.Reason = "by the rule " + v.Rules[0]
 	}
 	return v
+}
+
+// withoutDisplaced puts the fallbacks last, or drops them for a rule that allows or that names its own approvers.
+// A rule that merely asks for approval leaves them, or lowering its trust would rid an action of their groups.
+func withoutDisplaced(rules []Rule) []Rule {
+	firm := slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool { return r.Fallback })
+	if slices.ContainsFunc(firm, func(r Rule) bool { return r.Outcome == Allow || r.Group != "" }) {
+		return firm
+	}
+	return append(firm, slices.DeleteFunc(rules, func(r Rule) bool { return !r.Fallback })...)
 }
 
 func (v *Verdict) add(r Rule) {

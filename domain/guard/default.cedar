@@ -3,7 +3,7 @@
 permit (principal, action == Action::"tool_call", resource)
 when { !context.mutates_state };
 
-// Any other permit that matches takes the place of this one.
+// A permit that allows, or that names an approver group, takes the place of this one.
 @id("mutation")
 @fallback
 @decision("require_approval")

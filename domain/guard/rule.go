@@ -35,7 +35,7 @@ type Rule struct {
 	Outcome       Outcome
 	Reason, Group string
 	TTL           time.Duration
-	// Fallback rules count only where no other permit applies.
+	// Fallback rules give way to a permit that allows, or that names an approver group.
 	Fallback bool
 }
 

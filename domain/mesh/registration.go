@@ -130,8 +130,8 @@ func (a Agent) yieldsTokenTo(by access.Principal) error {
 	return fault.Forbidden.At("id", "%q has the role %s, so only an admin can get another token for it", a.ID, a.Role)
 }
 
-// Admit gets a key a token for an agent. It registers the agent only if that is
-// not done, so that what the agent has declared stays.
+// Admit gets a key a token for an agent. It registers the agent, and issues a token, only
+// if that is not done, so that what the agent has declared stays and each start adds nothing.
 func (r Registry) Admit(by access.Principal, keys access.Keyring, id string, credential access.Credential) ([]event.Fact, error) {
 	agent, _ := r.Agent(id)
 	if err := by.Need(access.Enrol); err != nil {
@@ -140,7 +140,20 @@ func (r Registry) Admit(by access.Principal, keys access.Keyring, id string, cre
 	if !agent.Registered {
 		return r.Register(by, keys, Registration{ID: id}, credential)
 	}
-	return []event.Fact{TokenIssued{id, credential.ID, credential.MasterKey}}, cmp.Or(mayManage(by, agent), agent.yieldsTokenTo(by))
+	if err := cmp.Or(mayManage(by, agent), agent.yieldsTokenTo(by)); err != nil || r.TokenFrom(by.Actor, id) != "" {
+		return nil, err
+	}
+	return []event.Fact{TokenIssued{id, credential.ID, credential.MasterKey}}, nil
+}
+
+// TokenFrom returns the id of a working token that a key got for an agent, or "".
+func (r Registry) TokenFrom(key event.Actor, agent string) string {
+	for token := range r.Tokens(agent, "") {
+		if token.IssuedBy == key && token.RevokedAt.IsZero() {
+			return token.ID
+		}
+	}
+	return ""
 }
 
 // Unregister decides on a departure.

@@ -16,8 +16,8 @@ import (
 // VerifyFile checks a whole chain from its start: an array, JSON Lines, or pages
 // as the API gives them. If wanted is not empty, some receipt must have that hash.
 func VerifyFile(file io.Reader, wanted string) (head Head, err error) {
-	found := wanted == ""
-	for value, unreadable := range receiptsIn(file) {
+	found, more := wanted == "", false
+	for value, unreadable := range receiptsIn(file, &more) {
 		if unreadable != nil {
 			return head, BrokenError{Place: head.Count + 1, Reason: fmt.Sprintf("is not JSON in UTF-8: %v", unreadable)}
 		}
@@ -29,6 +29,8 @@ func VerifyFile(file io.Reader, wanted string) (head Head, err error) {
 	switch {
 	case head.Count == 0:
 		return head, errors.New("it holds no receipts")
+	case more:
+		return head, fmt.Errorf("its %d receipts are intact, but its last page says that the chain goes on", head.Count)
 	case !found:
 		return head, fmt.Errorf("none of its %d receipts has the hash %.80s: the chain was cut short or rewritten", head.Count, wanted)
 	default:
@@ -36,7 +38,8 @@ func VerifyFile(file io.Reader, wanted string) (head Head, err error) {
 	}
 }
 
-func receiptsIn(file io.Reader) iter.Seq2[codec.Raw, error] {
+// receiptsIn sets more if the last thing that it read was a page with a next.
+func receiptsIn(file io.Reader, more *bool) iter.Seq2[codec.Raw, error] {
 	text := bufio.NewReader(file)
 	// Windows editors begin a file with a byte order mark.
 	if start, _ := text.Peek(len("\ufeff")); string(start) == "\ufeff" {
@@ -55,7 +58,9 @@ func receiptsIn(file io.Reader) iter.Seq2[codec.Raw, error] {
 			if errors.Is(err, io.EOF) {
 				return
 			}
-			for _, item := range unwrap(value, in.StackDepth() == 0) {
+			var items []codec.Raw
+			items, *more = unwrap(value, in.StackDepth() == 0)
+			for _, item := range items {
 				if !yield(item, err) {
 					return
 				}
@@ -65,14 +70,15 @@ func receiptsIn(file io.Reader) iter.Seq2[codec.Raw, error] {
 }
 
 // unwrap returns the receipts of a page, or else the value itself.
-func unwrap(value codec.Raw, mayBePage bool) []codec.Raw {
+func unwrap(value codec.Raw, mayBePage bool) (items []codec.Raw, more bool) {
 	var page struct {
 		Hash     codec.Raw   `json:"receipt_hash"`
+		Next     string      `json:"next"`
 		Items    []codec.Raw `json:"items"`
 		Receipts []codec.Raw `json:"receipts"`
 	}
 	if mayBePage && codec.DecodeKnown(value, &page) == nil && page.Hash == nil && (page.Items != nil || page.Receipts != nil) {
-		return append(page.Items, page.Receipts...)
+		return append(page.Items, page.Receipts...), page.Next != ""
 	}
-	return []codec.Raw{value}
+	return []codec.Raw{value}, false
 }

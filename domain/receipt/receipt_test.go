@@ -64,4 +64,6 @@ func TestTheFirstBadReceiptIsNamed(t *testing.T) {
 	}
 	_, err := VerifyFile(strings.NewReader("["+c[0]), "")
 	require.ErrorContains(t, err, "receipt 2 is not JSON", "an array that was cut off")
+	_, err = VerifyFile(strings.NewReader(`{"items":[`+c[0]+`],"next":"1"}`), "")
+	require.ErrorContains(t, err, "the chain goes on")
 }

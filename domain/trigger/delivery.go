@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/credential"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 )
@@ -87,7 +88,7 @@ func (f Replayed) Header() event.Envelope {
 }
 
 // CredentialID names the credential that vouches for the delivery.
-func (o Of) CredentialID() string { return "urn:parley:delivery:" + o.DeliveryID }
+func (o Of) CredentialID() string { return credential.DeliveryPrefix + o.DeliveryID }
 
 // Envelope is what the agent gets.
 func (f Received) Envelope(receivedAt time.Time) (codec.Raw, error) {

@@ -60,6 +60,10 @@ func (s Settings) Read(r Request, maxBytes int) (Arrival, error) {
 		return Arrival{}, err
 	}
 	members := membersOf(payload)
+	if payload.Kind() == '"' {
+		// JSON with a repeated key or half a surrogate pair is kept as text, and must still give its id and type.
+		members = membersOf(r.Body)
+	}
 	first := func(places []place) (value string) {
 		for _, p := range places {
 			value = cmp.Or(value, p.in(r, members))
@@ -118,7 +122,7 @@ func (s source) payloadOf(r Request) (codec.Raw, error) {
 // membersOf returns none for what is not an object.
 func membersOf(object codec.Raw) map[string]codec.Raw {
 	var members map[string]codec.Raw
-	if codec.DecodeStored(object, &members) != nil || members == nil {
+	if codec.DecodeLax(object, &members) != nil || members == nil {
 		return map[string]codec.Raw{}
 	}
 	return members

@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 	"time"
 	_ "time/tzdata" // A container may have no zone files.
@@ -34,15 +35,37 @@ func (s Settings) Timetable() (Timetable, error) {
 	if s.Schedule == "" || strings.Contains(s.Schedule, "=") {
 		return Timetable{}, fault.InvalidField.At("schedule", "must be like '0 9 * * MON-FRI' or '@every 10m'; a zone goes in timezone")
 	}
-	schedule, err := cronParser.Parse(s.Schedule)
+	schedule, err := cronParser.Parse(withSundayAsZero(s.Schedule))
 	if err != nil {
 		return Timetable{}, fault.InvalidField.At("schedule", "%.200v", err)
+	}
+	// The parser takes any shorter interval for a second.
+	if interval, isInterval := strings.CutPrefix(s.Schedule, "@every "); isInterval {
+		if every, _ := time.ParseDuration(interval); every < time.Second {
+			return Timetable{}, fault.InvalidField.At("schedule", "the interval must be at least 1s")
+		}
 	}
 	table := Timetable{schedule, zone}
 	if table.Next(time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
 		return table, fault.InvalidField.At("schedule", "%.80q names a day that never comes", s.Schedule)
 	}
 	return table, nil
+}
+
+var sunday = regexp.MustCompile(`^(?:([0-6])-)?7$`)
+
+// withSundayAsZero respells the days of the week, since crontab also takes 7 for Sunday and the parser does not.
+func withSundayAsZero(schedule string) string {
+	split := strings.LastIndexAny(schedule, " \t") + 1
+	days := strings.Split(schedule[split:], ",")
+	for i, day := range days {
+		if from := sunday.FindStringSubmatch(day); from != nil && from[1] != "" {
+			days[i] = from[1] + "-6,0"
+		} else if from != nil {
+			days[i] = "0"
+		}
+	}
+	return schedule[:split] + strings.Join(days, ",")
 }
 
 // Next returns the first tick after a time, or zero if there is none for years.

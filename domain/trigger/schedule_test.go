@@ -51,3 +51,16 @@ func TestABadScheduleIsRefused(t *testing.T) {
 	_, err := Settings{Schedule: "@daily", Timezone: "Local"}.Timetable()
 	domaintest.RequireRefusal(t, err, fault.InvalidField, "timezone")
 }
+
+func TestSchedulesAsCrontabTakesThem(t *testing.T) {
+	saturday := time.Date(2030, time.January, 5, 10, 0, 0, 0, time.UTC)
+	for _, schedule := range []string{"0 9 * * 7", "0 9 * * 1-7", "0 9 * * 2,7"} {
+		table, err := Settings{Schedule: schedule}.Timetable()
+		require.NoError(t, err)
+		assert.Equal(t, time.Sunday, table.Next(saturday).Weekday(), schedule)
+	}
+	for _, schedule := range []string{"@every 0s", "@every -5s"} {
+		_, err := Settings{Schedule: schedule}.Timetable()
+		assert.ErrorContains(t, err, "at least 1s")
+	}
+}

@@ -136,6 +136,9 @@ func (s Settings) takes(kind string) bool {
 	}
 	return len(s.EventTypes) == 0 || slices.ContainsFunc(s.EventTypes, func(pattern string) bool {
 		family := strings.TrimSuffix(pattern, ".*")
+		if sources[s.Source].lowerKind {
+			family = strings.ToLower(family)
+		}
 		return pattern == "*" || kind == family || strings.HasPrefix(kind, family+".") || strings.HasPrefix(kind, family+"/")
 	})
 }

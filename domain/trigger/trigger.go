@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/function"
@@ -32,9 +33,16 @@ const (
 
 // Configured makes a trigger, or replaces its settings.
 type Configured struct {
-	TriggerID  string `json:"trigger_id"`
-	DeclaredBy string `json:"declared_by,omitzero" doc:"The agent whose registration has it."`
+	TriggerID  string      `json:"trigger_id"`
+	DeclaredBy string      `json:"declared_by,omitzero" doc:"The agent whose registration has it."`
+	Declared   Declaration `json:"declared,omitzero"`
 	Settings
+}
+
+// Declaration sums up what an agent last declared. Declaring the same again undoes nothing that an admin has done since.
+type Declaration struct {
+	Settings string `json:"settings_digest"`
+	Secret   string `json:"secret_digest,omitzero"`
 }
 
 // SecretSet gives a trigger a secret.
@@ -47,8 +55,9 @@ type SecretSet struct {
 
 // StatusChanged pauses, resumes or removes a trigger.
 type StatusChanged struct {
-	TriggerID string `json:"trigger_id"`
-	Status    string `json:"status" enum:"active,paused,removed"`
+	TriggerID  string `json:"trigger_id"`
+	Status     string `json:"status" enum:"active,paused,removed"`
+	Undeclared bool   `json:"undeclared,omitzero" doc:"Its agent no longer declares it."`
 }
 
 func (f Configured) Header() event.Envelope {
@@ -76,6 +85,7 @@ type Trigger struct {
 	// ActiveSince is when its settings or its status last changed. No earlier tick is owed.
 	ActiveSince      time.Time `json:"-"`
 	secret, previous access.Sealed
+	declared         Declaration
 }
 
 // Actor is the authid of what the trigger causes.
@@ -104,13 +114,18 @@ func (c Catalogue) Evolve(e event.Event) Catalogue {
 		if t = c.Any(fact.TriggerID); t.ID == "" {
 			t = Trigger{ID: fact.TriggerID, Status: StatusActive, CreatedAt: e.Recorded}
 		}
-		t.Settings, t.DeclaredBy, t.ActiveSince = fact.Settings, fact.DeclaredBy, e.Recorded
+		t.Settings, t.DeclaredBy, t.declared, t.ActiveSince = fact.Settings, fact.DeclaredBy, fact.Declared, e.Recorded
 	case SecretSet:
 		t = c.Any(fact.TriggerID)
-		t.secret, t.previous, t.HasSecret, t.PreviousSecretUntil = fact.Secret, t.secret, true, fact.PreviousUntil
+		// The same secret again changes only the overlap.
+		if t.HasSecret, t.PreviousSecretUntil = true, fact.PreviousUntil; fact.Secret != t.secret {
+			t.secret, t.previous = fact.Secret, t.secret
+		}
 	case StatusChanged:
 		t = c.Any(fact.TriggerID)
-		t.Status, t.ActiveSince = fact.Status, e.Recorded
+		if t.Status, t.ActiveSince = fact.Status, e.Recorded; fact.Undeclared {
+			t.declared.Settings = ""
+		}
 	default:
 		return c
 	}
@@ -163,11 +178,11 @@ func (c Catalogue) define(configured Configured, definition Definition, vault Va
 	if old.ID != "" && old.Source != configured.Source {
 		return nil, fault.InvalidField.At("source", "is %s and cannot change; make a trigger of another name", old.Source)
 	}
-	if !reflect.DeepEqual(old.Settings, configured.Settings) {
+	if !reflect.DeepEqual(old.Settings, configured.Settings) || old.declared != configured.Declared {
 		facts = append(facts, configured)
 	}
 	if old.Status == StatusRemoved {
-		facts = append(facts, StatusChanged{old.ID, StatusActive})
+		facts = append(facts, StatusChanged{TriggerID: old.ID, Status: StatusActive})
 	}
 	if definition.Secret == "" && (old.HasSecret || !configured.AsksForSecret()) {
 		return facts, nil
@@ -184,7 +199,7 @@ func (c Catalogue) Change(id string, change Settings, now time.Time) ([]event.Fa
 		return nil, err
 	}
 	// A trigger that asks for a secret has had one from the start, so no vault is needed.
-	return c.define(Configured{TriggerID: id, DeclaredBy: old.DeclaredBy}, Definition{Settings: change.over(old.Settings)}, Vault{}, now)
+	return c.define(Configured{TriggerID: id, DeclaredBy: old.DeclaredBy, Declared: old.declared}, Definition{Settings: change.over(old.Settings)}, Vault{}, now)
 }
 
 // Rotation asks for a new secret.
@@ -205,8 +220,10 @@ func (t Trigger) Rotate(rotation Rotation, vault Vault, now time.Time) ([]event.
 		return nil, fault.InvalidField.At("secret", "is required: Parley does not choose it for the source %s", t.Source)
 	case set.Generated:
 		rotation.Secret = vault.Generate()
-	case rotation.Secret == current && rotation.Overlap == "":
+	case rotation.Secret == current && (rotation.Overlap == "" || !now.Before(t.PreviousSecretUntil)):
 		return nil, nil
+	case rotation.Secret == current:
+		return []event.Fact{SecretSet{TriggerID: t.ID, Secret: t.secret, PreviousUntil: now.Add(overlap)}}, nil
 	}
 	if set.Secret = vault.Seal(rotation.Secret); t.HasSecret && overlap > 0 {
 		set.PreviousUntil = now.Add(overlap)
@@ -219,7 +236,7 @@ func (t Trigger) SetStatus(status string) []event.Fact {
 	if t.Status == status {
 		return nil
 	}
-	return []event.Fact{StatusChanged{t.ID, status}}
+	return []event.Fact{StatusChanged{TriggerID: t.ID, Status: status}}
 }
 
 // Declare makes an agent's triggers those of its registration. Each keeps its
@@ -245,8 +262,7 @@ func (c Catalogue) Declare(agent string, functions []function.Function, definiti
 		case definition.Trust != "":
 			refusal = fault.Forbidden.At("trust", "only an admin can set it, by changing the trigger")
 		}
-		definition.Trust = c.Any(id).Trust
-		defined, err := c.define(Configured{TriggerID: id, DeclaredBy: agent}, definition, vault, now)
+		defined, err := c.redeclare(id, agent, definition, vault, now)
 		if err = cmp.Or(refusal, access.CheckName("name", definition.Name), err); err != nil {
 			return nil, fault.Within("triggers."+strconv.Itoa(i), err)
 		}
@@ -254,10 +270,27 @@ func (c Catalogue) Declare(agent string, functions []function.Function, definiti
 	}
 	for _, t := range c.DeclaredBy(agent) {
 		if !slices.Contains(ids, t.ID) {
-			facts = append(facts, StatusChanged{t.ID, StatusRemoved})
+			facts = append(facts, StatusChanged{t.ID, StatusRemoved, true})
 		}
 	}
 	return facts, nil
+}
+
+// redeclare applies the settings and the secret each only if the agent has changed it.
+func (c Catalogue) redeclare(id, agent string, definition Definition, vault Vault, now time.Time) ([]event.Fact, error) {
+	old := c.Any(id)
+	settings, err := codec.Encode(definition.Settings)
+	declared := Declaration{digest(string(settings)), vault.Blind(definition.Secret)}
+	if err != nil || declared == old.declared {
+		return nil, err
+	}
+	if definition.Trust = old.Trust; declared.Settings == old.declared.Settings {
+		definition.Settings = old.Settings
+	}
+	if declared.Secret == old.declared.Secret {
+		definition.Secret = ""
+	}
+	return c.define(Configured{TriggerID: id, DeclaredBy: agent, Declared: declared}, definition, vault, now)
 }
 
 // DeclaredBy lists the triggers of an agent's registration.

@@ -47,25 +47,48 @@ func Path(route string, segments ...string) string {
 
 // Call sends body as JSON, unless it is nil, and decodes the answer. A refusal is a *rest.Problem.
 func Call[R any](ctx context.Context, c Client, method, path string, body any) (result R, err error) {
-	var encoded []byte
-	if body != nil {
-		if encoded, err = codec.Encode(body); err != nil {
-			return result, err
-		}
-	}
-	response, err := c.send(ctx, method, path, encoded, "application/json")
+	stream, err := c.Open(ctx, method, path, body)
 	if err != nil {
 		return result, err
 	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
+	defer stream.Close()
+	answer, err := io.ReadAll(stream)
 	if err != nil {
-		return result, c.unreachable(err)
+		return result, err
 	}
 	if err := codec.DecodeStored(answer, &result); err != nil {
 		return result, fmt.Errorf("%s did not answer as Parley does: %w", c.URL, err)
 	}
 	return result, nil
+}
+
+// Open is Call for an answer that is read as it comes.
+func (c Client) Open(ctx context.Context, method, path string, body any) (_ io.ReadCloser, err error) {
+	var encoded []byte
+	if body != nil {
+		if encoded, err = codec.Encode(body); err != nil {
+			return nil, err
+		}
+	}
+	response, err := c.send(ctx, method, path, encoded, "*/*") //nolint:bodyclose // The caller closes it.
+	if err != nil {
+		return nil, err
+	}
+	return answerBody{response.Body, c}, nil
+}
+
+// answerBody tells a broken connection from other errors of reading.
+type answerBody struct {
+	io.ReadCloser
+	client Client
+}
+
+func (b answerBody) Read(into []byte) (int, error) {
+	n, err := b.ReadCloser.Read(into)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = b.client.unreachable(err)
+	}
+	return n, err
 }
 
 // List returns every page of a list.

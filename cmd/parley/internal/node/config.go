@@ -43,6 +43,7 @@ type Config struct {
 	MaxEventBytes                    int
 	Silence, Sweep                   time.Duration
 	ApprovalTTL                      time.Duration
+	CheckpointInterval, QueryTimeout time.Duration
 	RunawayDecisions                 int
 	AutoFreeze                       []string
 	Version                          string
@@ -75,6 +76,10 @@ func (c Config) check() error {
 		return fmt.Errorf("--runaway-decisions must be from 2 to %d", maxRunaway)
 	case len(c.autoFreeze()) != len(c.AutoFreeze):
 		return fmt.Errorf("--auto-freeze %q must be some of %s", c.AutoFreeze, incident.Kinds())
+	case c.CheckpointInterval < minSweep:
+		return fmt.Errorf("--checkpoint-interval must be at least %s", minSweep)
+	case c.QueryTimeout <= 0:
+		return errors.New("--query-timeout must be above 0")
 	case c.Silence < minSilence:
 		return fmt.Errorf("--silence must be at least %s", minSilence)
 	case c.Sweep < minSweep:

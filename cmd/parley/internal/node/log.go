@@ -17,6 +17,7 @@ import (
 	"github.com/parley/parley/adapters/pebble"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/projections"
 )
 
 var hostAndPort = regexp.MustCompile(`^[^/\\]+:\d+(\?.*)?$`)
@@ -76,4 +77,22 @@ func WithLog(ctx context.Context, place, mesh string, mustExist bool, use func(h
 		err = use(log)
 	}
 	return errors.Join(err, log.Close())
+}
+
+// RebuildViews replaces the views in a data folder that no server is using.
+func RebuildViews(ctx context.Context, c Config, progress func(float64)) (events int64, err error) {
+	rebuild := func(log handlers.Log) (err error) {
+		events, err = projections.Rebuild(ctx, c.Data.Views(), log, c.Logger, progress)
+		return err
+	}
+	if c.EventStore == "" {
+		err = WithLog(ctx, string(c.Data), c.Mesh, true, rebuild)
+		return events, err
+	}
+	release, err := c.Data.Claim()
+	if err != nil {
+		return 0, err
+	}
+	err = WithLog(ctx, c.EventStore, c.Mesh, true, rebuild)
+	return events, errors.Join(err, release())
 }

@@ -59,6 +59,7 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 		Limits: config.Limits, Poster: webhook.New(config.allowsPrivateURLs()), HookRefused: registry.CountHookRefusals(),
 		Renderers: map[string]handlers.Renderer{channel.Slack: slack.Render, channel.Aegis: aegis.Render},
 		Compile:   cedar.Compile, ApprovalTTL: config.ApprovalTTL, RunawayDecisions: config.RunawayDecisions, AutoFreeze: config.autoFreeze(),
+		CheckpointInterval: config.CheckpointInterval, QueryTimeout: config.QueryTimeout,
 	}
 	if otlp.Configured() {
 		spans, err := otlp.New(ctx, config.Logger)
@@ -86,6 +87,7 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 	registry.WatchLag("reactor", app.ReactorLags)
 	registry.WatchSkipped(views.Skipped)
 	registry.WatchLeading(app.Leading)
+	registry.WatchContradiction(app.Contradiction)
 
 	defer also(background(ctx, func(ctx context.Context) error {
 		views.Run(ctx)
@@ -104,6 +106,7 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 		}))
 		<-attempted
 	}
+	defer also(background(ctx, app.WatchLog))
 	defer also(background(ctx, app.RunReactors))
 
 	edge := rest.New(app, registry.Handler(), config.Logger)

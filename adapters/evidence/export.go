@@ -1,0 +1,139 @@
+// Package evidence writes and checks the files that leave the server: exports of
+// the whole log, and packs of a part of it. Checking needs only a public key.
+package evidence
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/parley/parley/domain/audit"
+)
+
+// The files of an export. A pack has them too.
+const (
+	EventsFile     = "events.jsonl"
+	CheckpointFile = "checkpoint"
+)
+
+const (
+	// maxLineBytes is above the largest event.
+	maxLineBytes = 32 << 20
+	maxNoteBytes = 64 << 10
+)
+
+// Lines yields the lines that are not blank, each good until the next. A stored event has no
+// white space at its ends and no byte order mark, so what an editor adds there can be ignored.
+func Lines(file io.Reader) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		lines := bufio.NewScanner(file)
+		lines.Buffer(make([]byte, 1<<20), maxLineBytes)
+		for start := []byte("\ufeff"); lines.Scan(); start = nil {
+			if line := bytes.Trim(bytes.TrimPrefix(lines.Bytes(), start), " \t\r"); len(line) > 0 && !yield(line, nil) {
+				return
+			}
+		}
+		if lines.Err() != nil {
+			yield(nil, lines.Err())
+		}
+	}
+}
+
+// Verdict is what a check has shown.
+type Verdict struct {
+	Origin string `json:"origin"`
+	// Size and Root are the checkpoint's.
+	Size int64  `json:"size"`
+	Root string `json:"root"`
+	// Since is the size of the earlier checkpoint that the log was shown to extend.
+	Since int64 `json:"since,omitzero"`
+	// Pack is set for a pack.
+	Pack *Manifest `json:"pack,omitzero"`
+}
+
+// Verify checks an export or a pack. since, if not nil, is an earlier checkpoint.
+// watch is told of the events file as it is read.
+func Verify(files fs.FS, key audit.Key, since []byte, watch io.Writer) (Verdict, error) {
+	tree, err := openCheckpoint(files, key)
+	if err != nil {
+		return Verdict{}, err
+	}
+	verdict := Verdict{Origin: key.Origin(), Size: tree.N, Root: tree.Hash.String()}
+	var earlier tlog.Tree
+	if since != nil {
+		if earlier, err = key.OpenCheckpoint(since); err != nil {
+			return verdict, fmt.Errorf("the earlier checkpoint %w", err)
+		}
+		verdict.Since = earlier.N
+	}
+	if _, err := fs.Stat(files, manifestFile); err == nil {
+		if since != nil {
+			return verdict, errors.New("a pack holds only part of the log, so it cannot show that an earlier checkpoint still holds; that takes an export")
+		}
+		verdict.Pack, err = verifyPack(files, key, tree)
+		return verdict, err
+	}
+	events, err := files.Open(EventsFile)
+	if err != nil {
+		return verdict, err
+	}
+	defer events.Close()
+	return verdict, VerifyEvents(io.TeeReader(events, watch), tree, earlier)
+}
+
+// ReadNote reads a file that should be a signed note.
+func ReadNote(files fs.FS, name string) ([]byte, error) {
+	file, err := files.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxNoteBytes))
+}
+
+func openCheckpoint(files fs.FS, key audit.Key) (tlog.Tree, error) {
+	signed, err := ReadNote(files, CheckpointFile)
+	if err != nil {
+		return tlog.Tree{}, err
+	}
+	tree, err := key.OpenCheckpoint(signed)
+	if err != nil {
+		return tree, fmt.Errorf("the checkpoint %w", err)
+	}
+	return tree, nil
+}
+
+// VerifyEvents checks that the lines are exactly the tree's events, and begin with those of the earlier one if it is not zero.
+func VerifyEvents(events io.Reader, tree, earlier tlog.Tree) error {
+	if earlier.N > tree.N {
+		return fmt.Errorf("the earlier checkpoint has %d events, and this one only %d: history was cut short, or the two are the wrong way round", earlier.N, tree.N)
+	}
+	var (
+		frontier  audit.Frontier
+		beginning tlog.Tree
+	)
+	for line, err := range Lines(events) {
+		if err != nil {
+			return fmt.Errorf("event %d cannot be read: %w", frontier.Size()+1, err)
+		}
+		if frontier.Add(line); frontier.Size() == earlier.N {
+			beginning = frontier.Tree()
+		}
+	}
+	switch {
+	case frontier.Size() != tree.N:
+		return fmt.Errorf("there are %d events, and the checkpoint is for %d: some were removed or added", frontier.Size(), tree.N)
+	case frontier.Tree() != tree:
+		return errors.New("the events do not have the hash that was signed: some were changed, replaced or reordered, or the file was saved in another encoding")
+	case beginning != earlier:
+		return fmt.Errorf("the first %d events are not those of the earlier checkpoint: history was rewritten, and signed again", earlier.N)
+	default:
+		return nil
+	}
+}

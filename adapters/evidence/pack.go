@@ -1,0 +1,166 @@
+package evidence
+
+import (
+	"archive/zip"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/parley/parley/domain"
+	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/guard"
+	"github.com/parley/parley/domain/receipt"
+	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/projections"
+)
+
+const (
+	manifestFile  = "manifest.json"
+	signatureFile = "manifest.sig"
+	proofsFile    = "proofs.jsonl"
+	receiptsFile  = "receipts.jsonl"
+	approvalsFile = "approvals.jsonl"
+	reportFile    = "report.html"
+
+	packFormat = "parley-evidence-pack-1"
+)
+
+// Manifest says what a pack is, and what it holds.
+type Manifest struct {
+	Format string            `json:"format"`
+	Origin string            `json:"origin"`
+	MadeAt time.Time         `json:"made_at"`
+	MadeBy event.Actor       `json:"made_by"`
+	Scope  projections.Scope `json:"scope"`
+	Events int               `json:"events"`
+	// Files has the hex SHA-256 of each file but the manifest and its signature.
+	Files map[string]string `json:"files"`
+}
+
+// signedText is what manifest.sig says. Its first line keeps it from passing for a checkpoint.
+func signedText(manifest []byte) string {
+	return fmt.Sprintf("%s\n%x\n", packFormat, sha256.Sum256(manifest))
+}
+
+// packer writes one file after another, since a ZIP takes no other order.
+type packer struct {
+	*handlers.Evidence
+	zip      *zip.Writer
+	manifest Manifest
+	// kept is the events that go into a second file, or into the report, by what they are.
+	policies []guard.PolicySet
+	report   report
+}
+
+// WritePack writes evidence as a ZIP. It holds only a page of events at a time.
+func WritePack(ctx context.Context, out io.Writer, evidence *handlers.Evidence) error {
+	p := &packer{Evidence: evidence, zip: zip.NewWriter(out), manifest: Manifest{
+		Format: packFormat, Origin: evidence.Signer.Origin(), MadeAt: evidence.MadeAt, MadeBy: evidence.MadeBy,
+		Scope: evidence.Scope, Events: evidence.Count(), Files: map[string]string{},
+	}}
+	p.report = newReport(&p.manifest, evidence)
+	prove := evidence.Prover(ctx)
+	open := map[event.Stream]approval.Approval{}
+	for _, step := range []struct {
+		file  string
+		write func(io.Writer, projections.Leaf, *event.Event) error
+	}{
+		{EventsFile, func(w io.Writer, leaf projections.Leaf, e *event.Event) error {
+			if policy, ok := e.Fact.(guard.PolicySet); ok {
+				p.policies = append(p.policies, policy)
+			}
+			p.report.note(leaf.Index, e)
+			_, err := fmt.Fprintf(w, "%s\n", []byte(leaf.Body))
+			return err
+		}},
+		{proofsFile, func(w io.Writer, leaf projections.Leaf, _ *event.Event) error {
+			proof, err := prove(leaf)
+			return cmp.Or(err, codec.WriteLine(w, proof))
+		}},
+		{receiptsFile, func(w io.Writer, _ projections.Leaf, e *event.Event) error {
+			if !receipt.Streams.Has(e.Stream) {
+				return nil
+			}
+			return codec.WriteLine(w, e.Data)
+		}},
+		{approvalsFile, func(w io.Writer, leaf projections.Leaf, e *event.Event) error {
+			if _, isAbout := e.Fact.(interface{ Names() approval.Parties }); !isAbout {
+				return nil
+			}
+			// An approval is written at its last event.
+			state := open[e.Stream].Evolve(*e)
+			if open[e.Stream] = state; p.report.lastOfApproval[e.Stream] != leaf.Index {
+				return nil
+			}
+			delete(open, e.Stream)
+			p.report.noteApproval(state)
+			return codec.WriteLine(w, state)
+		}},
+	} {
+		if err := p.file(step.file, func(w io.Writer) error { return p.each(ctx, w, step.write) }); err != nil {
+			return err
+		}
+	}
+	return p.finish()
+}
+
+func (p *packer) each(ctx context.Context, w io.Writer, write func(io.Writer, projections.Leaf, *event.Event) error) error {
+	return p.Each(ctx, func(leaf projections.Leaf) error {
+		e, err := domain.Decode(event.Record{Ref: leaf.Ref, Bytes: leaf.Body})
+		if err != nil {
+			return err
+		}
+		return write(w, leaf, &e)
+	})
+}
+
+func (p *packer) finish() error {
+	err := p.text(CheckpointFile, p.Checkpoint.Note)
+	for _, policy := range p.policies {
+		err = cmp.Or(err, p.text(policyFile(policy), policy.Source))
+	}
+	p.report.Policies = p.policies
+	if err = cmp.Or(err, p.file(reportFile, p.report.write)); err != nil {
+		return err
+	}
+	manifest, err := json.Marshal(p.manifest, json.Deterministic(true), jsontext.WithIndent("  "))
+	if err != nil {
+		return err
+	}
+	signature, err := p.Signer.Note(signedText(manifest))
+	return cmp.Or(err, p.text(manifestFile, string(manifest)), p.text(signatureFile, string(signature)), p.zip.Close())
+}
+
+// policyFile begins with the version, which is unique, and leaves out the one character of a name that Windows refuses.
+func policyFile(policy guard.PolicySet) string {
+	return fmt.Sprintf("policies/%d-%s.cedar", policy.Version, strings.ReplaceAll(policy.Name, ":", "_"))
+}
+
+func (p *packer) file(name string, write func(io.Writer) error) error {
+	w, err := p.zip.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, Modified: p.MadeAt})
+	if err != nil {
+		return err
+	}
+	digest := sha256.New()
+	err = write(io.MultiWriter(w, digest))
+	p.manifest.Files[name] = hex.EncodeToString(digest.Sum(nil))
+	return err
+}
+
+func (p *packer) text(name, content string) error {
+	return p.file(name, func(w io.Writer) error {
+		_, err := io.WriteString(w, content)
+		return err
+	})
+}

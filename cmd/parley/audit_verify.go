@@ -1,0 +1,88 @@
+package main
+
+import (
+	"archive/zip"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"github.com/parley/parley/adapters/evidence"
+	"github.com/parley/parley/domain/audit"
+)
+
+func verifyCommand(r *remote) *cobra.Command {
+	var keyText, since string
+	cmd := &cobra.Command{
+		Use: "verify DIR|PACK --key KEY", Short: "Check an export or a pack, without a server", Args: exactly("DIR or PACK"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			key, err := audit.ParseKey(keyText)
+			if err != nil {
+				return err
+			}
+			var earlier []byte
+			if since != "" {
+				if earlier, err = readCheckpoint(since); err != nil {
+					return err
+				}
+			}
+			verdict, err := verifyAt(args[0], key, earlier)
+			if err != nil {
+				return fmt.Errorf("%s is NOT verified: %w", args[0], err)
+			}
+			return r.text(cmd, verdict, describeVerdict(verdict))
+		},
+	}
+	cmd.Flags().StringVar(&keyText, "key", "", "the public `key`, as 'parley audit key' printed it")
+	cmd.Flags().StringVar(&since, "since", "", "an earlier `checkpoint` file, or export; proves that history was only appended to")
+	cobra.CheckErr(cmd.MarkFlagRequired("key"))
+	return cmd
+}
+
+func readCheckpoint(path string) ([]byte, error) {
+	if info, err := os.Stat(path); err != nil {
+		return nil, err
+	} else if info.IsDir() {
+		path = filepath.Join(path, evidence.CheckpointFile)
+	}
+	return evidence.ReadNote(os.DirFS(filepath.Dir(path)), filepath.Base(path))
+}
+
+func verifyAt(path string, key audit.Key, earlier []byte) (evidence.Verdict, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return evidence.Verdict{}, err
+	}
+	files := os.DirFS(path)
+	if !info.IsDir() {
+		pack, err := zip.OpenReader(path)
+		if err != nil {
+			return evidence.Verdict{}, fmt.Errorf("it is neither an export's folder nor a pack: %w", err)
+		}
+		defer pack.Close()
+		files = pack
+	}
+	size := int64(-1)
+	if events, err := fs.Stat(files, evidence.EventsFile); err == nil && events.Size() > 0 {
+		size = events.Size()
+	}
+	bar := newBar(size, "Verifying", progressbar.OptionShowBytes(true))
+	defer bar.Close()
+	return evidence.Verify(files, key, earlier, bar)
+}
+
+func describeVerdict(v evidence.Verdict) string {
+	if v.Pack != nil {
+		return fmt.Sprintf("Intact: the pack is as it was signed, and its %d events are among the %d of %s, in that order.\n"+
+			"A pack does not prove that nothing was left out of it, nor that the log was only appended to. An export does.\n",
+			v.Pack.Events, v.Size, v.Origin)
+	}
+	said := fmt.Sprintf("Intact: these are all %d events of %s up to its checkpoint.\n", v.Size, v.Origin)
+	if v.Since > 0 {
+		said += fmt.Sprintf("The %d events of the earlier checkpoint are unchanged: history was only appended to.\n", v.Since)
+	}
+	return said
+}

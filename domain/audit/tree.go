@@ -1,0 +1,75 @@
+package audit
+
+import (
+	"slices"
+
+	"golang.org/x/mod/sumdb/tlog"
+)
+
+// Frontier computes a tree's hash from its events as they pass, and keeps one hash for each bit of its size.
+type Frontier struct {
+	size  int64
+	peaks []tlog.Hash
+}
+
+// Add takes the stored bytes of the next event.
+func (f *Frontier) Add(stored []byte) {
+	hash := tlog.RecordHash(stored)
+	for below := f.size; below&1 == 1; below >>= 1 {
+		last := len(f.peaks) - 1
+		hash, f.peaks = tlog.NodeHash(f.peaks[last], hash), f.peaks[:last]
+	}
+	f.size, f.peaks = f.size+1, append(f.peaks, hash)
+}
+
+// Size is how many events it has taken.
+func (f *Frontier) Size() int64 { return f.size }
+
+// Tree returns the tree of those events. Without any, it is the zero Tree.
+func (f *Frontier) Tree() tlog.Tree {
+	tree := tlog.Tree{N: f.size}
+	for i, peak := range slices.Backward(f.peaks) {
+		if i < len(f.peaks)-1 {
+			peak = tlog.NodeHash(peak, tree.Hash)
+		}
+		tree.Hash = peak
+	}
+	return tree
+}
+
+// Proof is a path through the tree, as RFC 6962 orders it.
+type Proof []string
+
+// ProofOf spells hashes in base64.
+func ProofOf(hashes []tlog.Hash) Proof {
+	proof := make(Proof, len(hashes))
+	for i, hash := range hashes {
+		proof[i] = hash.String()
+	}
+	return proof
+}
+
+// Inclusion proves that an event is in a tree.
+type Inclusion struct {
+	Index  int64 `json:"index" doc:"The event's place among the lasting events, from 0."`
+	Size   int64 `json:"size"`
+	Hashes Proof `json:"hashes"`
+}
+
+// Check refuses a proof that does not lead from the event to the tree's hash.
+func (p Inclusion) Check(stored []byte, tree tlog.Tree) (err error) {
+	hashes := make([]tlog.Hash, len(p.Hashes))
+	for i, text := range p.Hashes {
+		if hashes[i], err = tlog.ParseHash(text); err != nil {
+			return err
+		}
+	}
+	return tlog.CheckRecord(hashes, tree.N, tree.Hash, p.Index, tlog.RecordHash(stored))
+}
+
+// Consistency proves that one tree is the beginning of another.
+type Consistency struct {
+	From   int64 `json:"from"`
+	To     int64 `json:"to"`
+	Hashes Proof `json:"hashes"`
+}
