@@ -10,7 +10,7 @@ build:
 # -count=1, because Go's cache does not know that e2e/ depends on the binary.
 test: build
 	scripts/with-rabbitmq go test -race -count=1 ./...
-	cd bench && ../scripts/with-rabbitmq go run . -rounds 1 -messages 5 >/dev/null
+	cd bench && ../scripts/with-rabbitmq go run . -rounds 1 -messages 5 -events 64 >/dev/null
 
 lint: $(GOLANGCI_LINT) $(LINTERS)/ruff
 	go vet ./...

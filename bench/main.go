@@ -36,28 +36,32 @@ func main() {
 		log.Fatal(serveEmpty())
 	}
 	var (
-		only   = flag.String("only", "", "run just one part: messages, calls, decisions, memory or amqp")
+		only   = flag.String("only", "", "run just one part: messages, calls, decisions, memory, amqp or audit")
 		binary = flag.String("parley", "../bin/parley", "the parley binary")
 		rounds = flag.Int("rounds", 5, "how often to run each contender")
+		events = flag.Int("events", 100_000, "the smaller size of log for audit; the larger is ten times that")
 		load   workload
 	)
 	flag.IntVar(&load.senders, "senders", 64, "concurrent senders, each with one message in flight")
 	flag.IntVar(&load.each, "messages", 500, "messages from each sender")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, *binary, load, *rounds, *only)
+	err := run(ctx, *binary, load, *rounds, *events, *only)
 	stop()
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, binary string, load workload, rounds int, only string) error {
+func run(ctx context.Context, binary string, load workload, rounds, events int, only string) error {
 	fmt.Printf("Payloads of %d bytes; median of %d on %d cores\n", payloadBytes, rounds, runtime.NumCPU())
 	parts := map[string]func(context.Context, string, workload, int) error{
 		"messages": compareMessages, "calls": compareCalls, "decisions": compareDecisions, "memory": reportMemory, "amqp": compareAMQP,
+		"audit": func(ctx context.Context, binary string, load workload, rounds int) error {
+			return measureAudit(ctx, binary, load, rounds, []int{events, 10 * events})
+		},
 	}
-	names := []string{"messages", "calls", "decisions", "memory", "amqp"}
+	names := []string{"messages", "calls", "decisions", "memory", "amqp", "audit"}
 	if only != "" {
 		if parts[only] == nil {
 			return fmt.Errorf("-only %q is not one of %s", only, names)

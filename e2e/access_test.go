@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -164,7 +165,7 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 		roles, listed := allowed[route]
 		require.True(t, listed, route)
 		// Each route acts on an agent of its own, which is none of the callers.
-		target := s.agent("target"+strings.Repeat("-", n), declares("work"))
+		target := s.agent("target"+strconv.Itoa(n), declares("work"))
 		id, secret := subjectOf(route, target)
 		concrete := strings.NewReplacer("{id}", id, "{scope}", "agent:"+target.id, "{name}", id, "{key}", "k", "{delivery_id}", "x",
 			"{did}", s.get("/v1/audit/key").Get("did").Str, "/why", "/why?id=x", "/inclusion", "/inclusion?event=parley.control-main@0",

@@ -232,9 +232,9 @@ func TestAMessageThatKeepsCrashingItsConsumerIsParked(t *testing.T) {
 	assert.Regexp(t, `\nann +`+cursor+` +parley.message.sent.v1 +delivery_limit `, s.cli("dead-letters", "list"))
 	assert.Equal(t, `["parked"]`, s.get("/v1/events/"+cursor+"/recipients").at("items.#.status"))
 
-	assert.Equal(t, "Sent 1 again.\n", s.cli("dead-letters", "retry", cursor))
+	assert.Equal(t, "Sent 1 again.", s.cli("dead-letters", "retry", cursor))
 	assert.Equal(t, `"poison"`, ann.receive().at("data"))
-	assert.Contains(t, s.cli("dead-letters", "retry", cursor), "is not a dead letter")
+	s.cliFails("is not a dead letter", "dead-letters", "retry", cursor)
 }
 
 func TestAFullInboxDoesNotHoldUpTheOthers(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 func TestHealthAndMetrics(t *testing.T) {
 	s := serve(t)
 	assert.Contains(t, s.banner, "The admin token is in "+filepath.Join(s.dir, "admin.token"))
-	assert.JSONEq(t, `{"status":"ok","checks":{"log":"ok","server":"ok","views":"ok"}}`, s.get("/readyz").body)
+	assert.JSONEq(t, `{"status":"ok","checks":{"audit":"ok","log":"ok","server":"ok","views":"ok"}}`, s.get("/readyz").body)
 	position := s.agent("alice").send("alice", "1").header.Get("Parley-Position")
 	assert.Equal(t, `1`, s.ok("GET /v1/mesh", "", "Parley-Position: "+position).at("message_count"))
 

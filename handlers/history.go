@@ -3,6 +3,7 @@ package handlers
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/parley/parley/domain/access"
@@ -124,6 +125,8 @@ func (t *Tail) Next(ctx context.Context, giveUp <-chan time.Time) ([]projections
 		if err != nil {
 			return nil, err
 		}
+		// What has come since the caller was checked may follow their revocation.
+		page = slices.DeleteFunc(page, func(entry projections.Entry) bool { return entry.Seq > latest.Seq })
 		if len(page) > 0 {
 			t.after = page[len(page)-1].Seq
 			return page, nil

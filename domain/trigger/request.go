@@ -60,9 +60,9 @@ func (s Settings) Read(r Request, maxBytes int) (Arrival, error) {
 		return Arrival{}, err
 	}
 	members := membersOf(payload)
-	if payload.Kind() == '"' {
-		// JSON with a repeated key or half a surrogate pair is kept as text, and must still give its id and type.
-		members = membersOf(r.Body)
+	// JSON with a repeated key or half a surrogate pair is kept as text, and must still give its id and type.
+	if text := ""; payload.Kind() == '"' && codec.DecodeStored(payload, &text) == nil {
+		members = membersOf(codec.Raw(text))
 	}
 	first := func(places []place) (value string) {
 		for _, p := range places {
@@ -101,11 +101,13 @@ func (s source) payloadOf(r Request) (codec.Raw, error) {
 		return nil, fault.InvalidUTF8.At("body", "is not UTF-8 text")
 	}
 	form, err := url.ParseQuery(string(r.Body))
-	if err != nil || !strings.HasPrefix(strings.ToLower(r.Header("Content-Type")), "application/x-www-form-urlencoded") {
+	if err != nil || len(membersOf(r.Body)) > 0 || !strings.HasPrefix(strings.ToLower(r.Header("Content-Type")), "application/x-www-form-urlencoded") {
 		return codec.Encode(string(r.Body))
 	}
-	if s.formField != "" && codec.Decode([]byte(form.Get(s.formField)), &payload) == nil {
+	if field := form.Get(s.formField); s.formField != "" && codec.Decode([]byte(field), &payload) == nil {
 		return payload, nil
+	} else if s.formField != "" && utf8.ValidString(field) && len(membersOf(codec.Raw(field))) > 0 {
+		return codec.Encode(field)
 	}
 	fields := map[string]any{}
 	for name, values := range form {
