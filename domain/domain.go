@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/approval"
 	"github.com/parley/parley/domain/audit"
 	"github.com/parley/parley/domain/call"
@@ -37,6 +38,7 @@ var Categories = []event.Category{
 	incident.Streams,
 	incident.AlertStreams,
 	audit.Streams,
+	access.SignInStreams,
 	audit.QueryStreams,
 	trigger.Streams,
 	memory.Streams,

@@ -78,7 +78,9 @@ func subjectOf(route string, target holder) (id, secret string) {
 	case strings.Contains(route, "/preferences/queries/"):
 		return target.ok("POST /v1/preferences/queries", `{"to":"`+target.id+`","ttl":"1h"}`).Get("correlation_id").Str, ""
 	case strings.Contains(route, "/calls/"):
-		return target.call(target.id+".work", "{}"), ""
+		id := target.call(target.id+".work", "{}")
+		target.must(id, "steps", `{"name":"s","result":1}`)
+		return id, ""
 	case strings.Contains(route, "/approvals/"):
 		return target.ok("POST /v1/calls/"+target.call(target.id+".work", "{}")+"/pause", `{"question":"?"}`).Get("id").Str, ""
 	case strings.Contains(route, "/slack/"):
@@ -136,6 +138,10 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 		"GET /v1/audit/checkpoint": anyone, "GET /v1/audit/consistency": anyone, "GET /v1/audit/inclusion": "admin auditor agent",
 		"POST /v1/audit/checkpoint": "admin auditor", "GET /v1/audit/events": "admin auditor", "GET /v1/audit/pack": "admin auditor",
 		"GET /v1/audit/why": "admin auditor", "GET /v1/credentials/{id}": "admin auditor agent",
+		"GET /v1/calls/{id}/steps": "admin auditor", "POST /v1/calls/{id}/steps": "",
+		"GET /v1/session": anyone, "DELETE /v1/session": anyone, "POST /v1/session/links": anyone, "POST /v1/session": "sign-in",
+		"GET /v1/capabilities": anyone, "GET /v1/activity": "admin auditor analyst", "GET /v1/agents/{id}/inbox/depth": "admin auditor",
+		"GET /v1/events/{cursor}": "admin auditor agent",
 		"POST /v1/query": "admin auditor analyst", "GET /v1/query/schema": "admin auditor analyst",
 		"POST /hooks/{id}": "signed", "POST /hooks/slack/{name}": "signed",
 		"POST /v1/triggers": "admin", "GET /v1/triggers": "admin auditor agent", "GET /v1/triggers/{id}": "admin auditor",
@@ -168,9 +174,13 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 		target := s.agent("target"+strconv.Itoa(n), declares("work"))
 		id, secret := subjectOf(route, target)
 		concrete := strings.NewReplacer("{id}", id, "{scope}", "agent:"+target.id, "{name}", id, "{key}", "k", "{delivery_id}", "x",
-			"{did}", s.get("/v1/audit/key").Get("did").Str, "/why", "/why?id=x", "/inclusion", "/inclusion?event=parley.control-main@0",
+			"{did}", s.get("/v1/audit/key").Get("did").Str, "GET /v1/calls/{id}/steps", "GET /v1/calls/"+id+"/steps?name=s", "/why", "/why?id=x", "/inclusion", "/inclusion?event=parley.control-main@0",
 			"/consistency", "/consistency?from=1", "{token_id}", "x", "{cursor}", "parley.control-main@0", "POST /v1/events", "POST /v1/events?address=broadcast").Replace(route)
 
+		if roles == "sign-in" {
+			s.do(concrete, "{}").refused(401, "unauthenticated", "")
+			continue
+		}
 		if roles == "signed" {
 			s.do(concrete, "{}").refused(401, "bad_signature", "")
 			if secret != "" {

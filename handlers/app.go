@@ -108,6 +108,7 @@ type App struct {
 	receipts    *streams[receipt.Head]
 	audits      *streams[audit.Checkpoint]
 	queries     *streams[stateless]
+	signIns     *streams[stateless]
 	alerts      *streams[stateless]
 	incidents   *streams[incident.Record]
 }
@@ -155,6 +156,7 @@ func New(ctx context.Context, log Log, views *projections.Views, config Config) 
 		queries:     newStreams[stateless](s, audit.QueryStreams, lastEventOnly),
 		notary:      notary{checked: make(chan struct{})},
 		querying:    make(chan struct{}, queriesAtOnce),
+		signIns:     newStreams[stateless](s, access.SignInStreams, lastEventOnly),
 		judges:      judges{compile: config.Compile},
 	}
 	a.shortcuts = newShortcuts()

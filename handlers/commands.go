@@ -50,6 +50,10 @@ type (
 		aboutCall
 		call.Note
 	}
+	stepBody struct {
+		aboutCall
+		call.Step
+	}
 	cancelBody struct {
 		aboutCall
 		call.Cancellation
@@ -147,6 +151,12 @@ var commands = map[string]commandFunc{
 	}),
 	"calls.note": withBody(func(ctx context.Context, a *App, by Caller, _ string, n noteBody) Pending[CallState] {
 		return a.Note(ctx, by, n.CallID, n.Note)
+	}),
+	"calls.step": withBody(func(ctx context.Context, a *App, by Caller, _ string, s stepBody) Pending[call.Step] {
+		if s.Result == nil {
+			return done(a.Step(ctx, by, s.CallID, s.Name))
+		}
+		return done(a.RecordStep(ctx, by, s.CallID, s.Step))
 	}),
 	"calls.cancel": withBody(func(ctx context.Context, a *App, by Caller, _ string, c cancelBody) Pending[CallState] {
 		return done(a.Cancel(ctx, by, c.CallID, c.Cancellation))

@@ -37,6 +37,18 @@ func (a *App) History(ctx context.Context, by Caller, filter projections.Filter,
 	return page, err
 }
 
+// Event returns the one at a cursor, if History would show it to the caller.
+func (a *App) Event(ctx context.Context, by Caller, cursor string) (codec.Raw, error) {
+	ref, _ := event.ParseRef(cursor)
+	if _, err := a.openTail(ctx, by.Principal, projections.Filter{}, cursor); errors.Is(err, fault.InvalidCursor) || err == nil && ref.IsZero() {
+		return nil, fault.NotFound.At("cursor", "%.200q names no event in history", cursor)
+	} else if err != nil {
+		return nil, err
+	}
+	e, err := a.read(ctx, ref)
+	return e.Bytes, err
+}
+
 // Tail follows history as it grows.
 type Tail struct {
 	// Start is a cursor that resumes from where the tail began. It is empty if

@@ -86,7 +86,14 @@ func (a *App) seal(ctx context.Context, head receipt.Head, due []receipt.Receipt
 
 // ReceiptHead returns the end of the chain, once it has the receipts for what this node has seen or sealPatience has passed.
 func (a *App) ReceiptHead(ctx context.Context, by Caller) (receipt.Head, error) {
-	if err := cmp.Or(by.Need(access.ReadAll), a.settle(ctx)); err != nil {
+	if err := by.Need(access.ReadAll); err != nil {
+		return receipt.Head{}, err
+	}
+	return a.sealedHead(ctx, by)
+}
+
+func (a *App) sealedHead(ctx context.Context, by Caller) (receipt.Head, error) {
+	if err := a.settle(ctx); err != nil {
 		return receipt.Head{}, err
 	}
 	due, _, err := a.views.ReceiptCounts(ctx)

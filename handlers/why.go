@@ -56,14 +56,23 @@ type inquiry struct {
 
 // Why traces an event, given by its id or cursor, or a call, decision, approval or delivery, given by its id.
 func (a *App) Why(ctx context.Context, by Caller, id string) (Chain, error) {
-	if _, err := a.ReceiptHead(ctx, by); err != nil {
+	// An approver may ask where an approval came from.
+	if !by.Can(access.ReadAll) {
+		if _, err := a.Approval(ctx, by, id, 0); err != nil || !by.Can(access.Approve) {
+			return Chain{}, by.Need(access.ReadAll)
+		}
+	}
+	if _, err := a.sealedHead(ctx, by); err != nil {
 		return Chain{}, err
 	}
 	state, err := a.directory.fresh(ctx)
 	if err = cmp.Or(err, a.settleAtHead(ctx)); err != nil {
 		return Chain{}, err
 	}
-	start, err := a.resolve(ctx, id)
+	start := event.Ref{Stream: a.approvals.name(id)}
+	if by.Can(access.ReadAll) {
+		start, err = a.resolve(ctx, id)
+	}
 	if err != nil {
 		return Chain{}, err
 	}

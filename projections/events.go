@@ -1,7 +1,9 @@
 package projections
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"strings"
 	"time"
 
@@ -76,6 +78,8 @@ type Filter struct {
 	Type           string
 	Stream         event.Stream
 	SkipHeartbeats bool
+	// Backwards gives the events before the seq, or with 0 the last, newest first.
+	Backwards bool
 	// Reader, if set, keeps only what that agent sent or received.
 	Reader string
 }
@@ -83,6 +87,10 @@ type Filter struct {
 // History returns the events after a seq, oldest first.
 func (v *Views) History(ctx context.Context, filter Filter, after int64, limit int) (Part[Entry], error) {
 	query, args := `SELECT seq, stream, revision, body FROM event_rows e WHERE seq > ?`, []any{after}
+	order := ` ORDER BY seq`
+	if filter.Backwards {
+		query, args, order = strings.Replace(query, ">", "<", 1), []any{cmp.Or(after, math.MaxInt64)}, order+` DESC`
+	}
 	where := func(condition string, values ...any) {
 		query, args = query+" AND "+condition, append(args, values...)
 	}
@@ -101,7 +109,7 @@ func (v *Views) History(ctx context.Context, filter Filter, after int64, limit i
 	if filter.Reader != "" {
 		where(sentOrReceivedBy, filter.Reader, filter.Reader)
 	}
-	return entries(ctx, v.searches, limit, query+` ORDER BY seq`, args...)
+	return entries(ctx, v.searches, limit, query+order, args...)
 }
 
 // Newest returns the events of those types, newest first, from before a seq.

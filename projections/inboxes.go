@@ -99,21 +99,31 @@ type InboxQuery struct {
 
 // Inbox returns them, oldest first. A push agent's offers are never among them.
 func (v *Views) Inbox(ctx context.Context, q InboxQuery, now time.Time, limit int) ([]Entry, error) {
-	page, err := entries(ctx, v.lookups, limit, `
+	page, err := entries(ctx, v.lookups, limit, inboxOf(`seq, stream, revision, body`), q.Agent, q.After, now.UnixMicro(), limit, q.Acked, q.Offers)
+	return page.Items, err
+}
+
+// InboxDepth counts, up to limit, what an agent has not acked.
+func (v *Views) InboxDepth(ctx context.Context, agent string, now time.Time, limit int) (count int, err error) {
+	_, err = one(ctx, v.searches, `SELECT count(*) FROM (`+inboxOf(`seq`)+`)`, []any{agent, 0, now.UnixMicro(), limit, false, true}, &count)
+	return count, err
+}
+
+func inboxOf(columns string) string {
+	return `
 		WITH start (seq) AS MATERIALIZED (SELECT max(?2, coalesce((SELECT seq FROM acks WHERE agent = ?1 AND NOT ?5), 0)))
-		SELECT seq, stream, revision, body FROM event_rows WHERE seq IN (
+		SELECT ` + columns + ` FROM event_rows WHERE seq IN (
 			SELECT e.seq FROM start, subscriptions s, event_rows e
 			WHERE s.agent = ?1 AND s.until > start.seq AND e.seq IN (
 				SELECT seq FROM event_rows INDEXED BY events_by_address
-				WHERE address = s.address AND `+isMail+` AND seq > max(s.since, start.seq) AND seq < s.until
+				WHERE address = s.address AND ` + isMail + ` AND seq > max(s.since, start.seq) AND seq < s.until
 				  AND (expires IS NULL OR expires > ?3)
 				ORDER BY seq LIMIT +?4)
 			UNION ALL SELECT * FROM (
 				SELECT offer FROM call_rows WHERE ?6 AND agent = ?1 AND offer > (SELECT seq FROM start)
 				  AND (SELECT transport FROM agent_rows WHERE id = ?1) != 'push'
 				ORDER BY offer LIMIT +?4))
-		ORDER BY seq LIMIT +?4`, q.Agent, q.After, now.UnixMicro(), limit, q.Acked, q.Offers)
-	return page.Items, err
+		ORDER BY seq LIMIT +?4`
 }
 
 // InboxSeq returns the place of an event if it reached the agent. The zero Ref lies before all.

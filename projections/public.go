@@ -81,8 +81,8 @@ func publicSchema() string {
 	return schema.String()
 }
 
-// readable names the columns that a reader has.
-func (v PublicView) readable(payloads bool) (names []string) {
+// Readable names the columns that a reader has.
+func (v PublicView) Readable(payloads bool) (names []string) {
 	for _, c := range v.Columns {
 		if payloads || !c.Payload {
 			names = append(names, c.Name)

@@ -202,10 +202,10 @@ func (s *sandbox) columnsIn(text, wanted string) string {
 		if !slices.Contains(words, v.Name) {
 			continue
 		}
-		if wanted = strings.ToLower(wanted); slices.Contains(v.readable(true), wanted) && !slices.Contains(v.readable(s.payloads), wanted) {
+		if wanted = strings.ToLower(wanted); slices.Contains(v.Readable(true), wanted) && !slices.Contains(v.Readable(s.payloads), wanted) {
 			fmt.Fprintf(&hint, "; %s.%s holds payloads, which take the role auditor", v.Name, wanted)
 		}
-		fmt.Fprintf(&hint, "; %s has %s", v.Name, strings.Join(v.readable(s.payloads), ", "))
+		fmt.Fprintf(&hint, "; %s has %s", v.Name, strings.Join(v.Readable(s.payloads), ", "))
 	}
 	return hint.String()
 }

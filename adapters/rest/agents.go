@@ -24,6 +24,10 @@ type byToken struct {
 }
 
 func (s *Server) agentRoutes() {
+	route(s, operation("GET /v1/capabilities", "listCapabilities", "List capabilities, and how many agents hold each"),
+		func(ctx context.Context, _ request, p *Paged) (handlers.Page[projections.Capability], error) {
+			return s.app.Capabilities(ctx, p.paging())
+		})
 	jsonRoute(s, created(operation("POST /v1/agents", "register", "Register an agent, for the first time or again")),
 		func(ctx context.Context, r request, _ *none, registration mesh.Registration) (handlers.Enrolment, error) {
 			return s.app.Register(ctx, r.by, registration)

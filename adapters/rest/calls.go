@@ -20,6 +20,11 @@ type callQuery struct {
 	Paged
 }
 
+type stepQuery struct {
+	ByID
+	Name string `query:"name" required:"true"`
+}
+
 type newCall struct {
 	Waiting
 	TraceParent string `header:"traceparent" doc:"Used if the body has none."`
@@ -55,6 +60,14 @@ func (s *Server) callRoutes() {
 	jsonRoute(s, operation("POST /v1/calls/{id}/notes", "addNote", "Add a note, or say how far the work has got"),
 		func(ctx context.Context, r request, p *ByID, note call.Note) (handlers.CallState, error) {
 			return s.app.Note(ctx, r.by, p.ID, note)(ctx)
+		})
+	jsonRoute(s, operation("POST /v1/calls/{id}/steps", "recordStep", "Keep a result for later attempts; the first of a name stands"),
+		func(ctx context.Context, r request, p *ByID, step call.Step) (call.Step, error) {
+			return s.app.RecordStep(ctx, r.by, p.ID, step)
+		})
+	route(s, operation("GET /v1/calls/{id}/steps", "getStep", "Read a step"),
+		func(ctx context.Context, r request, p *stepQuery) (call.Step, error) {
+			return s.app.Step(ctx, r.by, p.ID, p.Name)
 		})
 	jsonRoute(s, operation("POST /v1/calls/{id}/cancel", "cancelCall", "Cancel a call and every open call below it"),
 		func(ctx context.Context, r request, p *ByID, cancellation call.Cancellation) (handlers.CallState, error) {

@@ -1,6 +1,9 @@
 package rest
 
 import (
+	"bytes"
+	"context"
+	"io"
 	"maps"
 	"net/http"
 
@@ -17,20 +20,15 @@ type ForeignRequest struct {
 // Foreign adds a route of another project's API, which shares this edge's tokens
 // and limits. handle and refuse each give a status and a JSON body.
 func (s *Server) Foreign(pattern string, handle func(ForeignRequest) (int, any, error), refuse func(*Problem) (int, any)) {
-	answer := func(w http.ResponseWriter, r *http.Request) (int, any, error) {
-		by, err := s.caller(r)
-		if err != nil {
-			return 0, nil, err
-		}
-		data, release, err := s.readBody(request{Request: r, w: w, by: by})
-		if err != nil {
-			return 0, nil, err
-		}
-		defer release()
-		return handle(ForeignRequest{r, by, data})
-	}
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		status, body, err := answer(w, r)
+		var (
+			status int
+			body   any
+		)
+		err := s.admit(w, r, func(admitted ForeignRequest) (err error) {
+			status, body, err = handle(admitted)
+			return err
+		})
 		if err != nil {
 			problem := s.problem(r.Context(), err)
 			maps.Copy(w.Header(), problem.GetHeaders())
@@ -46,4 +44,37 @@ func (s *Server) ForeignPublic(pattern string, handle func(*http.Request) (int, 
 		status, body := handle(r)
 		writeJSON(w, status, applicationJSON, body)
 	})
+}
+
+// Mount adds a handler of another protocol, behind this edge's tokens and limits.
+func (s *Server) Mount(pattern string, serve func(http.ResponseWriter, *http.Request, handlers.Caller)) {
+	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		err := s.admit(w, r, func(admitted ForeignRequest) error {
+			r.Body = io.NopCloser(bytes.NewReader(admitted.Data))
+			serve(w, r, admitted.By)
+			return nil
+		})
+		if err != nil {
+			s.writeProblem(w, r, err)
+		}
+	})
+}
+
+func (s *Server) admit(w http.ResponseWriter, r *http.Request, handle func(ForeignRequest) error) error {
+	by, err := s.caller(r)
+	if err != nil {
+		return err
+	}
+	data, release, err := s.readBody(request{Request: r, w: w, by: by})
+	if err != nil {
+		return err
+	}
+	defer release()
+	return handle(ForeignRequest{r, by, data})
+}
+
+// Explain is what a caller is told of an error.
+func (s *Server) Explain(ctx context.Context, err error) string {
+	problem := s.problem(ctx, err)
+	return problem.Code + ": " + problem.Detail
 }

@@ -16,8 +16,13 @@ type historyQuery struct {
 	Stream      string `query:"stream" doc:"A parleystream."`
 	Heartbeats  bool   `query:"heartbeats" default:"true" doc:"false leaves heartbeats out."`
 	After       string `query:"after" doc:"A cursor, or start. Without one, a page begins at the start and a stream at the present."`
+	Newest      bool   `query:"newest" doc:"true makes pages go back from the present."`
 	Limit       int    `query:"limit" minimum:"1" maximum:"1000" default:"100"`
 	LastEventID string `header:"Last-Event-ID" doc:"Resumes a stream, and overrides after."`
+}
+
+type eventPath struct {
+	Cursor string `path:"cursor"`
 }
 
 // EventPage is a page of CloudEvents.
@@ -30,9 +35,19 @@ func (p *historyQuery) filter() projections.Filter {
 func (s *Server) historyRoutes() {
 	followable(s, operation("GET /v1/events", "history", "Read history, or follow it with Accept: text/event-stream"),
 		func(ctx context.Context, r request, p *historyQuery) (EventPage, error) {
-			page, err := s.app.History(ctx, r.by, p.filter(), handlers.Paging{After: p.After, Limit: p.Limit})
+			filter := p.filter()
+			filter.Backwards = p.Newest
+			page, err := s.app.History(ctx, r.by, filter, handlers.Paging{After: p.After, Limit: p.Limit})
 			return EventPage(page), err
 		}, s.followHistory)
+	route(s, operation("GET /v1/events/{cursor}", "getEvent", "Read one event"),
+		func(ctx context.Context, r request, p *eventPath) (codec.Raw, error) {
+			return s.app.Event(ctx, r.by, p.Cursor)
+		})
+	route(s, operation("GET /v1/activity", "getActivity", "Count recent events, and who sent to whom"),
+		func(ctx context.Context, r request, _ *none) (projections.Activity, error) {
+			return s.app.Activity(ctx, r.by)
+		})
 }
 
 func (s *Server) followHistory(ctx context.Context, r request, p *historyQuery) (feed, error) {

@@ -19,6 +19,10 @@ type inboxQuery struct {
 }
 
 func (s *Server) inboxRoutes() {
+	route(s, operation("GET /v1/agents/{id}/inbox/depth", "getInboxDepth", "Count what an agent has not acked"),
+		func(ctx context.Context, r request, p *ByID) (handlers.Depth, error) {
+			return s.app.InboxDepth(ctx, r.by, p.ID)
+		})
 	route(s, operation("GET /v1/agents/{id}/inbox", "readInbox", "Read what an agent has not acked"),
 		func(ctx context.Context, r request, p *inboxQuery) (handlers.Mail, error) {
 			wait, err := p.duration()

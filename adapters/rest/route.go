@@ -86,6 +86,18 @@ func rawRoute[P any](s *Server, op huma.Operation, handle func(context.Context, 
 	})
 }
 
+// openRoute adds a route that checks its caller itself, and writes its own answer unless it fails.
+func (s *Server) openRoute(op huma.Operation, success *huma.Response, serve func(http.ResponseWriter, *http.Request) error) {
+	op.Responses = map[string]*huma.Response{"200": success, "default": {Description: "Error", Content: content(problemJSON, schemaOf[Problem](s))}}
+	s.bodies[op.OperationID] = op.RequestBody
+	s.OpenAPI().AddOperation(&op)
+	s.mux.HandleFunc(op.Method+" "+op.Path, func(w http.ResponseWriter, r *http.Request) {
+		if err := serve(w, r); err != nil {
+			s.writeProblem(w, r, err)
+		}
+	})
+}
+
 func (s *Server) authenticate(ctx huma.Context, next func(huma.Context)) {
 	r, w := humago.Unwrap(ctx)
 	by, err := s.caller(r)
@@ -97,11 +109,7 @@ func (s *Server) authenticate(ctx huma.Context, next func(huma.Context)) {
 }
 
 func (s *Server) caller(r *http.Request) (by handlers.Caller, err error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || token == "" {
-		return by, fault.Unauthenticated.At("Authorization", "send a token as 'Authorization: Bearer <token>'")
-	}
-	if by.Principal, err = s.app.Authenticate(r.Context(), strings.TrimSpace(token)); err != nil {
+	if by.Principal, err = s.principal(r); err != nil {
 		return by, err
 	}
 	by.Key = r.Header.Get(keyHeader)

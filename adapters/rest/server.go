@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/parley/parley/adapters/console"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/handlers"
@@ -76,6 +77,10 @@ func New(app *handlers.App, metrics http.Handler, log zerolog.Logger) *Server {
 	s.triggerRoutes()
 	s.hookRoute()
 	s.memoryRoutes()
+	s.sessionRoutes()
+	for _, pattern := range console.Patterns {
+		s.mux.HandleFunc(pattern, console.Serve)
+	}
 	s.mux.HandleFunc("/", s.noRoute)
 	return s
 }
@@ -85,6 +90,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if s.open.Add(1) > maxOpenRequests {
 		s.writeProblem(w, r, fault.Overloaded.New("%d requests and connections are open already", maxOpenRequests))
 		return
+	}
+	// With a cookie a browser can open any answer, and must not take agents' text in it for a page.
+	if r.Header.Get("Cookie") != "" {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
 	}
 	s.mux.ServeHTTP(w, r)
 }

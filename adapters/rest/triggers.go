@@ -103,17 +103,12 @@ func signedRoute(
 ) {
 	op.Parameters = []*huma.Param{{Name: parameter, In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeString}}}
 	op.RequestBody = &huma.RequestBody{Content: content("*/*", &huma.Schema{})}
-	op.Responses = map[string]*huma.Response{"200": success, "default": {Description: "Error", Content: content(problemJSON, schemaOf[Problem](s))}}
-	s.bodies[op.OperationID] = op.RequestBody
-	s.OpenAPI().AddOperation(&op)
-	s.mux.HandleFunc(op.Method+" "+op.Path, func(w http.ResponseWriter, r *http.Request) {
+	s.openRoute(op, success, func(w http.ResponseWriter, r *http.Request) error {
 		body, release, err := s.readWithin(s.largeHooks, w, r)
-		if err == nil {
-			defer release()
-			err = handle(r.Context(), w, r.PathValue(parameter), trigger.Request{Header: r.Header.Get, Body: body})
-		}
 		if err != nil {
-			s.writeProblem(w, r, err)
+			return err
 		}
+		defer release()
+		return handle(r.Context(), w, r.PathValue(parameter), trigger.Request{Header: r.Header.Get, Body: body})
 	})
 }

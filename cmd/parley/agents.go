@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/function"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/handlers"
@@ -19,7 +20,7 @@ func agentsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "agents", Short: "List and manage agents"}
 	r := newRemote(cmd)
 	withList(cmd, "List the registered agents", func(cmd *cobra.Command) { listAgents(cmd, r) })
-	cmd.AddCommand(registerCommand(r), unregisterCommand(r),
+	cmd.AddCommand(registerCommand(r), unregisterCommand(r), grantCommand(r),
 		sanctionCommand(r, "freeze", "Shut an agent out until it is unfrozen", "Froze"),
 		sanctionCommand(r, "unfreeze", "Let a frozen agent back in", "Unfroze"),
 		sanctionCommand(r, "revoke", "Shut an agent out for good", "Revoked"))
@@ -101,6 +102,24 @@ func unregisterCommand(r *remote) *cobra.Command {
 				return r.say(cmd, departed, "Unregistered %s. No agent is left with: %s.", departed.AgentID, strings.Join(sole, ", "))
 			}
 			return r.say(cmd, departed, "Unregistered %s.", departed.AgentID)
+		}),
+	}
+}
+
+func grantCommand(r *remote) *cobra.Command {
+	return &cobra.Command{
+		Use: "grant ID ROLE", Short: "Give an agent the role auditor or analyst, or with none take it away", Args: exactly("ID", "ROLE"),
+		ValidArgsFunction: r.completeAgent,
+		RunE: r.run(func(cmd *cobra.Command, client api.Client, args []string) error {
+			var grant mesh.Grant
+			if args[1] != "none" {
+				grant.Role = access.Role(args[1])
+			}
+			standing, err := api.Call[handlers.Standing](cmd.Context(), client, http.MethodPut, api.Path("/v1/agents/%s/role", args[0]), grant)
+			if err != nil {
+				return err
+			}
+			return r.say(cmd, standing, "The role of %s is %s.", standing.ID, args[1])
 		}),
 	}
 }

@@ -39,7 +39,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(serveCommand(), agentsCommand(), sendCommand(), listenCommand(),
 		callCommand(), callsCommand(), approvalsCommand(), triggersCommand(), memoryCommand(),
 		guardCommand(), policyCommand(), toolsCommand(), channelsCommand(), decisionsCommand(), receiptsCommand(), alertsCommand(), incidentsCommand(),
-		auditCommand(), queryCommand(), viewsCommand(),
+		auditCommand(), queryCommand(), viewsCommand(), initCommand(), consoleCommand(),
 		tailCommand(), statusCommand(), keysCommand(), deadLettersCommand(), redeliverCommand(), logCommand(), versionCommand())
 	return root
 }

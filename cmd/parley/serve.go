@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/parley/parley/adapters/datadir"
 	"github.com/parley/parley/cmd/parley/internal/node"
 )
 
@@ -35,6 +36,7 @@ func serveCommand() *cobra.Command {
 	var (
 		config node.Config
 		level  string
+		isDemo bool
 	)
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -59,14 +61,26 @@ own and keeps them in the data folder:
 			config.Version = version()
 			config.MasterKey = strings.TrimSpace(os.Getenv("PARLEY_KEY"))
 			config.AdminToken = strings.TrimSpace(os.Getenv("PARLEY_ADMIN_TOKEN"))
+			if isDemo {
+				dir, err := os.MkdirTemp("", "parley-demo-")
+				if err != nil {
+					return err
+				}
+				defer os.RemoveAll(dir)
+				config.Data = datadir.Dir(dir)
+			}
 			tokenPlace := config.Data.AdminTokenFile()
 			if config.AdminToken != "" {
 				tokenPlace = "PARLEY_ADMIN_TOKEN"
 			}
-			return node.Run(cmd.Context(), config, func(url string) {
+			listening := func(url string) {
 				config.Logger.Info().Str("url", url).Str("mesh", config.Mesh).Str("data", string(config.Data)).Msg("serving")
 				fmt.Fprintf(cmd.OutOrStdout(), "Parley is listening on %s\nThe admin token is in %s\n", url, tokenPlace)
-			})
+			}
+			if isDemo {
+				return serveDemo(cmd, config, listening)
+			}
+			return node.Run(cmd.Context(), config, listening)
 		},
 	}
 	flags := cmd.Flags()
@@ -93,6 +107,7 @@ own and keeps them in the data folder:
 	flags.StringSliceVar(&config.AutoFreeze, "auto-freeze", nil, "the `kinds` of incident that freeze their agent, such as deny_storm,exfiltration (default none)")
 	flags.DurationVar(&config.CheckpointInterval, "checkpoint-interval", time.Minute, "how often a checkpoint is signed, if the log has grown")
 	flags.DurationVar(&config.QueryTimeout, "query-timeout", 30*time.Second, "how long a query in SQL may take, the sending of its rows included")
+	flags.BoolVar(&isDemo, "demo", false, "run a few sample agents on throwaway data, in place of --data")
 	flags.StringVar(&level, "log-level", "info", "debug, info, warn or error")
 	return cmd
 }

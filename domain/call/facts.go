@@ -14,7 +14,7 @@ import (
 // Streams has one stream for each tree of calls, named by its root.
 var Streams = event.Category{Name: "calls", Facts: []event.Fact{
 	Requested{}, Claimed{}, Succeeded{}, Failed{}, Cancelled{}, TimedOut{}, Withdrawn{},
-	Interrupted{}, Noted{}, Paused{}, Resumed{}, Rescheduled{}, WebhookSet{}, Refused{},
+	Interrupted{}, Noted{}, Stepped{}, Paused{}, Resumed{}, Rescheduled{}, WebhookSet{}, Refused{},
 }}
 
 // About names the call that a fact is about.

@@ -73,6 +73,8 @@ type Call struct {
 	predecessors []event.Actor
 	lastError    string
 
+	steps              table.Table[int64]
+	stepCount          int
 	notify, webhook    bool
 	worker             string
 	claimTTL           time.Duration
@@ -105,13 +107,13 @@ func (c Call) Holds(attempt int) bool {
 type Tree struct {
 	calls         table.Table[*Call]
 	size, waiting int
-	notes         int
+	notes, steps  int
 	// members is everyone who made a call or was given one.
 	members []event.Actor
 }
 
 // Weight is roughly the memory that the state holds.
-func (t Tree) Weight() int { return 1000*t.size + 8*t.notes }
+func (t Tree) Weight() int { return 1000*t.size + 8*t.notes + 300*t.steps }
 
 // Call returns the zero Call for an id that is not in the tree.
 func (t Tree) Call(id string) Call {
@@ -192,6 +194,7 @@ func (t Tree) Evolve(e event.Event) Tree {
 	if after.Status == StatusWaiting {
 		t.waiting++
 	}
+	t.steps += after.stepCount - before.stepCount
 	t.notes += len(after.Notes) - len(before.Notes)
 	t.calls = t.calls.With(sortKey(after.ID), &after)
 	return t
@@ -246,6 +249,8 @@ func (c Call) evolve(e *event.Event) Call {
 		if c.Notes = append(slices.Clip(c.Notes), e.Revision); fact.Progress != nil {
 			c.Progress = fact.Progress
 		}
+	case Stepped:
+		c.steps, c.stepCount = c.steps.With(fact.Name, e.Revision), c.stepCount+1
 	case Paused:
 		c.Status, c.ApprovalID, c.ClaimExpiresAt, c.released = StatusWaiting, fact.Approval.ApprovalID, time.Time{}, fact.Release
 	case Resumed:

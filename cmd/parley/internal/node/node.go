@@ -9,6 +9,7 @@ import (
 
 	"github.com/parley/parley/adapters/aegis"
 	"github.com/parley/parley/adapters/cedar"
+	"github.com/parley/parley/adapters/mcp"
 	"github.com/parley/parley/adapters/metrics"
 	"github.com/parley/parley/adapters/otlp"
 	"github.com/parley/parley/adapters/rabbitmq"
@@ -111,6 +112,7 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 
 	edge := rest.New(app, registry.Handler(), config.Logger)
 	aegis.Mount(edge, app, config.Version)
+	edge.Mount("/mcp", mcp.Handler(app, config.Version, edge.Explain))
 	return serveHTTP(ctx, config, app, edge, listening)
 }
 

@@ -1,0 +1,30 @@
+import { parse, stringify } from "./json.js";
+
+/** Fills in a path, and escapes each value so that it stays one segment or parameter. */
+export const url = (parts, ...values) =>
+  String.raw({ raw: parts }, ...values.map((value) => encodeURIComponent(value ?? "")));
+
+export async function send(method, path, body) {
+  let response;
+  try {
+    response = await fetch(`.${path}`, { method, body: body && stringify(body) });
+  } catch {
+    throw new Error("Parley cannot be reached. Check your connection, and that the server is running.");
+  }
+  if (response.ok || path === "/readyz") return response;
+  const problem = await response.json().catch(() => ({}));
+  if (response.status === 401 && path !== "/v1/session") dispatchEvent(new Event("signedout"));
+  throw new Error(problem.detail ?? `The server answered ${response.status}.`);
+}
+
+export const request = async (method, path, body) => parse(await (await send(method, path, body)).text());
+export const get = (path) => request("GET", path);
+export const post = (path, body) => request("POST", path, body);
+
+/** Who is signed in. The server decides what they may do; this only hides what would be refused. */
+export const viewer = {
+  role: "",
+  is(...roles) {
+    return this.role === "admin" || roles.includes(this.role);
+  },
+};

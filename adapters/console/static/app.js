@@ -1,0 +1,104 @@
+import { get, post, request, viewer } from "./api.js";
+import { fill, h } from "./dom.js";
+import { problem } from "./live.js";
+import { button, card, empty, field, form, input, link, page } from "./parts.js";
+import { agent, agents } from "./views/agents.js";
+import { approval, approvals } from "./views/approvals.js";
+import { audit, cause } from "./views/audit.js";
+import { call, calls } from "./views/calls.js";
+import { incident, incidents } from "./views/incidents.js";
+import { deadLetters } from "./views/letters.js";
+import { overview } from "./views/overview.js";
+import { query } from "./views/query.js";
+import { trigger, triggers } from "./views/triggers.js";
+
+// Each has a view for its list, maybe one for an item, and the roles beside admin that can read it.
+const SECTIONS = new Map(
+  Object.entries({
+    "": { title: "Overview", list: overview },
+    approvals: { title: "Approvals", list: approvals, item: approval, roles: ["approver", "auditor"] },
+    agents: { title: "Agents", list: agents, item: agent },
+    calls: { title: "Calls", list: calls, item: call, roles: ["auditor"] },
+    triggers: { title: "Triggers", list: triggers, item: trigger, roles: ["auditor"] },
+    "dead-letters": { title: "Dead letters", list: deadLetters, roles: ["auditor"] },
+    incidents: { title: "Incidents", list: incidents, item: incident, roles: ["auditor"] },
+    audit: { title: "Audit", list: audit, item: cause, roles: ["auditor"] },
+    query: { title: "Query", list: query, roles: ["auditor", "analyst"] },
+  }),
+);
+
+const header = document.querySelector("header");
+const main = document.querySelector("main");
+const brand = () => h("a.brand", { href: "#/" }, h("img", { src: "console/icon.svg", alt: "" }), "Parley");
+const mayRead = (section) => !section.roles || viewer.is(...section.roles);
+
+function navigation(current) {
+  const entry = ([name, section]) =>
+    mayRead(section) && h("a", { href: `#/${name}`, "aria-current": name === current && "page" }, section.title);
+  const signOut = async () => {
+    await request("DELETE", "/v1/session");
+    signIn();
+  };
+  return [
+    brand(),
+    h("nav", { "aria-label": "Sections" }, [...SECTIONS].map(entry)),
+    form("viewer", signOut, h("span", viewer.name, h("small", viewer.role)), button("Sign out")),
+  ];
+}
+
+function content(name, id, search) {
+  const section = SECTIONS.get(name);
+  const view = id ? section?.item : section?.list;
+  if (!view) return page("No such page", "", link("/", "Go to the overview"));
+  if (!mayRead(section)) {
+    return page(section.title, "", card("", empty(`This takes the role ${section.roles.join(" or ")}. Ask an admin for a key.`)));
+  }
+  return view(Object.fromEntries(new URLSearchParams(search)), decodeURIComponent(id ?? ""));
+}
+
+function signIn(error) {
+  viewer.actor = "";
+  const submit = async ({ token }) => {
+    await post("/v1/session", { token: token.trim() });
+    await show();
+  };
+  const token = field("Your token", input("token", { type: "password", required: "" }));
+  fill(header, brand());
+  fill(
+    main,
+    page(
+      "Sign in",
+      "Paste the token that an admin gave you, or run “parley console” to get a link.",
+      error && problem(error),
+      card("", form("stack", submit, token, h("p", button("Sign in", { class: "primary" })))),
+    ),
+  );
+}
+
+async function show() {
+  const code = location.hash.match(/^#code=(.*)/)?.[1];
+  try {
+    if (code) {
+      history.replaceState(null, "", "#/");
+      await post("/v1/session", { code });
+    }
+    if (code || !viewer.actor) Object.assign(viewer, { role: "" }, await get("/v1/session"));
+  } catch (error) {
+    return signIn(code && error);
+  }
+  const [path, search] = location.hash.slice(1).split("?");
+  const [, name = "", id] = path.split("/");
+  fill(header, navigation(name));
+  header.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  try {
+    fill(main, content(name, id, search));
+  } catch (error) {
+    fill(main, problem(error));
+  }
+  scrollTo(0, 0);
+  main.focus({ preventScroll: true });
+}
+
+addEventListener("hashchange", show);
+addEventListener("signedout", () => viewer.actor && signIn(new Error("You were signed out. Sign in again.")));
+show();

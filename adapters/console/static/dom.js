@@ -1,0 +1,52 @@
+// All text enters the page through here, as text nodes.
+
+const HIDDEN = /((?!\n)[\p{C}\p{Default_Ignorable_Code_Point}\u2800]|[^\S \n])/u;
+
+/** Shows each character that cannot be seen, or that reorders others, by its code. */
+function visible(text) {
+  return text.split(HIDDEN).map((part, index) => {
+    if (index % 2 === 0) return part;
+    const code = part.codePointAt(0).toString(16).toUpperCase().padStart(4, "0");
+    return h("mark", { title: "A hidden character" }, `U+${code}`);
+  });
+}
+
+const nodes = (children) =>
+  children
+    .flat(Infinity)
+    .filter((child) => child != null && child !== false && child !== "")
+    .flatMap((child) => (child instanceof Node ? child : visible(String(child))));
+
+function build(element, classes, children) {
+  const [first] = children;
+  const attributes = first?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value != null && value !== false) element.setAttribute(name, value);
+  }
+  if (classes.length) element.classList.add(...classes);
+  return fill(element, children);
+}
+
+/** Makes an element from "tag.class", optional attributes, and children. */
+export function h(spec, ...children) {
+  const [tag, ...classes] = spec.split(".");
+  return build(document.createElement(tag), classes, children);
+}
+
+export function svg(spec, ...children) {
+  const [tag, ...classes] = spec.split(".");
+  return build(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, children);
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren();
+  for (const node of nodes(children)) element.append(node);
+  return element;
+}
+
+export function download(name, blob) {
+  const href = URL.createObjectURL(blob);
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}

@@ -1,0 +1,20 @@
+import { get, post, url, viewer } from "../api.js";
+import { live } from "../live.js";
+import { action, agentLink, card, empty, link, page, pager, table, when, words } from "../parts.js";
+
+export function deadLetters(query) {
+  const retry = (letter) => () => post(url`/v1/agents/${letter.agent_id}/dead-letters/retry`, { event: letter.event });
+  const cells = {
+    Event: (letter) => link(url`/audit/${letter.event}`, letter.type),
+    For: (letter) => agentLink(letter.agent_id),
+    Why: (letter) => words(letter.reason),
+    Parked: (letter) => when(letter.parked_at),
+    "": (letter) => viewer.is() && action("Send again", retry(letter)),
+  };
+  const list = ({ items, next }) => [table(items, cells, empty("Everything has been delivered. There is nothing to do.")), pager(query, next)];
+  return page(
+    "Dead letters",
+    "Events that an agent’s RabbitMQ queue could not deliver. Mend the agent, then send them again.",
+    card("", live(() => get(url`/v1/dead-letters?limit=50&after=${query.after}`), list)),
+  );
+}

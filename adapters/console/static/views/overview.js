@@ -1,0 +1,71 @@
+import { get, url, viewer } from "../api.js";
+import { columns } from "../charts.js";
+import { h } from "../dom.js";
+import { live } from "../live.js";
+import { badge, card, count, empty, facts, link, page, when, words } from "../parts.js";
+
+const PARTS = { log: "Log", views: "Views", broker: "Broker", audit: "Signatures", server: "Server" };
+const SHOWN = 5;
+
+function health({ checks }) {
+  const state = (check) => (check === "ok" ? badge("ok") : [badge("unavailable"), " ", check]);
+  const parts = Object.entries(checks).map(([part, check]) => [PARTS[part] ?? part, state(check)]);
+  return facts({ Broker: h("span.quiet", "not in use"), ...Object.fromEntries(parts) });
+}
+
+const figure = (path, number, label) => h("a.figure", { href: `#${path}` }, h("strong", number), label);
+
+function figures([mesh, guard]) {
+  return h(
+    "div.figures",
+    figure("/agents", `${count(mesh.online)} of ${count(mesh.total)}`, "agents online"),
+    guard && viewer.is("auditor") && [
+      figure("/approvals", count(guard.pending_approvals), "waiting for a person"),
+      figure("/incidents", count(guard.open_incidents), "open incidents"),
+      figure("/audit?type=parley.action.decided.v1", count(guard.last_day.total), "decisions in the last day"),
+    ],
+  );
+}
+
+function attention([approvals, incidents, alerts, letters, offline]) {
+  const entry = (status, path, text, at) => h("li", badge(status), link(path, text), h("span.quiet", when(at)));
+  const entries = [
+    ...approvals.map((a) => entry("pending", url`/approvals/${a.id}`, a.question, a.requested_at)),
+    ...incidents.map((i) => entry("open", url`/incidents/${i.id}`, `${i.agent_id}: ${words(i.kind)}`, i.opened_at)),
+    ...alerts
+      .filter((a) => Date.now() - new Date(a.seen_at) < 86_400_000)
+      .map((a) => entry("alert", url`/audit/${a.evidence}`, a.summary, a.seen_at)),
+    ...letters.map((l) => entry("parked", "/dead-letters", `A message to ${l.agent_id} was not delivered`, l.parked_at)),
+    ...offline.map((a) => entry("offline", url`/agents/${a.id}`, `${a.id} has gone silent`, a.last_seen)),
+  ];
+  return entries.length ? h("ul.attention", entries) : empty("Nothing needs attention.");
+}
+
+function activity({ minutes }) {
+  const time = (at) => new Date(at).toLocaleTimeString("sv", { timeStyle: "short" });
+  return columns("Events a minute", minutes.map((minute) => [time(minute.start), minute.events]));
+}
+
+export function overview() {
+  const first = async (allowed, path) => (allowed ? (await get(`${path}limit=${SHOWN}`)).items : []);
+  const reads = viewer.is("auditor");
+  const needs = () =>
+    Promise.all([
+      first(viewer.is("approver", "auditor"), "/v1/approvals?status=pending&"),
+      first(reads, "/v1/incidents?status=open&"),
+      first(reads, "/v1/alerts?"),
+      first(reads, "/v1/dead-letters?"),
+      first(true, "/v1/agents?status=offline&"),
+    ]);
+  return page(
+    "Overview",
+    "",
+    live(() => Promise.all([get("/v1/mesh"), reads && get("/v1/guard")]), figures),
+    h(
+      "div.split",
+      card("Needs attention", live(needs, attention)),
+      card("Health", live(() => get("/readyz"), health)),
+    ),
+    viewer.is("auditor", "analyst") && card("The last hour", live(() => get("/v1/activity"), activity)),
+  );
+}

@@ -1,0 +1,102 @@
+package mcp
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/projections"
+)
+
+const (
+	separator = "__"
+	// maxListed is more tools than a model can choose among. call_function reaches the rest.
+	maxListed = 1000
+)
+
+// toolName is what the models' APIs take, which is less than MCP does.
+var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+// withFunctions adds agents' functions as a request needs them: all for a list, and one for a call.
+func (s *session) withFunctions(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		switch request := request.(type) {
+		case *mcp.ListToolsRequest:
+			if err := s.addAllFunctions(ctx); err != nil {
+				return nil, errors.New(s.explain(ctx, err))
+			}
+		case *mcp.CallToolRequest:
+			// An unknown agent has no functions, and the library then says that there is no such tool.
+			if id, _, isFunction := strings.Cut(request.Params.Name, separator); isFunction {
+				agent, _ := s.app.Agent(ctx, id)
+				s.addFunctions(agent)
+			}
+		}
+		return next(ctx, method, request)
+	}
+}
+
+func (s *session) addAllFunctions(ctx context.Context) error {
+	for paging, listed := (handlers.Paging{Limit: maxListed}), 0; ; {
+		page, err := s.app.Agents(ctx, projections.AgentFilter{}, paging)
+		for _, agent := range page.Items {
+			if listed += s.addFunctions(agent); listed >= maxListed {
+				return nil
+			}
+		}
+		if paging.After = page.Next; err != nil || page.Next == "" {
+			return err
+		}
+	}
+}
+
+func (s *session) addFunctions(agent projections.Agent) (added int) {
+	for _, f := range agent.Functions {
+		name := agent.ID + separator + f.Name
+		// Or one agent's function could take the name of another's.
+		if before, _, _ := strings.Cut(name, separator); before != agent.ID || !toolName.MatchString(name) {
+			continue
+		}
+		schema, wrapped := argumentsOf(f.InputSchema)
+		add(s, &mcp.Tool{Name: name, Description: cmp.Or(f.Description, "The "+f.Kind+" "+f.Name+" of the agent "+agent.ID+"."), InputSchema: schema},
+			func(ctx context.Context, input codec.Raw) (any, bool, error) {
+				if wrapped {
+					var arguments struct {
+						Input codec.Raw `json:"input"`
+					}
+					if err := codec.Decode(input, &arguments); err != nil {
+						return nil, true, err
+					}
+					input = arguments.Input
+				}
+				return s.call(ctx, call.Request{Target: agent.ID + "." + f.Name, Input: input})
+			})
+		added++
+	}
+	return added
+}
+
+// argumentsOf wraps a schema that is not of an object, since a tool's arguments must be.
+func argumentsOf(schema codec.Raw) (arguments json.RawMessage, wrapped bool) {
+	var top struct {
+		Type codec.Raw `json:"type"`
+	}
+	// The library panics on a header annotation that is not to its liking, and agents write these schemas.
+	if schema == nil || bytes.Contains(schema, []byte("x-mcp-header")) {
+		schema = codec.Raw("{}")
+	}
+	if codec.DecodeKnown(schema, &top) == nil && string(top.Type) == `"object"` {
+		return json.RawMessage(schema), false
+	}
+	return fmt.Appendf(nil, `{"type":"object","properties":{"input":%s}}`, []byte(schema)), true
+}

@@ -1,0 +1,99 @@
+package rest
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/handlers"
+)
+
+const maxSignInBytes = 8 << 10
+
+var sameOrigin http.CrossOriginProtection
+
+// cookie is named for the log, since a browser sends it to every port of a host.
+func (s *Server) cookie(session string, life time.Duration) *http.Cookie {
+	return &http.Cookie{
+		Name: "parley_" + strings.ReplaceAll(s.app.LogID(), "-", ""), Value: session, Path: "/", MaxAge: int(life.Seconds()),
+		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: s.app.ServedOverTLS(),
+	}
+}
+
+func checkOrigin(r *http.Request) error {
+	// Some reads sign or record something, so another port's page may not even do those.
+	site := r.Header.Get("Sec-Fetch-Site")
+	if sameOrigin.Check(r) != nil || site == "same-site" || site == "cross-site" {
+		return fault.Forbidden.New("a session works only from the console's own pages")
+	}
+	return nil
+}
+
+func bearer(r *http.Request) (token string, err error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") || token == "" {
+		return "", fault.Unauthenticated.At("Authorization", "send a token as 'Authorization: Bearer <token>'")
+	}
+	return strings.TrimSpace(token), nil
+}
+
+// principal goes by a token, or without one by the console's cookie.
+func (s *Server) principal(r *http.Request) (access.Principal, error) {
+	token, noToken := bearer(r)
+	if noToken == nil {
+		return s.app.Authenticate(r.Context(), token)
+	}
+	session, err := r.Cookie(s.cookie("", 0).Name)
+	if err != nil {
+		return access.Principal{}, noToken
+	}
+	if err := checkOrigin(r); err != nil {
+		return access.Principal{}, err
+	}
+	return s.app.AuthenticateSession(r.Context(), session.Value)
+}
+
+func (s *Server) sessionRoutes() {
+	route(s, created(operation("POST /v1/session/links", "createSignInLink", "Make a link that signs one browser in to the console")),
+		func(_ context.Context, r request, _ *none) (handlers.Link, error) {
+			// A session cannot prolong itself.
+			token, err := bearer(r.Request)
+			if err != nil {
+				return handlers.Link{}, err
+			}
+			return s.app.NewLink(token)
+		})
+	route(s, operation("GET /v1/session", "getViewer", "Say who the caller is"),
+		func(_ context.Context, r request, _ *none) (handlers.Viewer, error) { return s.app.Viewer(r.by), nil })
+	route(s, operation("DELETE /v1/session", "signOut", "Have the browser forget its session"),
+		func(_ context.Context, r request, _ *none) (handlers.Viewer, error) {
+			http.SetCookie(r.w, s.cookie("", -time.Second))
+			return s.app.Viewer(r.by), nil
+		})
+
+	op := operation("POST /v1/session", "signIn", "Trade a token or a link's code for the console's cookie")
+	op.RequestBody = &huma.RequestBody{Content: content(applicationJSON, schemaOf[handlers.SignIn](s))}
+	s.openRoute(op, &huma.Response{Description: "OK", Content: content(applicationJSON, schemaOf[handlers.Viewer](s))}, s.signIn)
+}
+
+func (s *Server) signIn(w http.ResponseWriter, r *http.Request) error {
+	var given handlers.SignIn
+	body, _ := io.ReadAll(http.MaxBytesReader(w, r.Body, maxSignInBytes)) // What was cut short is not JSON.
+	if err := cmp.Or(checkOrigin(r), codec.Decode(body, &given)); err != nil {
+		return err
+	}
+	session, by, err := s.app.OpenSession(r.Context(), given)
+	if err == nil {
+		http.SetCookie(w, s.cookie(session, handlers.SessionLife))
+		writeJSON(w, http.StatusOK, applicationJSON, s.app.Viewer(by))
+	}
+	return err
+}

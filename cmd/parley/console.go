@@ -1,0 +1,33 @@
+package main
+
+import (
+	"io"
+	"net/http"
+
+	"github.com/cli/browser"
+	"github.com/spf13/cobra"
+
+	"github.com/parley/parley/cmd/parley/internal/api"
+	"github.com/parley/parley/handlers"
+)
+
+func consoleCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "console", Short: "Open the web console, signed in as the token's holder", Args: exactly()}
+	r := newRemote(cmd)
+	onlyPrint := cmd.Flags().Bool("print", false, "print the link, and open no browser")
+	cmd.RunE = r.run(func(cmd *cobra.Command, client api.Client, _ []string) error {
+		link, err := api.Call[handlers.Link](cmd.Context(), client, http.MethodPost, "/v1/session/links", nil)
+		if err != nil {
+			return err
+		}
+		address := client.URL + "/#code=" + link.Code
+		if err := r.reveal(cmd, map[string]string{"url": address}, address, "This link works once, until %s.", localTime(link.ExpiresAt)); err != nil || *onlyPrint {
+			return err
+		}
+		if browser.Stdout, browser.Stderr = io.Discard, io.Discard; browser.OpenURL(address) != nil {
+			cmd.PrintErrln("No browser could be started, so open it yourself.")
+		}
+		return nil
+	})
+	return cmd
+}

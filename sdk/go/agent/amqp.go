@@ -1,0 +1,72 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"slices"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/parley/parley/sdk/go/client"
+	"github.com/parley/parley/sdk/go/internal/wire"
+)
+
+// serveQueue serves over one connection to the broker, until that or ctx ends.
+func (s *session) serveQueue(ctx context.Context, slots chan struct{}) error {
+	conn, err := amqp.Dial(s.Enrolment.AMQP.URL)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	channel, err := conn.Channel()
+	if err != nil {
+		return err
+	}
+	// With one at a time, a replica that is busy keeps no more than one from the others.
+	if err := channel.Qos(1, 0, false); err != nil {
+		return err
+	}
+	deliveries, err := channel.ConsumeWithContext(ctx, s.Enrolment.AMQP.Queue, "", false, false, false, false, nil)
+	if err != nil {
+		return err
+	}
+	for delivery := range deliveries {
+		e, err := wire.As[client.Event](delivery.Body)
+		if err == nil && e.Type == offerType {
+			err = s.takeOffer(ctx, e, slots)
+		} else if err == nil && !s.receive(e) {
+			err = s.work.Err()
+		}
+		if err == nil {
+			err = delivery.Ack(false)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return errors.New("the broker has closed the connection")
+}
+
+// takeOffer returns nil once the call is running, or is known to be another's.
+func (s *session) takeOffer(ctx context.Context, e client.Event, slots chan struct{}) error {
+	o, err := wire.As[offer](e.Data)
+	if err != nil {
+		return err
+	}
+	select {
+	case slots <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	// Each delivery claims under a name of its own, so that a repeated one is refused and does not run twice.
+	claim := client.Claim{Attempt: o.Attempt, TTL: s.claim.TTL, Worker: rand.Text()}
+	if err := s.api.Claim(ctx, o.CallID, claim); err != nil {
+		if <-slots; slices.Contains([]string{"already_claimed", "stale_attempt", "call_ended", "wrong_identity"}, client.Code(err)) {
+			return nil
+		}
+		return err
+	}
+	s.start(nil, claim, e, o, func() { <-slots })
+	return nil
+}

@@ -1,0 +1,139 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/parley/parley/sdk/go/client"
+	"github.com/parley/parley/sdk/go/internal/wire"
+)
+
+const (
+	maxFrameBytes = 32 << 20
+	mailWindow    = 64
+	pingInterval  = 20 * time.Second
+)
+
+type frame struct {
+	Type    string          `json:"type"`
+	Event   client.Event    `json:"event"`
+	Body    json.RawMessage `json:"body"`
+	Problem *client.Problem `json:"problem"`
+}
+
+type socket struct {
+	*session
+	conn *websocket.Conn
+	// slots has an element for each function that is running, and for each unit of credit that the server has.
+	slots    chan struct{}
+	credited atomic.Int64
+	mail     chan client.Event
+}
+
+// serveSocket serves over one connection, until that or ctx ends.
+func (s *session) serveSocket(ctx context.Context, slots chan struct{}) error {
+	dialing, cancel := context.WithTimeout(ctx, pingInterval)
+	defer cancel()
+	conn, _, err := websocket.Dial(dialing, strings.TrimRight(s.api.URL, "/")+"/v1/agents/"+s.Agent.ID+"/connect", //nolint:bodyclose // The library closes it.
+		&websocket.DialOptions{HTTPClient: s.api.HTTP, HTTPHeader: http.Header{"Authorization": {"Bearer " + s.Token}}})
+	if err != nil {
+		return err
+	}
+	defer conn.CloseNow()
+	conn.SetReadLimit(maxFrameBytes)
+	c := &socket{session: s, conn: conn, slots: slots, mail: make(chan client.Event, mailWindow)}
+	loops, ctx := errgroup.WithContext(ctx)
+	for _, loop := range []func(context.Context) error{c.read, c.offerSlots, c.handleMail, c.ping} {
+		loops.Go(func() error { return loop(ctx) })
+	}
+	err = loops.Wait()
+	for range c.credited.Load() {
+		<-slots
+	}
+	return err
+}
+
+func (c *socket) credit(ctx context.Context, body map[string]any) error {
+	return wsjson.Write(ctx, c.conn, map[string]any{"command": "credit", "body": body})
+}
+
+func (c *socket) read(ctx context.Context) error {
+	for {
+		var f frame
+		if err := wsjson.Read(ctx, c.conn, &f); err != nil {
+			return err
+		}
+		switch f.Type {
+		case "call":
+			o, err := wire.As[offer](f.Event.Data)
+			if err != nil {
+				return err
+			}
+			c.credited.Add(-1)
+			c.start(ctx.Done(), c.claim, f.Event, o, func() { <-c.slots })
+		case "withdrawn":
+			if withdrawn, err := wire.As[Info](f.Body); err == nil {
+				c.withdraw(withdrawn.CallID)
+			}
+		case "event":
+			c.mail <- f.Event // It has room for all the credit that was given.
+		case "problem":
+			return f.Problem
+		}
+	}
+}
+
+func (c *socket) offerSlots(ctx context.Context) error {
+	for len(c.functions) > 0 {
+		select {
+		case c.slots <- struct{}{}:
+			c.credited.Add(1)
+		case <-ctx.Done():
+			return nil
+		}
+		if err := c.credit(ctx, map[string]any{"calls": 1, "claim": c.claim}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// handleMail leaves the inbox alone if nothing would handle it.
+func (c *socket) handleMail(ctx context.Context) error {
+	for more := mailWindow; c.OnMessage != nil || c.Profile != nil; more = 1 {
+		if err := c.credit(ctx, map[string]any{"count": more}); err != nil {
+			return err
+		}
+		select {
+		case e := <-c.mail:
+			if ctx.Err() != nil || !c.receive(e) {
+				return nil
+			}
+			// This goes by HTTP, so that a message which is finished during a drain is acked too.
+			if err := c.api.Ack(c.work, c.Agent.ID, e); err != nil {
+				return err
+			}
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	return nil
+}
+
+// ping notices a connection that has died without a word.
+func (c *socket) ping(ctx context.Context) (err error) {
+	for err == nil && sleep(ctx, pingInterval) {
+		waiting, cancel := context.WithTimeout(ctx, pingInterval)
+		err = c.conn.Ping(waiting)
+		cancel()
+	}
+	return err
+}

@@ -1,0 +1,174 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/parley/parley/sdk/go/client"
+	"github.com/parley/parley/sdk/go/internal/wire"
+)
+
+const (
+	offerType      = "parley.call.requested.v1"
+	withdrawnType  = "parley.call.withdrawn.v1"
+	preferenceType = "parley.preference.queried.v1"
+	messageTries   = 3
+)
+
+// ErrWithdrawn is the cause of a function's context ending when its call is no longer this worker's to finish.
+var ErrWithdrawn = errors.New("the call was cancelled, timed out or passed on")
+
+// Retryable marks an error as worth another attempt. Any other error that a function returns ends its call.
+func Retryable(err error) error { return retryableError{err} }
+
+type retryableError struct{ error }
+
+func (e retryableError) Unwrap() error { return e.error }
+
+type offer struct {
+	Info
+	Input json.RawMessage `json:"input"`
+}
+
+// perform runs a function, and says how that went.
+func (s *session) perform(ctx context.Context, r *run, input json.RawMessage) (report client.Report) {
+	report.Attempt = r.Attempt
+	defer func() {
+		if panicked := recover(); panicked != nil {
+			s.log.Error("a function panicked", "function", r.Function, "panic", panicked, "stack", string(debug.Stack()))
+			report.Error = &client.Failure{Code: "panic", Message: fmt.Sprint(panicked)}
+		}
+	}()
+	i := slices.IndexFunc(s.functions, func(f *function) bool { return f.Name == r.Function })
+	if i < 0 {
+		// A replica of another version may have it.
+		report.Error = &client.Failure{Code: "unknown_function", Message: "this worker has no function " + r.Function, Retryable: true}
+		return report
+	}
+	var result any
+	input, err := s.functions[i].unwrap(&r.Info, input)
+	if err == nil {
+		result, err = s.functions[i].invoke(context.WithValue(ctx, runInContext{}, r), input)
+	}
+	if err == nil {
+		report.Result, err = wire.Encode(result)
+	}
+	if err != nil {
+		report.Result, report.Error = nil, failureOf(err)
+	}
+	return report
+}
+
+func failureOf(err error) *client.Failure {
+	failure := client.Failure{Code: client.Code(err)}
+	if own, ok := errors.AsType[*client.Failure](err); ok {
+		failure = *own
+	}
+	_, marked := errors.AsType[retryableError](err)
+	failure.Message, failure.Retryable = err.Error(), failure.Retryable || marked || client.Temporary(err)
+	return &failure
+}
+
+// start runs an attempt that is claimed. If it came by a connection, the server renews the claim until that closes.
+func (s *session) start(connection <-chan struct{}, claim client.Claim, e client.Event, o offer, release func()) {
+	ctx, stop := context.WithCancelCause(s.work)
+	r := &run{session: s, Info: o.Info, event: e, yield: sync.OnceFunc(release)}
+	s.stoppers.Store(r, stop)
+	s.running.Go(func() {
+		if connection == nil {
+			sleep(ctx, time.Duration(claim.TTL)/3)
+		} else {
+			select {
+			case <-connection:
+			case <-ctx.Done():
+			}
+		}
+		stop(s.renew(ctx, o.Info, claim))
+	})
+	reported := make(chan client.Report, 1)
+	// Run does not wait for a function that ignores its context.
+	go func() { reported <- s.perform(ctx, r, o.Input) }()
+	s.running.Go(func() {
+		defer s.stoppers.Delete(r)
+		defer stop(nil)
+		select {
+		case report := <-reported:
+			r.yield()
+			// What a function says once it is stopped is not its outcome: the claim lapses, and it runs again.
+			if ctx.Err() == nil {
+				s.report(ctx, o.CallID, report)
+			}
+		case <-ctx.Done():
+			r.yield()
+		}
+	})
+}
+
+func (s *session) renew(ctx context.Context, info Info, claim client.Claim) error {
+	for claim.Attempt = info.Attempt; ctx.Err() == nil; sleep(ctx, time.Duration(claim.TTL)/3) {
+		if err := s.api.Claim(ctx, info.CallID, claim); err != nil && !client.Temporary(err) {
+			return fmt.Errorf("%w: %w", ErrWithdrawn, err)
+		}
+	}
+	return nil
+}
+
+func (s *session) report(ctx context.Context, id string, report client.Report) {
+	err := s.api.Report(ctx, id, report)
+	for client.Temporary(err) && sleep(ctx, reconnectPause) {
+		err = s.api.Report(ctx, id, report)
+	}
+	if problem, ok := errors.AsType[*client.Problem](err); ok && slices.Contains([]int{400, 413, 422}, problem.Status) {
+		// Running it again would give a result that is just as unfit.
+		err = s.api.Report(ctx, id, client.Report{Attempt: report.Attempt, Error: &client.Failure{Code: problem.Code, Message: problem.Detail}})
+	}
+	if err != nil && ctx.Err() == nil {
+		s.log.Warn("an outcome was not taken", "call", id, "error", err)
+	}
+}
+
+func (s *session) withdraw(id string) {
+	s.stoppers.Range(func(r, stop any) bool {
+		if r.(*run).CallID == id {
+			stop.(context.CancelCauseFunc)(ErrWithdrawn)
+		}
+		return true
+	})
+}
+
+// receive handles an event that is not an offer. It reports false if it was stopped, so that the event must not be acked.
+func (s *session) receive(e client.Event) bool {
+	handle := s.OnMessage
+	switch {
+	case e.Type == withdrawnType:
+		s.withdraw(e.Subject)
+		return true
+	case e.Type == preferenceType && s.Profile != nil:
+		handle = func(ctx context.Context, e client.Event) error {
+			if err := s.api.AnswerPreferences(ctx, e.CorrelationID, *s.Profile); !slices.Contains([]string{"query_expired", "already_answered"}, client.Code(err)) {
+				return err
+			}
+			return nil
+		}
+	// The answers to a function's own questions reach it another way.
+	case handle == nil, e.Type == offerType, strings.HasPrefix(e.Type, "parley.approval."):
+		return true
+	}
+	for try := 1; ; try++ {
+		err := handle(context.WithValue(s.work, runInContext{}, &run{session: s, event: e, yield: func() {}}), e)
+		if err != nil && s.work.Err() == nil && try == messageTries {
+			s.log.Error("passing over a message", "cursor", e.Cursor(), "error", err)
+			return true
+		}
+		if err == nil || !sleep(s.work, time.Duration(try)*reconnectPause/4) {
+			return err == nil
+		}
+	}
+}

@@ -1,0 +1,219 @@
+"""The agent, and what its functions can do."""
+
+import asyncio
+import contextlib
+import logging
+import re
+import signal
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar, overload
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from ._ai import complete
+from ._canon import digest, encode
+from ._client import LONG_POLL, Client, Problem
+from ._functions import AgentRouter, F, invoke
+from ._memory import Memory
+from ._run import Answer, Failure, Info, Message, current, this_run
+from ._worker import Worker, log
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+AI_TRIES = 2
+SECONDS = {"h": 3600, "m": 60, "s": 1, "ms": 1e-3}
+
+
+def _seconds(duration: str) -> float:
+    return sum(float(n) * SECONDS[unit] for n, unit in re.findall(r"([\d.]+)(ms|h|m|s)", duration))
+
+
+class Agent(AgentRouter):
+    """A set of functions under one id.
+
+    A function can run more than once. What it does through call, send, pause, step, ai and
+    protect_tool is recorded, so that a later run does not do it again.
+    """
+
+    def __init__(
+        self,
+        id: str,
+        *,
+        capabilities: Sequence[str] = (),
+        signals: Sequence[str] = (),
+        profile: Mapping[str, Any] | None = None,
+        model: str = "",
+        client: Client | None = None,
+        concurrency: int = 16,
+        claim_ttl: float = 15,
+        drain_timeout: float = 20,
+    ) -> None:
+        super().__init__()
+        self.id, self.capabilities, self.signals = id, capabilities, signals
+        self.profile, self.model, self._client = profile, model, client
+        self.concurrency, self.claim_ttl, self.drain_timeout = concurrency, claim_ttl, drain_timeout
+        self._on_message: Callable[[Message], object] | None = None
+
+    def on_message(self, handler: F) -> F:
+        """Declares the function that gets each message and signal, in order and at least once."""
+        self._on_message = handler
+        return handler
+
+    def run(self) -> None:
+        """Serves until the process is interrupted."""
+
+        async def main() -> None:
+            serving = asyncio.ensure_future(self.serve())
+            with contextlib.suppress(NotImplementedError):  # Windows has only Ctrl-C.
+                asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
+            await serving
+
+        logging.basicConfig()
+        log.setLevel(log.level or logging.INFO)
+        try:
+            with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError):
+                asyncio.run(main())
+        except Problem as problem:
+            sys.exit(f"{self.id}: {problem}")
+
+    async def serve(self) -> None:
+        """Registers, and serves until it is cancelled. It then lets running functions finish."""
+        async with self._client or Client() as registrar:
+            log.info("%s is connecting to %s", self.id, registrar.url)
+            enrolment = await registrar.request("POST", "/v1/agents", self._registration())
+        for trigger in enrolment.get("triggers", []):
+            log.info("the trigger %s is at %s", trigger["id"], trigger.get("url", "no URL"))
+        async with Client(registrar.url, enrolment["token"], patience=registrar.patience) as api:
+            slots = asyncio.Semaphore(self.concurrency)
+            worker = Worker(
+                self.id, api, self._functions, self._on_message, self.profile, self.claim_ttl, slots
+            )
+            interval = _seconds(enrolment["heartbeat_interval"])
+            loops = [asyncio.create_task(loop) for loop in (worker.read(), worker.beat(interval))]
+            try:
+                await asyncio.gather(*loops)
+            finally:
+                for loop in loops:
+                    loop.cancel()
+                await worker.drain(self.drain_timeout)
+                if api.token != registrar.token:
+                    api.patience = 0
+                    with contextlib.suppress(Problem):
+                        token = f"/v1/agents/{self.id}/tokens/{enrolment['token_id']}"
+                        await api.request("POST", f"{token}/revoke")
+
+    def _registration(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "capabilities": self.capabilities,
+            "signals": self.signals,
+            "functions": [f.declaration(name) for name, f in self._functions.items()],
+            "triggers": [
+                {**trigger, "target": name}
+                for name, f in self._functions.items()
+                for trigger in f.options.get("triggers", ())
+            ],
+        }
+
+    @property
+    def info(self) -> Info:
+        """The call that is running."""
+        return this_run().info
+
+    @property
+    def client(self) -> Client:
+        """The agent's own client, for any other route."""
+        return this_run().api
+
+    @property
+    def memory(self) -> Memory:
+        """The agent's own scope."""
+        return self.memory_in("agent")
+
+    def memory_in(self, scope: str) -> Memory:
+        """Returns a scope. `session` and `tree` are those of the running call."""
+        own = {"session": f"session:{self.info.session}", "tree": f"tree:{self.info.call_id}"}
+        return Memory(self.client, own.get(scope, scope))
+
+    @overload
+    async def call(
+        self, target: str, input: object = None, *, returns: type[T], **options: object
+    ) -> T: ...
+
+    @overload
+    async def call(self, target: str, input: object = None, **options: object) -> Any: ...
+
+    async def call(
+        self, target: str, input: object = None, *, returns: Any = Any, **options: object
+    ) -> Any:
+        """Calls agent.function and returns its result, or raises Failure.
+
+        With the option `capability`, the target is just the function. The other options are
+        those of POST /v1/calls. Use asyncio.gather to make several calls at once.
+        """
+        run = this_run()
+        request = {"function" if "capability" in options else "target": target, **options}
+        request |= {"input": {} if input is None else input, "parent": run.info.call_id}
+        key = run.key("call", request)
+        run.make_room()
+        call = await run.api.request("POST", "/v1/calls", request, key=key, wait=LONG_POLL)
+        if "ended_at" not in call:
+            call = await run.api.wait(f"/v1/calls/{call['id']}", lambda c: "ended_at" in c)
+        if call["status"] != "succeeded":
+            error = call["error"]
+            message = f"{target}: {error['message']}"
+            raise Failure(message, code=error.get("code", ""), details=error.get("details"))
+        return TypeAdapter(returns).validate_json(encode(call["result"]))
+
+    async def send(self, payload: object, **address: object) -> list[str]:
+        """Sends `to` an agent, to a `capability`, or with `pattern="broadcast"` to all.
+
+        Returns the recipients.
+        """
+        run, message = this_run(), {"payload": payload, **address}
+        if not run.info.call_id:
+            cause = {"causation_id": run.event.id, "correlation_id": run.event.correlation_id}
+            message = {**cause, **message}
+        sent = await run.api.request("POST", "/v1/messages", message, key=run.key("send", message))
+        return list(sent["recipients"])
+
+    async def note(self, message: str = "", *, progress: float | None = None) -> None:
+        """Adds a line, or a progress from 0 to 100, to the call's record."""
+        run = this_run()
+        note = {"attempt": run.info.attempt, "message": message, "progress": progress}
+        await run.api.request("POST", f"{run.path}/notes", note)
+
+    async def pause(self, question: str, details: object = None, *, ttl: str = "") -> Answer:
+        """Asks a person, and waits. The call's timeout stands still meanwhile."""
+        run = this_run()
+        asked = {"attempt": run.info.attempt, "question": question, "ttl": ttl}
+        asked |= {} if details is None else {"details": details}
+        key = run.key("pause", question, details)
+        run.make_room()
+        approval = await run.api.request("POST", f"{run.path}/pause", asked, key=key)
+        path = f"/v1/approvals/{approval['id']}"
+        return Answer.model_validate(await run.api.wait(path, lambda a: a["status"] != "pending"))
+
+    async def step(self, name: str, work: Callable[[], object]) -> Any:
+        """Does some work and records its result as JSON, or returns what an earlier run did."""
+        return await this_run().step(name, lambda: invoke(work))
+
+    async def ai(self, prompt: str, *, schema: type[M], model: str = "") -> M:
+        """Returns the answer of openai/NAME or anthropic/NAME. Each exchange is a step."""
+        shape, tries = schema.model_json_schema(), 0
+        while True:
+            answer = await self._exchange(model or self.model, prompt, shape)
+            try:
+                return schema.model_validate_json(answer)
+            except ValidationError as error:
+                if (tries := tries + 1) == AI_TRIES:
+                    raise Failure(f"the model's answer does not fit the schema: {error}") from error
+                prompt += f"\n\nYou answered:\n{answer}\n\nThat does not fit the schema: {error}"
+
+    async def _exchange(self, model: str, prompt: str, shape: dict[str, Any]) -> str:
+        if run := current.get(None):
+            name = f"ai:{digest([prompt, shape])[:16]}"
+            return str((await run.step(name, lambda: complete(model, prompt, shape)))["answer"])
+        return str((await complete(model, prompt, shape))["answer"])

@@ -1,0 +1,129 @@
+"""The REST API, with retries that idempotency keys make safe."""
+
+import asyncio
+import contextlib
+import os
+import time
+import uuid
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from typing import Any, Self
+
+import httpx
+
+from ._canon import encode
+
+LONG_POLL = "30s"
+
+
+class Problem(Exception):
+    """A refusal by the server."""
+
+    def __init__(self, status: int, code: str, detail: str, field: str = "") -> None:
+        super().__init__(detail)
+        self.status, self.code, self.field = status, code, field
+
+    @property
+    def temporary(self) -> bool:
+        return self.status == 429 or self.status > 501
+
+
+class Unreachable(Problem):
+    """The server gave no answer."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(503, "unreachable", detail)
+
+
+def _local_token(url: str) -> str:
+    if httpx.URL(url).host not in ("localhost", "127.0.0.1", "::1"):
+        return ""
+    saved = Path(os.environ.get("PARLEY_DATA") or Path.home() / ".parley") / "admin.token"
+    return os.environ.get("PARLEY_ADMIN_TOKEN") or (saved.read_text() if saved.exists() else "")
+
+
+class Client:
+    """Calls one server with one token: by default PARLEY_URL and PARLEY_TOKEN.
+
+    Like the parley command, it needs neither beside a local server, whose admin token it then
+    uses. A request is repeated for `patience` seconds while the server is away or overloaded.
+    """
+
+    def __init__(self, url: str = "", token: str = "", *, patience: float = 60) -> None:
+        self.url = (url or os.environ.get("PARLEY_URL") or "http://127.0.0.1:7420").rstrip("/")
+        self.token = (token or os.environ.get("PARLEY_TOKEN") or _local_token(self.url)).strip()
+        self.patience = patience
+        self._http: httpx.AsyncClient | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._http:
+            await self._http.aclose()
+            self._http = None
+
+    async def request(
+        self, method: str, path: str, body: object = None, *, key: str = "", **query: str
+    ) -> Any:
+        """Returns the answer of any route, or raises Problem."""
+        headers = {"Authorization": f"Bearer {self.token}".strip()}
+        if method != "GET":
+            headers["Idempotency-Key"] = key or str(uuid.uuid4())
+        content = None if body is None else encode(body)
+        pause, give_up = 0.1, None
+        while True:
+            try:
+                return await self._once(method, path, content, headers, query)
+            except Problem as problem:
+                give_up = give_up or time.monotonic() + self.patience
+                if not problem.temporary or time.monotonic() + pause > give_up:
+                    raise
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, 2)
+
+    async def _once(
+        self,
+        method: str,
+        path: str,
+        content: bytes | None,
+        headers: dict[str, str],
+        query: dict[str, str],
+    ) -> Any:
+        # Each function that waits holds a connection, so a limit on them could starve the rest.
+        self._http = self._http or httpx.AsyncClient(
+            timeout=60, limits=httpx.Limits(max_connections=None)
+        )
+        try:
+            reply = await self._http.request(
+                method, self.url + path, content=content, headers=headers, params=query
+            )
+        except (httpx.NetworkError, httpx.TimeoutException, httpx.RemoteProtocolError) as error:
+            raise Unreachable(f"Parley cannot be reached at {self.url}: {error!r}") from error
+        if reply.is_success:
+            return reply.json()
+        problem = {"code": "", "detail": f"{path} answered {reply.status_code}", "field": ""}
+        with contextlib.suppress(ValueError):  # A proxy's error page is not a problem document.
+            problem |= reply.json()
+        raise Problem(reply.status_code, problem["code"], problem["detail"], problem["field"])
+
+    async def items(self, path: str, **query: str) -> AsyncIterator[Any]:
+        """Yields every item of a list route."""
+        while True:
+            page = await self.request("GET", path, None, key="", **query)
+            for item in page["items"]:
+                yield item
+            if "next" not in page:
+                return
+            query["after"] = page["next"]
+
+    async def wait(self, path: str, final: Callable[[Any], object]) -> Any:
+        """Reads a route until what it gives is final, through any outage."""
+        while True:
+            try:
+                if final(state := await self.request("GET", path, wait=LONG_POLL)):
+                    return state
+            except Problem as problem:
+                if not problem.temporary:
+                    raise
+            await asyncio.sleep(0.1)

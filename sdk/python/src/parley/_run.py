@@ -1,0 +1,126 @@
+"""One attempt at a call, and what makes a later one skip what it has done."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from ._canon import digest
+from ._client import Client, Problem
+
+
+class Failure(Exception):
+    """Raise it to give a call's error a code, or to ask for another attempt.
+
+    A call that has failed raises it too.
+    """
+
+    def __init__(
+        self, message: str, *, code: str = "", retryable: bool = False, details: object = None
+    ) -> None:
+        super().__init__(message)
+        self.code, self.retryable, self.details = code, retryable, details
+
+
+class Info(BaseModel):
+    """What a function knows of its call. `delivery` is the `_meta` of a trigger's."""
+
+    call_id: str = ""
+    function: str = ""
+    attempt: int = 0
+    caller: str = ""
+    consent: str = ""
+    trust: str = ""
+    session: str = ""
+    delivery: dict[str, Any] | None = None
+
+
+class Message(BaseModel):
+    """A stored CloudEvent. `actor` is agent:<id>, key:<id>, trigger:<id> or system."""
+
+    id: str
+    type: str
+    subject: str = ""
+    actor: str = Field(alias="authid")
+    correlation_id: str = Field("", alias="correlationid")
+    data: Any = None
+    stream: str = Field(alias="parleystream")
+    revision: int = Field(alias="parleyrevision")
+
+    @property
+    def cursor(self) -> str:
+        return f"{self.stream}@{self.revision}"
+
+
+class Answer(BaseModel):
+    """What came of a question to a person: approved, rejected, expired or withdrawn."""
+
+    status: str
+    decided_by: str = ""
+    comment: str = ""
+    response: Any = None
+
+    @property
+    def approved(self) -> bool:
+        return self.status == "approved"
+
+    def __bool__(self) -> bool:
+        """Keeps `if await app.pause(...)` from taking a no for a yes."""
+        return self.approved
+
+
+@dataclass
+class Run:
+    api: Client
+    event: Message
+    info: Info = field(default_factory=Info)
+    # Lets another call begin, or functions that wait for their children could leave those no room.
+    make_room: Callable[[], None] = lambda: None
+    seen: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def path(self) -> str:
+        if not self.info.call_id:
+            raise RuntimeError("a handler of messages has no call to do this in")
+        return f"/v1/calls/{self.info.call_id}"
+
+    def key(self, kind: str, *content: object) -> str:
+        """Names an effect by what it is, and how often this run has asked for the same."""
+        scope = self.info.call_id or self.event.cursor
+        label = kind.encode("ascii", "replace").decode().strip()[:100]
+        name = f"{label}:{digest([scope, kind, content])[:32]}"
+        self.seen[name] += 1
+        return f"{name}:{self.seen[name]}"
+
+    async def recall(self, api: Client, key: str) -> dict[str, Any] | None:
+        try:
+            step: dict[str, Any] = await api.request("GET", f"{self.path}/steps", name=key)
+        except Problem as problem:
+            if (problem.code, problem.field) != ("not_found", "name"):
+                raise
+            return None
+        return step
+
+    async def record(self, api: Client, key: str, result: object) -> Any:
+        step = await api.request("POST", f"{self.path}/steps", {"name": key, "result": result})
+        return step["result"]
+
+    async def step(self, name: str, work: Callable[[], Awaitable[object]]) -> Any:
+        if not self.info.call_id:
+            return await work()
+        key = self.key(name)
+        if step := await self.recall(self.api, key):
+            return step["result"]
+        return await self.record(self.api, key, await work())
+
+
+current: ContextVar[Run] = ContextVar("parley_run")
+
+
+def this_run() -> Run:
+    if run := current.get(None):
+        return run
+    raise RuntimeError("this works only inside an agent's function or handler")

@@ -1,0 +1,56 @@
+import asyncio
+import contextlib
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from parley import Client
+
+BINARY = os.environ.get("PARLEY_BINARY", Path(__file__).parents[3] / "bin" / "parley")
+
+
+@pytest.fixture(autouse=True)
+def server(tmp_path, monkeypatch):
+    """Starts the real binary, and leaves the SDK to find it as it would for a user."""
+    command = [BINARY, "serve", "--data", tmp_path, "--listen", "127.0.0.1:0", "--log-level=warn"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env={}) as process:
+        monkeypatch.setenv("PARLEY_URL", process.stdout.readline().split()[-1])
+        monkeypatch.setenv("PARLEY_DATA", str(tmp_path))
+        for name in ("PARLEY_TOKEN", "PARLEY_ADMIN_TOKEN"):
+            monkeypatch.delenv(name, raising=False)
+        yield process
+        process.kill()
+
+
+class Admin(Client):
+    async def until(self, path, **query):
+        while not (items := (await self.request("GET", path, **query))["items"]):
+            await asyncio.sleep(0.02)
+        return items
+
+    async def call(self, target, given=None):
+        return await self.request(
+            "POST", "/v1/calls", {"target": target, "input": given or {}}, wait="30s"
+        )
+
+    async def answer(self, verb, **body):
+        pending = (await self.until("/v1/approvals", status="pending"))[0]
+        body["action_hash"] = pending.get("action_hash", "")
+        await self.request("POST", f"/v1/approvals/{pending['id']}/{verb}", body)
+
+
+@pytest.fixture
+def serving():
+    """Runs an async scenario, which gets an admin's client, while an agent serves."""
+
+    async def run(app, scenario):
+        task = asyncio.create_task(app.serve())
+        async with asyncio.timeout(60), Admin() as admin:
+            await admin.until("/v1/agents")
+            await scenario(admin)
+        task.cancel()
+        with contextlib.suppress(asyncio.CancelledError):
+            await task
+
+    return lambda app, scenario: asyncio.run(run(app, scenario))
