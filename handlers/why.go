@@ -26,8 +26,8 @@ const (
 	maxBranch = 100
 )
 
-// Step is one event in a chain of causes.
-type Step struct {
+// Cause is one event in a chain of causes.
+type Cause struct {
 	Cursor     event.Ref   `json:"cursor"`
 	ID         string      `json:"id"`
 	Type       string      `json:"type"`
@@ -42,7 +42,7 @@ type Step struct {
 
 // Chain is what led to an event, with the approvals and receipts of the decisions on the way.
 type Chain struct {
-	Steps     []Step `json:"items" doc:"In the order of the log."`
+	Steps     []Cause `json:"items" doc:"In the order of the log."`
 	Truncated bool   `json:"truncated,omitzero"`
 }
 
@@ -82,7 +82,7 @@ func (a *App) Why(ctx context.Context, by Caller, id string) (Chain, error) {
 		q.queue = q.queue[1:]
 		err = q.step(ctx, next, next == start, state.Keys)
 	}
-	slices.SortFunc(q.Steps, func(a, b Step) int { return cmp.Compare(a.seq, b.seq) })
+	slices.SortFunc(q.Steps, func(a, b Cause) int { return cmp.Compare(a.seq, b.seq) })
 	return q.Chain, err
 }
 
@@ -145,7 +145,7 @@ func (q *inquiry) step(ctx context.Context, ref event.Ref, asked bool, keys acce
 	if err != nil {
 		return err
 	}
-	q.Steps = append(q.Steps, Step{ref, e.ID, e.Type, e.Recorded, e.Actor, keys.NameOf(e.Actor), audit.Describe(&e), asked, seq})
+	q.Steps = append(q.Steps, Cause{ref, e.ID, e.Type, e.Recorded, e.Actor, keys.NameOf(e.Actor), audit.Describe(&e), asked, seq})
 	q.visit(e.Cause)
 	if receipt.Due(e.Fact) {
 		if err := q.visitAll(q.views.ReceiptFor(ctx, seq, ref)); err != nil {
