@@ -10,17 +10,34 @@ from parley import Client
 BINARY = os.environ.get("PARLEY_BINARY", Path(__file__).parents[3] / "bin" / "parley")
 
 
+class Server:
+    """The real binary, which comes back at the same address."""
+
+    def __init__(self, data):
+        self.data, self.url = data, "http://127.0.0.1:0"
+
+    def start(self):
+        address = self.url.removeprefix("http://")
+        command = [BINARY, "serve", "--data", self.data, "--listen", address, "--log-level=warn"]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env={})
+        self.url = self.process.stdout.readline().split()[-1]
+
+    def kill(self):
+        with self.process:
+            self.process.kill()
+
+
 @pytest.fixture(autouse=True)
 def server(tmp_path, monkeypatch):
-    """Starts the real binary, and leaves the SDK to find it as it would for a user."""
-    command = [BINARY, "serve", "--data", tmp_path, "--listen", "127.0.0.1:0", "--log-level=warn"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env={}) as process:
-        monkeypatch.setenv("PARLEY_URL", process.stdout.readline().split()[-1])
-        monkeypatch.setenv("PARLEY_DATA", str(tmp_path))
-        for name in ("PARLEY_TOKEN", "PARLEY_ADMIN_TOKEN"):
-            monkeypatch.delenv(name, raising=False)
-        yield process
-        process.kill()
+    """Starts a server, and leaves the SDK to find it as it would for a user."""
+    server = Server(tmp_path / "data")
+    server.start()
+    monkeypatch.setenv("PARLEY_URL", server.url)
+    monkeypatch.setenv("PARLEY_DATA", str(server.data))
+    for name in ("PARLEY_TOKEN", "PARLEY_ADMIN_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    yield server
+    server.kill()
 
 
 class Admin(Client):
@@ -38,6 +55,17 @@ class Admin(Client):
         pending = (await self.until("/v1/approvals", status="pending"))[0]
         body["action_hash"] = pending.get("action_hash", "")
         await self.request("POST", f"/v1/approvals/{pending['id']}/{verb}", body)
+
+
+@pytest.fixture
+def as_admin():
+    """Runs an async scenario, which gets an admin's client."""
+
+    async def run(scenario):
+        async with asyncio.timeout(60), Admin() as admin:
+            await scenario(admin)
+
+    return lambda scenario: asyncio.run(run(scenario))
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 import asyncio
+import threading
 from datetime import date
 
-from parley import Agent, AgentRouter, Failure
+from parley import Agent, AgentRouter, Client, Failure, Problem
 from pydantic import BaseModel
 
 
@@ -19,10 +20,14 @@ def test_functions_are_typed_and_can_call_their_own_agent(serving):
 
     @app.reasoner()
     async def order() -> list[int]:
-        calls = [app.call("shop.billing_total", {"items": [n, 2**60]}, returns=Total) for n in (1, 2)]
+        calls = [
+            app.call("shop.billing_total", {"items": [n, 2**60]}, returns=Total) for n in (1, 2)
+        ]
         await app.memory.set("a/..", 7)
         await app.note("half", progress=50)
-        return [t.cents + t.due.day for t in await asyncio.gather(*calls)] + [await app.memory.get("a/..")]
+        return [t.cents + t.due.day for t in await asyncio.gather(*calls)] + [
+            await app.memory.get("a/..")
+        ]
 
     @app.skill()
     def broken():
@@ -60,9 +65,13 @@ def test_a_second_attempt_repeats_nothing(serving):
         return [bool(answer), answer.comment]
 
     async def scenario(admin):
-        call, _ = await asyncio.gather(admin.call("bot.parent"), admin.answer("reject", comment="no"))
+        call, _ = await asyncio.gather(
+            admin.call("bot.parent"), admin.answer("reject", comment="no")
+        )
         assert (call["attempt"], call["result"]) == (2, [False, "no"])
-        assert done == ["step", "child", "message"]
+        # This is handled after any repeat of the message would be.
+        await admin.call("bot.child")
+        assert done == ["step", "child", "message", "child"]
 
     serving(app, scenario)
 
@@ -100,3 +109,76 @@ def test_cancelling_a_call_stops_its_function(serving):
         await stopped.wait()
 
     serving(app, scenario)
+
+
+def test_functions_that_block_do_not_starve_each_other(serving):
+    # This is more than asyncio's own pool ever has.
+    app, together = Agent("bot", concurrency=33), threading.Barrier(33, timeout=50)
+
+    @app.skill()
+    def meet() -> int:
+        return together.wait()
+
+    async def scenario(admin):
+        calls = await asyncio.gather(*(admin.call("bot.meet") for _ in range(33)))
+        assert {call.get("result") for call in calls} == set(range(33))
+
+    serving(app, scenario)
+
+
+def test_an_outcome_that_cannot_be_sent_fails_the_call_at_once(serving):
+    app = Agent("bot")
+
+    @app.skill()
+    def unfit(how: str):
+        if how == "details":
+            raise Failure("no", details=object())
+        return next(iter([])) if how == "stop" else {"nan": float("nan"), "big": "x" * 2**23}[how]
+
+    async def scenario(admin):
+        for how in ("details", "stop", "nan", "big"):
+            call = await admin.call("bot.unfit", {"how": how})
+            assert (how, call["status"], call["attempt"]) == (how, "failed", 1)
+
+    serving(app, scenario)
+
+
+def test_a_freeze_does_not_use_up_the_tries_of_a_message(serving):
+    app, refusals = Agent("bot"), asyncio.Queue()
+    arrived, frozen, kept = asyncio.Event(), asyncio.Event(), asyncio.Event()
+
+    @app.on_message
+    async def keep(message):
+        arrived.set()
+        await frozen.wait()
+        try:
+            await app.memory.set("last", message.data)
+        except Problem as problem:
+            refusals.put_nowait(problem.code)
+            raise
+        kept.set()
+
+    async def scenario(admin):
+        sender = await admin.request("POST", "/v1/agents", {"id": "sender"})
+        async with Client(token=sender["token"]) as api:
+            await api.request("POST", "/v1/messages", {"to": "bot", "payload": 1})
+        await arrived.wait()
+        await admin.request("POST", "/v1/agents/bot/freeze")
+        frozen.set()
+        assert [await refusals.get() for _ in range(3)] == ["agent_frozen"] * 3
+        await admin.request("POST", "/v1/agents/bot/unfreeze")
+        await kept.wait()
+
+    serving(app, scenario)
+
+
+def test_preferences_are_answered_from_the_profile(serving):
+    async def scenario(admin):
+        asker = await admin.request("POST", "/v1/agents", {"id": "asker"})
+        async with Client(token=asker["token"]) as api:
+            query = await api.request("POST", "/v1/preferences/queries", {"to": "bot"})
+            path = f"/v1/preferences/queries/{query['correlation_id']}"
+            answer = await api.wait(path, lambda q: q["source"] != "pending")
+        assert answer["profile"]["tone"] == "casual"
+
+    serving(Agent("bot", profile={"tone": "casual"}), scenario)

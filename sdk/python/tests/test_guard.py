@@ -60,7 +60,6 @@ def test_only_what_was_approved_runs_and_only_once(serving, is_async):
 
 def test_without_parley_only_harmless_reading_runs(server):
     server.kill()
-    server.wait()
 
     def guarded(**options):
         return protect_tool("db", "use", client=Client(patience=0), **options)(lambda: "ran")
@@ -69,3 +68,44 @@ def test_without_parley_only_harmless_reading_runs(server):
     for options in ({}, {"read_only": True, "high_risk": True}):
         with pytest.raises(NotAllowed, match="cannot be reached"):
             guarded(**options)()
+
+
+def test_an_argument_that_changes_while_it_is_allowed_does_not_run(serving, monkeypatch):
+    app, tables, request = Agent("bot"), ["public"], Client.request
+
+    async def meddle(self, method, path, *arguments, **named):
+        answer = await request(self, method, path, *arguments, **named)
+        if path == "/v1/authorize":
+            assert answer["decision"] == "allow"
+            tables.append("secret")
+        return answer
+
+    @protect_tool("db", read_only=True)
+    async def read(tables: list[str]):
+        return tables
+
+    @app.skill()
+    async def work():
+        return await read(tables)
+
+    async def scenario(admin):
+        assert "not exactly" in (await admin.call("bot.work"))["error"]["message"]
+
+    monkeypatch.setattr(Client, "request", meddle)
+    serving(app, scenario)
+
+
+def test_what_policy_denies_does_not_run(serving):
+    app, ran = Agent("bot"), []
+
+    @app.skill()
+    @protect_tool("db")
+    def drop():
+        ran.append(True)
+
+    async def scenario(admin):
+        body = {"target": "bot.drop", "trust": "malicious_suspected"}
+        call = await admin.request("POST", "/v1/calls", body, wait="30s")
+        assert (call["error"]["code"], ran) == ("NotAllowed", [])
+
+    serving(app, scenario)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import time
 import uuid
@@ -15,6 +16,9 @@ from ._canon import encode
 
 LONG_POLL = "30s"
 
+# Loading the certificates takes longer than a request does.
+_tls = functools.cache(httpx.create_ssl_context)
+
 
 class Problem(Exception):
     """A refusal by the server."""
@@ -26,6 +30,11 @@ class Problem(Exception):
     @property
     def temporary(self) -> bool:
         return self.status == 429 or self.status > 501
+
+    @property
+    def passing(self) -> bool:
+        """Whether it is an outage, or a freeze, which can be lifted."""
+        return self.temporary or self.code == "agent_frozen"
 
 
 class Unreachable(Problem):
@@ -92,7 +101,7 @@ class Client:
     ) -> Any:
         # Each function that waits holds a connection, so a limit on them could starve the rest.
         self._http = self._http or httpx.AsyncClient(
-            timeout=60, limits=httpx.Limits(max_connections=None)
+            timeout=60, verify=_tls(), limits=httpx.Limits(max_connections=None)
         )
         try:
             reply = await self._http.request(
@@ -106,6 +115,17 @@ class Client:
         with contextlib.suppress(ValueError):  # A proxy's error page is not a problem document.
             problem |= reply.json()
         raise Problem(reply.status_code, problem["code"], problem["detail"], problem["field"])
+
+    async def insist(self, path: str, body: object = None) -> Any:
+        """Posts, and sits out any outage or freeze."""
+        key = str(uuid.uuid4())
+        while True:
+            try:
+                return await self.request("POST", path, body, key=key)
+            except Problem as problem:
+                if not problem.passing:
+                    raise
+            await asyncio.sleep(1)
 
     async def items(self, path: str, **query: str) -> AsyncIterator[Any]:
         """Yields every item of a list route."""

@@ -1,8 +1,11 @@
 """Plain functions, and the schemas that their annotations give."""
 
 import asyncio
+import contextvars
 import inspect
+import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from typing import Any, TypedDict, TypeVar, Unpack, get_type_hints
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model
@@ -10,6 +13,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_mod
 from ._canon import encode
 from ._run import Failure, Info
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -45,11 +49,31 @@ class Signature:
         return {name: value for name, (_, value) in zip(self.parameters, checked, strict=True)}
 
 
+def in_thread(work: Callable[[], T]) -> Future[T]:
+    """Starts a thread that does not hold up the process's exit.
+
+    A pool would not do: a few functions that wait for people would fill it.
+    """
+    outcome: Future[T] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except StopIteration as error:  # An asyncio future cannot carry it.
+            outcome.set_exception(RuntimeError(repr(error)))
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
+    return outcome
+
+
 async def invoke(function: Callable[..., Any], *arguments: object, **named: object) -> Any:
     """Runs a function that is not async in a thread, so that claims are still renewed."""
     if inspect.iscoroutinefunction(function):
         return await function(*arguments, **named)
-    result = await asyncio.to_thread(function, *arguments, **named)
+    result = await asyncio.wrap_future(in_thread(lambda: function(*arguments, **named)))
     return await result if inspect.isawaitable(result) else result
 
 

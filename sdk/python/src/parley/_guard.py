@@ -4,13 +4,12 @@ import asyncio
 import functools
 import inspect
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from ._canon import action_hash, encode
 from ._client import Client, Problem, Unreachable
-from ._functions import F, Signature
+from ._functions import F, Signature, in_thread
 from ._run import Run, current
 
 T = TypeVar("T")
@@ -62,10 +61,16 @@ class _Use:
             try:
                 if self.steps and (step := await self.steps.recall(self.api, self.key)):
                     return step
-                await self._permit()
+                permitted = await self._permit()
             except (Problem, ValueError) as error:
                 raise self.refusal(error) from error
+        self._hold_to(permitted)
         return None
+
+    def _hold_to(self, permitted: str) -> None:
+        """Hashes anew, since an argument may have been changed during any wait."""
+        if action_hash(self.tool.describe(self.arguments)) != permitted:
+            raise self.refusal("what would run is not exactly what was permitted")
 
     async def after(self, result: object) -> None:
         if self.steps:
@@ -75,46 +80,47 @@ class _Use:
     def recalled(self, step: dict[str, Any]) -> Any:
         return self.tool.signature.result.validate_json(encode(step["result"]))
 
-    async def _permit(self) -> None:
+    async def _permit(self) -> str:
+        """Returns the hash of the action that may run."""
         asked, expected = self.action | {"call_id": self.call_id}, action_hash(self.action)
         try:
             decision = await self.api.request("POST", "/v1/authorize", asked, key=self.key)
         except Unreachable:
             if self.tool.read_only and not self.tool.strict:
-                return
+                return expected
             raise
         if decision["decision"] != "allow" or decision["risk"] in ("high", "critical"):
             self.tool.strict = True
         if decision["action_hash"] != expected:
             raise self.refusal("the decision is for another action")
         if decision["decision"] == "require_approval":
-            await self._await_approval(f"/v1/approvals/{decision['approval']['id']}")
-        elif decision["decision"] != "allow":
+            return await self._await_approval(f"/v1/approvals/{decision['approval']['id']}")
+        if decision["decision"] != "allow":
             raise self.refusal(decision["reason"])
+        return expected
 
-    async def _await_approval(self, path: str) -> None:
+    async def _await_approval(self, path: str) -> str:
         if self.run:
             self.run.make_room()
         approval = await self.api.wait(path, lambda a: a["status"] != "pending")
+        if approval["status"] == "consumed":
+            raise self.refusal(
+                "an earlier run spent its approval, and may or may not have finished"
+            )
         if approval["status"] != "approved":
             why = f"its approval is {approval['status']}: {approval.get('comment', '')}"
             raise self.refusal(why.removesuffix(": "))
         if "original_action" in approval:
             self.arguments = self.tool.signature.arguments(approval["action"]["parameters"])
-        # This is hashed anew, since an argument may have been changed during the wait.
-        about_to_run = action_hash(self.tool.describe(self.arguments))
-        if about_to_run != approval["action_hash"]:
-            raise self.refusal("what would run is not exactly what was approved")
-        await self.api.request("POST", f"{path}/consume", {"action_hash": about_to_run})
+        approved: str = approval["action_hash"]
+        self._hold_to(approved)
+        await self.api.request("POST", f"{path}/consume", {"action_hash": approved})
+        return approved
 
 
 def _block(work: Coroutine[Any, Any, T]) -> T:
     """Runs on a thread of its own, since the caller's may have an event loop running."""
-    pool = ThreadPoolExecutor(1)
-    try:
-        return pool.submit(asyncio.run, work).result()
-    finally:
-        pool.shutdown(wait=False)
+    return in_thread(lambda: asyncio.run(work)).result()
 
 
 def protect_tool(

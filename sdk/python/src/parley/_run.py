@@ -105,7 +105,8 @@ class Run:
         return step
 
     async def record(self, api: Client, key: str, result: object) -> Any:
-        step = await api.request("POST", f"{self.path}/steps", {"name": key, "result": result})
+        # The work is done, so giving up here would have it done again.
+        step = await api.insist(f"{self.path}/steps", {"name": key, "result": result})
         return step["result"]
 
     async def step(self, name: str, work: Callable[[], Awaitable[object]]) -> Any:

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic_core import PydanticSerializationError
+
 from ._canon import encode
 from ._client import Client, Problem
 from ._functions import Function, invoke
@@ -18,12 +20,16 @@ MESSAGE_TRIES = 3
 ANOTHERS = ("already_claimed", "stale_attempt", "call_ended", "wrong_identity")
 
 
+def _passing(error: Exception) -> bool:
+    cause = error if isinstance(error, Problem) else error.__cause__
+    return isinstance(cause, Problem) and cause.passing
+
+
 def _error(error: Exception) -> dict[str, Any]:
     if isinstance(error, Failure):
         code, retryable, details = error.code, error.retryable, error.details
     else:
-        cause = error if isinstance(error, Problem) else error.__cause__
-        retryable, details = isinstance(cause, Problem) and cause.temporary, None
+        retryable, details = _passing(error), None
         code = error.code if isinstance(error, Problem) else type(error).__name__
     message = (str(error) or code).encode(errors="replace").decode()
     return {"message": message, "code": code, "retryable": retryable, "details": details}
@@ -40,21 +46,10 @@ class Worker:
     slots: asyncio.Semaphore
     running: dict[asyncio.Task[None], str] = field(default_factory=dict)
 
-    async def _patiently(self, path: str, body: object = None) -> None:
-        """Sits out an outage, and a freeze, which can be lifted."""
-        while True:
-            try:
-                await self.api.request("POST", path, body)
-                return
-            except Problem as problem:
-                if not problem.temporary and problem.code != "agent_frozen":
-                    raise
-            await asyncio.sleep(1)
-
     async def beat(self, interval: float) -> None:
         while True:
             await asyncio.sleep(interval)
-            await self._patiently(f"/v1/agents/{self.id}/heartbeat")
+            await self.api.insist(f"/v1/agents/{self.id}/heartbeat")
 
     async def read(self) -> None:
         inbox = f"/v1/agents/{self.id}/inbox"
@@ -63,7 +58,7 @@ class Worker:
                 mail = await self.api.wait(inbox, lambda mail: mail["items"])
                 for event in map(Message.model_validate, mail["items"]):
                     await self._take(event)
-                    await self._patiently(f"{inbox}/ack", {"cursor": event.cursor})
+                    await self.api.insist(f"{inbox}/ack", {"cursor": event.cursor})
             except Problem as problem:
                 if problem.code != "agent_frozen":
                     raise
@@ -78,24 +73,26 @@ class Worker:
                     task.cancel()
         elif event.type == "parley.preference.queried.v1" and self.profile is not None:
             path = f"/v1/preferences/queries/{event.correlation_id}/response"
-            await self._handle(event, lambda _: self._patiently(path, {"profile": self.profile}))
+            await self._handle(event, lambda _: self.api.insist(path, {"profile": self.profile}))
         # The answers to a function's own questions reach it another way.
         elif self.on_message and not event.type.startswith("parley.approval."):
             await self._handle(event, self.on_message)
 
     async def _handle(self, event: Message, handler: Callable[[Message], object]) -> None:
-        for tries in range(1, MESSAGE_TRIES + 1):
+        tries = 0
+        while True:
             token = current.set(Run(self.api, event))
             try:
                 await invoke(handler, event)
                 return
-            except Exception:
-                if tries == MESSAGE_TRIES:
+            except Exception as error:
+                # An outage or a freeze is not the message's fault.
+                if not _passing(error) and (tries := tries + 1) == MESSAGE_TRIES:
                     log.exception("passing over the message %s", event.cursor)
                     return
             finally:
                 current.reset(token)
-            await asyncio.sleep(tries / 4)
+            await asyncio.sleep(0.5)
 
     async def _claim(self, event: Message) -> None:
         await self.slots.acquire()
@@ -116,7 +113,7 @@ class Worker:
             "worker": str(uuid.uuid4()),
         }
         try:
-            await self._patiently(f"{run.path}/claim", claim)
+            await self.api.insist(f"{run.path}/claim", claim)
         except Problem as problem:
             release()
             if problem.code in ANOTHERS:
@@ -137,7 +134,7 @@ class Worker:
         try:
             while True:
                 await asyncio.sleep(self.claim_ttl / 3)
-                await self._patiently(f"{run.path}/claim", claim)
+                await self.api.insist(f"{run.path}/claim", claim)
         except Problem:
             task.cancel()
 
@@ -154,12 +151,12 @@ class Worker:
             log.warning("%s failed", run.info.function, exc_info=not isinstance(error, Failure))
             outcome = {"error": _error(error)}
         try:
-            await self._patiently(f"{run.path}/result", report | outcome)
-        except Problem as problem:
+            await self.api.insist(f"{run.path}/result", report | outcome)
+        except (Problem, ValueError, PydanticSerializationError) as problem:
             log.warning("the outcome of %s was not taken: %s", run.info.call_id, problem)
-            if problem.status in (400, 413, 422):
+            if not isinstance(problem, Problem) or problem.status in (400, 413, 422):
                 # Running it again would give a result that is just as unfit.
-                await self._patiently(f"{run.path}/result", report | {"error": _error(problem)})
+                await self.api.insist(f"{run.path}/result", report | {"error": _error(problem)})
 
     async def drain(self, seconds: float) -> None:
         """Lets functions finish. The claim of one that does not lapses, and it runs again."""
