@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -119,4 +120,17 @@ func TestTheQuestionsInTheDocsHaveAnswers(t *testing.T) {
 		}
 		assert.True(t, strings.Contains(page, "| `"+view.Get("name").Str+"` | "+strings.Join(columns, ", ")+" |"), "%s: %s", view.Get("name"), strings.Join(columns, ", "))
 	}
+}
+
+func TestQueryOutputLosesNoRowAndReplacesNothingElse(t *testing.T) {
+	s, dir := serve(t), t.TempDir()
+	assert.Equal(t, "a\n\"\"\n1", s.cli("query", "select null as a union all select 1", "--format", "csv"))
+	kept, link := filepath.Join(dir, "kept.csv"), filepath.Join(dir, "link.csv")
+	writeFile(t, kept, "precious")
+	require.NoError(t, os.Symlink(kept, link))
+	s.cliFails("is a link", "query", "select 1", "-o", link)
+	s.cliFails("would replace the replay", "query", "select 1", "--file", link, "-o", kept)
+	s.cliFails("give --format", "query", "select 1", "-o", filepath.Join(dir, "out.xlsx"))
+	s.cliFails("only a SELECT", "query", "delete from agents")
+	assert.Equal(t, "precious", readFile(t, kept))
 }

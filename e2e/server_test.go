@@ -28,6 +28,10 @@ const patience = time.Minute
 var binary string
 
 func TestMain(m *testing.M) {
+	if os.Getenv(roleVariable) != "" {
+		beBuyer()
+		return
+	}
 	dir, err := os.MkdirTemp("", "parley-e2e-")
 	if err != nil {
 		log.Fatal(err)

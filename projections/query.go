@@ -185,6 +185,8 @@ func (s *sandbox) explain(err error, text string) error {
 	}
 	message := fmt.Sprintf("%.500s", strings.TrimPrefix(strings.TrimPrefix(err.Error(), "sqlite3: "), "SQL logic error: "))
 	switch unknown := unknownName.FindStringSubmatch(message); {
+	case strings.HasPrefix(message, "cannot modify "):
+		return fault.InvalidQuery.At("sql", "only a SELECT can run: %s", message)
 	case unknown == nil:
 		return fault.InvalidQuery.At("sql", "%s", message)
 	case unknown[1] == "table":

@@ -63,6 +63,9 @@ func verifyAt(path string, key audit.Key, earlier []byte) (evidence.Verdict, err
 			return evidence.Verdict{}, fmt.Errorf("it is neither an export's folder nor a pack: %w", err)
 		}
 		defer pack.Close()
+		if _, err := fs.Stat(pack, evidence.CheckpointFile); err != nil {
+			return evidence.Verdict{}, fmt.Errorf("it has no %s at its top; if it is an export that was zipped, unzip it", evidence.CheckpointFile)
+		}
 		files = pack
 	}
 	size := int64(-1)

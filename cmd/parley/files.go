@@ -14,6 +14,9 @@ import (
 
 // writeWhole makes a file that appears only once it is complete. Like all that holds payloads, it is for its owner alone.
 func writeWhole(path string, write func(*os.File) error) error {
+	if existing, err := os.Lstat(path); err == nil && !existing.Mode().IsRegular() {
+		return fmt.Errorf("%s is a link, a folder, a pipe or a device, and would be replaced; choose another place with -o", path)
+	}
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
@@ -23,6 +26,12 @@ func writeWhole(path string, write func(*os.File) error) error {
 		return err
 	}
 	return os.Rename(file.Name(), path)
+}
+
+func sameFile(a, b string) bool {
+	first, missing := os.Stat(a)
+	second, err := os.Stat(b)
+	return missing == nil && err == nil && os.SameFile(first, second)
 }
 
 // refuseExisting keeps evidence from being replaced by mistake.

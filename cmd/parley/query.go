@@ -95,12 +95,16 @@ func (o *queryOptions) complete(cmd *cobra.Command, args []string, asJSON bool) 
 		o.format = cmp.Or(o.format, "json")
 	} else if slices.Contains(formats, extension) {
 		o.format = cmp.Or(o.format, extension)
+	} else if o.format == "" && extension != "" && extension != "txt" {
+		return fmt.Errorf("%s does not end in .csv, .json, .parquet or .txt; give --format", o.output)
 	}
 	switch o.format = cmp.Or(o.format, "table"); {
 	case !slices.Contains(formats, o.format):
 		return fmt.Errorf("--format %q is not table, json, csv or parquet", o.format)
 	case o.format == "parquet" && o.output == "" && term.IsTerminal(int(os.Stdout.Fd())):
 		return errors.New("give a file for Parquet with -o")
+	case sameFile(o.file, o.output):
+		return errors.New("-o would replace the replay that is being asked")
 	case o.Limit < 0:
 		return errors.New("--limit must be at least 1")
 	case o.format == "table":

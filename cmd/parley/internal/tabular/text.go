@@ -43,10 +43,13 @@ func Text(cell codec.Raw) string {
 	}
 }
 
-type csvWriter struct{ *csv.Writer }
+type csvWriter struct {
+	*csv.Writer
+	out io.Writer
+}
 
 // CSV writes RFC 4180 with a header.
-func CSV(out io.Writer) Writer { return csvWriter{csv.NewWriter(out)} }
+func CSV(out io.Writer) Writer { return csvWriter{csv.NewWriter(out), out} }
 
 // inert keeps a spreadsheet from taking text for a formula, which it does even after blanks, and for full-width signs.
 func inert(text string) string {
@@ -72,6 +75,12 @@ func (w csvWriter) Row(row codec.Raw) error {
 		if record[i] = Text(cell); cell.Kind() == '"' {
 			record[i] = inert(record[i])
 		}
+	}
+	if len(record) == 1 && record[0] == "" {
+		// The library would write a blank line, which readers skip.
+		w.Flush()
+		_, err = io.WriteString(w.out, "\"\"\n")
+		return err
 	}
 	return cmp.Or(err, w.Write(record))
 }
