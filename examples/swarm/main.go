@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"strings"
+	"sync"
 
 	"github.com/parley/parley/sdk/go/agent"
 	"github.com/parley/parley/sdk/go/client"
@@ -50,9 +51,12 @@ func checkStyle(_ context.Context, c change) ([]string, error) {
 func main() {
 	style := agent.New("style", "review")
 	agent.Skill(style, "check", checkStyle)
-	go style.Main()
 
 	lead := agent.New("lead")
 	agent.Reasoner(lead, "review", review)
-	lead.Main()
+
+	var running sync.WaitGroup
+	running.Go(style.Main)
+	running.Go(lead.Main)
+	running.Wait()
 }
