@@ -1,8 +1,7 @@
 import { parse, stringify } from "./json.js";
 
 /** Fills in a path, and escapes each value so that it stays one segment or parameter. */
-export const url = (parts, ...values) =>
-  String.raw({ raw: parts }, ...values.map((value) => encodeURIComponent(value ?? "")));
+export const url = (parts, ...values) => String.raw({ raw: parts }, ...values.map((value) => encodeURIComponent(value ?? "")));
 
 export async function send(method, path, body) {
   let response;

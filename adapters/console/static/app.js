@@ -42,7 +42,7 @@ function navigation(current) {
   return [
     brand(),
     h("nav", { "aria-label": "Sections" }, [...SECTIONS].map(entry)),
-    form("viewer", signOut, h("span", viewer.name, h("small", viewer.role)), button("Sign out")),
+    form("viewer", signOut, h("span", viewer.name, viewer.role !== viewer.name && h("small", viewer.role)), button("Sign out")),
   ];
 }
 

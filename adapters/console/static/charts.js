@@ -2,21 +2,34 @@ import { url } from "./api.js";
 import { h, svg } from "./dom.js";
 import { count } from "./parts.js";
 
-/** Draws [label, amount] pairs as columns. */
-export function columns(title, points) {
-  const most = Math.max(1e-9, ...points.map(([, amount]) => Math.abs(amount)));
-  const column = ([label, amount]) => {
-    const bar = h(amount < 0 ? "div.negative" : "div", { title: `${label}: ${count(amount)}` });
-    bar.style.height = `${(100 * Math.abs(amount)) / most}%`;
-    return bar;
-  };
-  const labels = points.length <= 8 ? points : [points[0], points.at(-1)];
-  return h(
-    "figure",
-    h("figcaption.quiet", `${title}, up to ${count(most)}`),
-    h("div.columns", { role: "img", "aria-label": title }, points.map(column)),
-    h(points.length <= 8 ? "div.axis.each" : "div.axis", labels.map(([label]) => h("span", label))),
-  );
+const LABELLED = 12;
+
+const largest = (points) => Math.max(0, ...points.map(([, amount]) => Math.abs(amount)));
+
+function mark(side, most, [label, amount]) {
+  const bar = h(amount < 0 ? "div.amount.negative" : "div.amount", { title: `${label}: ${count(amount)}` });
+  bar.style[side] = `${most && (100 * Math.abs(amount)) / most}%`;
+  return bar;
+}
+
+/** Draws [label, amount] pairs: a few as labelled bars, and many as columns. */
+export function chart(title, points) {
+  const most = largest(points);
+  const bars = () =>
+    h(
+      "div.bars",
+      { role: "img", "aria-label": title },
+      points.map((point) => [h("span", point[0]), mark("width", most, point)]),
+    );
+  const columns = () => [
+    h(
+      "div.columns",
+      { role: "img", "aria-label": title },
+      points.map((point) => mark("height", most, point)),
+    ),
+    h("div.axis", h("span", points[0][0]), h("span", points.at(-1)[0])),
+  ];
+  return h("figure", h("figcaption.quiet", `${title}, up to ${count(most)}`), points.length <= LABELLED ? bars() : columns());
 }
 
 const ROW = 40;

@@ -15,14 +15,11 @@ const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const MARK = crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 export function parse(text) {
-  const marked = text.replace(TOKEN, (token) =>
-    token[0] === '"' || String(Number(token)) === token ? token : `{"${MARK}":"${token}"}`,
-  );
+  const marked = text.replace(TOKEN, (token) => (token[0] === '"' || String(Number(token)) === token ? token : `{"${MARK}":"${token}"}`));
   return JSON.parse(marked, (_, value) => (value?.[MARK] ? new Literal(value[MARK]) : value));
 }
 
-export const isObject = (value) =>
-  value !== null && typeof value === "object" && !Array.isArray(value) && !(value instanceof Literal);
+export const isObject = (value) => value !== null && typeof value === "object" && !Array.isArray(value) && !(value instanceof Literal);
 
 export function stringify(value) {
   if (value instanceof Literal) return value.text;

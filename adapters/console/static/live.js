@@ -12,7 +12,7 @@ export const refresh = () => dispatchEvent(new Event(REFRESH));
 const focusable = (element) => [...element.querySelectorAll("a, button, input, select, textarea, summary")];
 
 function redraw(element, content) {
-  const focused = focusable(element).findIndex((control) => control === document.activeElement);
+  const focused = focusable(element).indexOf(document.activeElement);
   const href = document.activeElement.getAttribute("href");
   fill(element, content);
   if (focused < 0) return;

@@ -8,12 +8,13 @@ import { problem, refresh } from "./live.js";
 const TONES = {
   good: "online succeeded approved consumed allow ok healthy active dispatched closed",
   busy: "running queued",
-  warn: "waiting pending require_approval paused degraded frozen open",
-  bad: "failed timed_out rejected deny critical unavailable high",
+  warn: "waiting pending require_approval paused degraded frozen open incident",
+  bad: "failed timed_out rejected deny critical unavailable high alert parked",
 };
 
 export const words = (name) => name.replaceAll("_", " ");
 export const count = (number) => Number(number).toLocaleString("en");
+export const plural = (number, noun) => (number === 1 ? noun : `${noun}s`);
 
 export function badge(status) {
   const tone = Object.keys(TONES).find((name) => TONES[name].split(" ").includes(status));
@@ -41,7 +42,12 @@ setInterval(() => {
 
 export const link = (path, ...text) => h("a", { href: `#${path}` }, text);
 export const agentLink = (id) => link(url`/agents/${id}`, id);
-export const actor = (name) => (name.startsWith("agent:") ? agentLink(name.slice(6)) : h("span.id", name));
+
+export function actor(name) {
+  const [kind, id] = name.split(/:(.*)/);
+  if (kind === "agent") return agentLink(id);
+  return kind === "trigger" ? link(url`/triggers/${id}`, "a trigger") : h("span.id", name);
+}
 
 export function page(title, lead, ...content) {
   document.title = `${title} · Parley`;
@@ -54,18 +60,29 @@ export const empty = (text, command) => h("div.empty", h("p", text), command && 
 /** Lists the pairs whose values are there. */
 export function facts(pairs) {
   const given = Object.entries(pairs).filter(([, shown]) => shown || shown === 0);
-  return h("dl", given.map(([name, shown]) => [h("dt", name), h("dd", shown)]));
+  return h(
+    "dl",
+    given.map(([name, shown]) => [h("dt", name), h("dd", shown)]),
+  );
 }
 
 /** columns maps each heading to the function that gives its cell. On a phone each row becomes a card. */
 export function table(items, columns, otherwise) {
   if (items.length === 0) return otherwise;
-  const cells = (item) =>
-    Object.entries(columns).map(([name, cell]) => h("td", { "data-label": name }, h("div", cell(item))));
+  const cells = (item) => Object.entries(columns).map(([name, cell]) => h("td", { "data-label": name }, h("div", cell(item))));
   return h(
     "table.rows",
-    h("thead", h("tr", Object.keys(columns).map((name) => h("th", { scope: "col" }, name)))),
-    h("tbody", items.map((item) => h("tr", cells(item)))),
+    h(
+      "thead",
+      h(
+        "tr",
+        Object.keys(columns).map((name) => h("th", { scope: "col" }, name)),
+      ),
+    ),
+    h(
+      "tbody",
+      items.map((item) => h("tr", cells(item))),
+    ),
   );
 }
 
@@ -74,8 +91,15 @@ export function value(data) {
   if (typeof data === "string") return h("bdi.text", data);
   const entries = isObject(data) || Array.isArray(data) ? Object.entries(data) : [];
   if (entries.length === 0) return h("span.literal", stringify(data));
-  if (Array.isArray(data)) return h("ol.value", data.map((item) => h("li", value(item))));
-  return h("dl.value", entries.map(([name, member]) => [h("dt", h("bdi", name)), h("dd", value(member))]));
+  if (Array.isArray(data))
+    return h(
+      "ol.value",
+      data.map((item) => h("li", value(item))),
+    );
+  return h(
+    "dl.value",
+    entries.map(([name, member]) => [h("dt", h("bdi", name)), h("dd", value(member))]),
+  );
 }
 
 /** Returns the address of this view with some parameters changed. */
@@ -100,8 +124,7 @@ export function pager(query, next) {
 }
 
 export function tabs(name, current, choices) {
-  const tab = ([given, label]) =>
-    h("a", { href: `#${here({ [name]: given, after: "" })}`, "aria-current": given === current }, label);
+  const tab = ([given, label]) => h("a", { href: `#${here({ [name]: given, after: "" })}`, "aria-current": given === current }, label);
   return h("nav.tabs", { "aria-label": name }, Object.entries(choices).map(tab));
 }
 
@@ -133,8 +156,7 @@ export function form(spec, submit, ...content) {
   return element;
 }
 
-export const filters = (...fields) =>
-  form("row", (given) => go(here({ ...given, after: "" })), fields, button("Search"));
+export const filters = (...fields) => form("row", (given) => go(here({ ...given, after: "" })), fields, button("Search"));
 
 /** A button that changes something, after a question if one is given. */
 export function action(label, run, question) {

@@ -4,12 +4,35 @@ import { h } from "../dom.js";
 import { stringify, typed } from "../json.js";
 import { live } from "../live.js";
 import {
-  action, agentLink, badge, button, card, count, empty, facts, field, filters, form, go, here, input,
-  link, page, pager, table, tabs, textarea, when,
+  action,
+  agentLink,
+  badge,
+  button,
+  card,
+  count,
+  empty,
+  facts,
+  field,
+  filters,
+  form,
+  go,
+  here,
+  input,
+  link,
+  page,
+  pager,
+  table,
+  tabs,
+  textarea,
+  when,
 } from "../parts.js";
 
 const status = (a) => [badge(a.status), a.frozen && [" ", badge("frozen")]];
-const tags = (names) => h("span.tags", names.map((name) => link(url`/agents?capability=${name}`, name)));
+const tags = (names) =>
+  h(
+    "span.tags",
+    names.map((name) => link(url`/agents?capability=${name}`, name)),
+  );
 
 /** Agents are listed in order of id, so those that begin with some text follow this cursor. */
 const justBefore = (text) => `${text.slice(0, -1)}${String.fromCharCode(text.charCodeAt(text.length - 1) - 1)}~`;
@@ -19,9 +42,10 @@ export function agents(query) {
   const after = query.after ?? (id && justBefore(id));
   const list = ({ items, next }) => {
     const found = items.filter((a) => a.id.startsWith(id));
-    const none = id || capability || wanted
-      ? empty("No agent matches. Clear the search to see them all.")
-      : empty("No agent has registered yet. Write one with:", "parley init hello");
+    const none =
+      id || capability || wanted
+        ? empty("No agent matches. Clear the search to see them all.")
+        : empty("No agent has registered yet. Write one with:", "parley init hello");
     const cells = {
       Agent: (a) => agentLink(a.id),
       Status: status,
@@ -58,8 +82,15 @@ export function agents(query) {
     ),
     h(
       "div.split.even",
-      card("Capabilities", live(() => get("/v1/capabilities?limit=50"), capabilities)),
-      viewer.is("auditor", "analyst") && card("Who talks to whom", live(() => get("/v1/activity"), talk)),
+      card(
+        "Capabilities",
+        live(() => get("/v1/capabilities?limit=50"), capabilities),
+      ),
+      viewer.is("auditor", "analyst") &&
+        card(
+          "Who talks to whom",
+          live(() => get("/v1/activity"), talk),
+        ),
     ),
   );
 }
@@ -83,7 +114,7 @@ function tryForm(target, schema) {
 
 export function agent(_, id) {
   const path = url`/v1/agents/${id}`;
-  const depth = ({ count: waiting, more }) => `${count(waiting)}${more ? " or more" : ""} not yet acked`;
+  const depth = ({ count: waiting, more }) => (waiting ? `${count(waiting)}${more ? " or more" : ""} waiting` : "Empty");
   const about = ([a, inbox]) => [
     facts({
       Status: status(a),
@@ -103,14 +134,25 @@ export function agent(_, id) {
     ),
   ];
   const one = (f) =>
-    h("div.entry", h("h3", f.name, " ", badge(f.kind)), f.description && h("p.quiet", f.description), viewer.is() && tryForm(`${id}.${f.name}`, f.input_schema));
+    h(
+      "div.entry",
+      h("h3", f.name, " ", badge(f.kind)),
+      f.description && h("p.quiet", f.description),
+      viewer.is() && tryForm(`${id}.${f.name}`, f.input_schema),
+    );
   return page(
     id,
     "",
-    card("", live(() => Promise.all([get(path), viewer.is("auditor") && get(`${path}/inbox/depth`)]), about)),
+    card(
+      "",
+      live(() => Promise.all([get(path), viewer.is("auditor") && get(`${path}/inbox/depth`)]), about),
+    ),
     card(
       "Functions",
-      live(async () => (await get(path)).functions, (all) => (all.length ? all.map(one) : empty("It declares none, and only takes messages."))),
+      live(
+        async () => (await get(path)).functions,
+        (all) => (all.length ? all.map(one) : empty("It declares none, and only takes messages.")),
+      ),
     ),
   );
 }

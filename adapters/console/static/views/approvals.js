@@ -2,7 +2,25 @@ import { get, post, url, viewer } from "../api.js";
 import { fill, h } from "../dom.js";
 import { stringify, typed } from "../json.js";
 import { live, refresh } from "../live.js";
-import { agentLink, badge, button, card, empty, facts, field, form, input, link, page, pager, table, tabs, textarea, value, when } from "../parts.js";
+import {
+  agentLink,
+  badge,
+  button,
+  card,
+  empty,
+  facts,
+  field,
+  form,
+  input,
+  link,
+  page,
+  pager,
+  table,
+  tabs,
+  textarea,
+  value,
+  when,
+} from "../parts.js";
 import { chain } from "./audit.js";
 
 const ORIGINS = {
@@ -83,7 +101,9 @@ function answerForm(a) {
       : [
           button("Approve", { value: "approve", class: "primary" }),
           button("Reject", { value: "reject", class: "danger" }),
-          a.action && Object.keys(a.action.parameters).length > 0 && button("Edit", { type: "button", onclick: () => offer(editor(a.action.parameters)) }),
+          a.action &&
+            Object.keys(a.action.parameters).length > 0 &&
+            button("Edit", { type: "button", onclick: () => offer(editor(a.action.parameters)) }),
         ];
     fill(controls, edits?.fields, h("div.row.answers", buttons));
     controls.querySelector("textarea")?.focus();
@@ -121,6 +141,12 @@ export const approval = (_, id) =>
   page(
     "Approval",
     "",
-    card("", live(() => get(url`/v1/approvals/${id}`), request)),
-    card("Where it came from", live(() => get(url`/v1/audit/why?id=${id}`), chain, { once: true })),
+    card(
+      "",
+      live(() => get(url`/v1/approvals/${id}`), request),
+    ),
+    card(
+      "Where it came from",
+      live(() => get(url`/v1/audit/why?id=${id}`), chain, { once: true }),
+    ),
   );

@@ -1,14 +1,61 @@
 import { get, send, url, viewer } from "../api.js";
 import { download, h } from "../dom.js";
 import { live } from "../live.js";
-import { actor, button, card, clock, count, empty, facts, field, filters, form, go, input, link, page, pager, table, tabs, value } from "../parts.js";
+import {
+  actor,
+  button,
+  card,
+  clock,
+  count,
+  empty,
+  facts,
+  field,
+  filters,
+  form,
+  go,
+  input,
+  link,
+  page,
+  pager,
+  table,
+  tabs,
+  value,
+  words,
+} from "../parts.js";
 
 const shortIDs = (text) => text.replace(/ ?\b[0-9a-f]{8}[0-9a-f-]{24,}(\.\d+)*/g, "").replace(/:$/, "");
+
+// Only what comes before the first quotation is reworded: the rest may be an agent's own text.
+const plainly = (summary) =>
+  summary
+    .replace(/^[^"]*/, (own) =>
+      shortIDs(own)
+        .replace(/, attempt 1,/, ",")
+        .replace(/, at the trust (\w+)$/, (_, trust) => ` (trust: ${words(trust)})`)
+        .replace("require_approval", "“ask a person”"),
+    )
+    .replace(/^(\w+ delivery)(?: ""| (".*")) to the trigger \S+$/, "$1 $2 to a trigger");
+
+const KINDS = {
+  "parley.approval.*": "Approvals",
+  "parley.action.*": "Decisions",
+  "parley.call.*": "Calls",
+  "parley.message.*": "Messages",
+  "parley.agent.*": "Agents",
+  "parley.key.*": "Keys",
+  "parley.policy.*": "Policies",
+  "parley.trigger.*": "Triggers",
+  "parley.query.*": "Queries",
+};
+
+/** Parley's own types read as words. No sender may use their prefix. */
+const title = (type) =>
+  type.replace(/^parley\.(\w)(\w*)\.(\w+)\.v\d+$/, (_, first, rest, verb) => `${first.toUpperCase()}${rest} ${words(verb)}`);
 
 /** Shows what led to something. Ids are left to the events that the steps link to. */
 export function chain({ items, truncated }) {
   const step = (s) => {
-    const summary = shortIDs(s.summary);
+    const summary = plainly(s.summary);
     const what = viewer.is("auditor") ? link(url`/audit/${s.cursor}`, summary) : summary;
     return h(s.asked ? "li.asked" : "li", h("div", what), h("small", clock(s.recorded_at), " · ", s.actor_name ?? shortIDs(s.actor)));
   };
@@ -40,13 +87,16 @@ export function audit(query) {
   const { type = "", after, paused = "" } = query;
   const cursor = (e) => `${e.parleystream}@${e.parleyrevision}`;
   const cells = {
+    Event: (e) => link(url`/audit/${cursor(e)}`, title(e.type)),
     Time: (e) => clock(e.parleytime),
-    Event: (e) => link(url`/audit/${cursor(e)}`, e.type),
     By: (e) => actor(e.authid),
-    About: (e) => h("span.id", e.subject),
+    About: (e) => e.subject && h("span.id", e.subject),
   };
-  const list = ({ items, next }) => [table(items, cells, empty("No event matches. A type can end in *, as in parley.approval.*")), pager(query, next)];
-  const load = () => get(url`/v1/events?newest=true&heartbeats=false&limit=20&type=${type}&after=${after}`);
+  const list = ({ items, next }) => [
+    table(items, cells, empty("No event matches. A type can end in *, as in parley.approval.*")),
+    pager(query, next),
+  ];
+  const load = () => get(url`/v1/events?newest=true&heartbeats=false&limit=15&type=${type}&after=${after}`);
   const date = (name) => input(name, { type: "date" });
   return page(
     "Audit",
@@ -56,8 +106,20 @@ export function audit(query) {
       h(
         "div.toolbar",
         tabs("paused", paused, { "": "Live", yes: "Paused" }),
-        filters(field("Type", input("type", { value: type, placeholder: "parley.approval.*" }))),
-        form("row", ({ id }) => go(url`/audit/${id.trim()}`), field("Id", input("id", { required: "", placeholder: "event, call or approval" })), button("Trace")),
+        filters(
+          field("Type", input("type", { value: type, placeholder: "all", list: "kinds" })),
+          h(
+            "datalist",
+            { id: "kinds" },
+            Object.entries(KINDS).map(([value, label]) => h("option", { value }, label)),
+          ),
+        ),
+        form(
+          "row",
+          ({ id }) => go(url`/audit/${id.trim()}`),
+          field("Event, call or approval id", input("id", { required: "" })),
+          button("Trace"),
+        ),
       ),
       live(load, list, { once: Boolean(paused || after) }),
     ),
@@ -67,7 +129,15 @@ export function audit(query) {
       card(
         "Evidence pack",
         h("p.quiet", "A ZIP that an outsider can check. Fill in only what should narrow it."),
-        form("row", pack, field("From", date("from")), field("To", date("to")), field("Agent", input("agent")), field("Call id", input("call")), button("Download")),
+        form(
+          "row",
+          pack,
+          field("From", date("from")),
+          field("To", date("to")),
+          field("Agent", input("agent")),
+          field("Call id", input("call")),
+          button("Download"),
+        ),
       ),
     ),
   );

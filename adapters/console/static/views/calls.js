@@ -20,7 +20,9 @@ export function calls(query) {
     Began: (c) => when(c.created_at),
     Took: took,
   };
-  const none = status ? empty("No call has this status.") : empty("No calls yet. Try a function on its agent’s page, or run:", "parley call AGENT.FUNCTION");
+  const none = status
+    ? empty("No call has this status.")
+    : empty("No calls yet. Try a function on its agent’s page, or run:", "parley call AGENT.FUNCTION");
   const statuses = { "": "All", queued: "Queued", running: "Running", waiting: "Waiting", failed: "Failed", timed_out: "Timed out" };
   return page(
     "Calls",
@@ -54,7 +56,7 @@ function timeline(tree, chosen) {
 
 function details([c, retries]) {
   const open = !c.ended_at;
-  const note = (n) => h("div", clock(n.time), " ", n.message, n.progress !== undefined && ` ${n.progress}%`);
+  const note = (n) => h("div", n.message, n.progress !== undefined && ` ${n.progress}%`, " ", h("small", clock(n.time)));
   const retry = ({ data }) => h("div", `Attempt ${data.attempt}: `, data.error.message);
   return [
     h("h2", target(c), " ", badge(c.status)),
@@ -92,7 +94,13 @@ export function call(query, id) {
   return page(
     "Call",
     "",
-    card("", live(() => get(url`/v1/calls/${id}/tree?limit=200&after=${query.after}`), tree)),
-    card("", live(() => loadCall(chosen), details)),
+    card(
+      "",
+      live(() => get(url`/v1/calls/${id}/tree?limit=200&after=${query.after}`), tree),
+    ),
+    card(
+      "",
+      live(() => loadCall(chosen), details),
+    ),
   );
 }

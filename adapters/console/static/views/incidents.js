@@ -30,7 +30,11 @@ export function incidents(query) {
   return page(
     "Incidents and alerts",
     "",
-    card("", tabs("show", query.show ?? "", { "": "Incidents", alerts: "Alerts" }), live(() => get(url`/v1/${kind}?limit=50&after=${query.after}`), list)),
+    card(
+      "",
+      tabs("show", query.show ?? "", { "": "Incidents", alerts: "Alerts" }),
+      live(() => get(url`/v1/${kind}?limit=50&after=${query.after}`), list),
+    ),
   );
 }
 
@@ -46,5 +50,12 @@ export function incident(_, id) {
     h("pre", i.narrative),
     i.status === "open" && viewer.is() && form("row", close, field("What you found", input("comment")), button("Close the incident")),
   ];
-  return page("Incident", "", card("", live(() => get(path), story)));
+  return page(
+    "Incident",
+    "",
+    card(
+      "",
+      live(() => get(path), story),
+    ),
+  );
 }

@@ -11,10 +11,16 @@ export function deadLetters(query) {
     Parked: (letter) => when(letter.parked_at),
     "": (letter) => viewer.is() && action("Send again", retry(letter)),
   };
-  const list = ({ items, next }) => [table(items, cells, empty("Everything has been delivered. There is nothing to do.")), pager(query, next)];
+  const list = ({ items, next }) => [
+    table(items, cells, empty("Everything has been delivered. There is nothing to do.")),
+    pager(query, next),
+  ];
   return page(
     "Dead letters",
     "Events that an agent’s RabbitMQ queue could not deliver. Mend the agent, then send them again.",
-    card("", live(() => get(url`/v1/dead-letters?limit=50&after=${query.after}`), list)),
+    card(
+      "",
+      live(() => get(url`/v1/dead-letters?limit=50&after=${query.after}`), list),
+    ),
   );
 }

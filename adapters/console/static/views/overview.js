@@ -1,8 +1,8 @@
 import { get, url, viewer } from "../api.js";
-import { columns } from "../charts.js";
+import { chart } from "../charts.js";
 import { h } from "../dom.js";
 import { live } from "../live.js";
-import { badge, card, count, empty, facts, link, page, when, words } from "../parts.js";
+import { badge, card, count, empty, facts, link, page, plural, when } from "../parts.js";
 
 const PARTS = { log: "Log", views: "Views", broker: "Broker", audit: "Signatures", server: "Server" };
 const SHOWN = 5;
@@ -10,7 +10,7 @@ const SHOWN = 5;
 function health({ checks }) {
   const state = (check) => (check === "ok" ? badge("ok") : [badge("unavailable"), " ", check]);
   const parts = Object.entries(checks).map(([part, check]) => [PARTS[part] ?? part, state(check)]);
-  return facts({ Broker: h("span.quiet", "not in use"), ...Object.fromEntries(parts) });
+  return facts({ ...Object.fromEntries(parts), ...(!checks.broker && { Broker: h("span.quiet", "not in use") }) });
 }
 
 const figure = (path, number, label) => h("a.figure", { href: `#${path}` }, h("strong", number), label);
@@ -19,11 +19,16 @@ function figures([mesh, guard]) {
   return h(
     "div.figures",
     figure("/agents", `${count(mesh.online)} of ${count(mesh.total)}`, "agents online"),
-    guard && viewer.is("auditor") && [
-      figure("/approvals", count(guard.pending_approvals), "waiting for a person"),
-      figure("/incidents", count(guard.open_incidents), "open incidents"),
-      figure("/audit?type=parley.action.decided.v1", count(guard.last_day.total), "decisions in the last day"),
-    ],
+    guard &&
+      viewer.is("auditor") && [
+        figure("/approvals", count(guard.pending_approvals), "waiting for a person"),
+        figure("/incidents", count(guard.open_incidents), plural(guard.open_incidents, "open incident")),
+        figure(
+          "/audit?type=parley.action.decided.v1",
+          count(guard.last_day.total),
+          `${plural(guard.last_day.total, "decision")} in the last day`,
+        ),
+      ],
   );
 }
 
@@ -31,7 +36,7 @@ function attention([approvals, incidents, alerts, letters, offline]) {
   const entry = (status, path, text, at) => h("li", badge(status), link(path, text), h("span.quiet", when(at)));
   const entries = [
     ...approvals.map((a) => entry("pending", url`/approvals/${a.id}`, a.question, a.requested_at)),
-    ...incidents.map((i) => entry("open", url`/incidents/${i.id}`, `${i.agent_id}: ${words(i.kind)}`, i.opened_at)),
+    ...incidents.map((i) => entry("incident", url`/incidents/${i.id}`, `${i.agent_id}: ${i.summary}`, i.opened_at)),
     ...alerts
       .filter((a) => Date.now() - new Date(a.seen_at) < 86_400_000)
       .map((a) => entry("alert", url`/audit/${a.evidence}`, a.summary, a.seen_at)),
@@ -43,7 +48,10 @@ function attention([approvals, incidents, alerts, letters, offline]) {
 
 function activity({ minutes }) {
   const time = (at) => new Date(at).toLocaleTimeString("sv", { timeStyle: "short" });
-  return columns("Events a minute", minutes.map((minute) => [time(minute.start), minute.events]));
+  return chart(
+    "Events a minute",
+    minutes.map((minute) => [time(minute.start), minute.events]),
+  );
 }
 
 export function overview() {
@@ -64,8 +72,15 @@ export function overview() {
     h(
       "div.split",
       card("Needs attention", live(needs, attention)),
-      card("Health", live(() => get("/readyz"), health)),
+      card(
+        "Health",
+        live(() => get("/readyz"), health),
+      ),
     ),
-    viewer.is("auditor", "analyst") && card("The last hour", live(() => get("/v1/activity"), activity)),
+    viewer.is("auditor", "analyst") &&
+      card(
+        "The last hour",
+        live(() => get("/v1/activity"), activity),
+      ),
   );
 }

@@ -1,9 +1,9 @@
 import { get, post, viewer } from "../api.js";
-import { columns } from "../charts.js";
+import { chart } from "../charts.js";
 import { download, h } from "../dom.js";
 import { stringify } from "../json.js";
 import { live } from "../live.js";
-import { button, card, count, empty, field, form, here, page, textarea } from "../parts.js";
+import { button, card, count, empty, field, form, here, page, plural, textarea } from "../parts.js";
 
 const LIMIT = 10_000;
 const SHOWN = 200;
@@ -29,17 +29,33 @@ function result(answer) {
   const chartable = names.length === 2 && rows.length <= CHARTED && rows.every(([, y]) => y !== null && typeof y !== "string");
   const save = (name, write) => () => download(name, new Blob([write(answer)]));
   const notes = [
-    `${count(rows.length)} rows.`,
+    `${count(rows.length)} ${plural(rows.length, "row")}.`,
     rows.length > SHOWN && ` The first ${SHOWN} are shown; a download has them all.`,
     answer.truncated && h("strong", ` The result was cut short by ${answer.error ?? `the limit on ${answer.truncated_by}`}.`),
   ];
   return h(
     "div.stack",
-    chartable && columns(names[1], rows.map(([x, y]) => [String(x), Number(y)])),
+    chartable &&
+      chart(
+        names[1],
+        rows.map(([x, y]) => [String(x), Number(y)]),
+      ),
     h(
       "div.scroll",
       { tabindex: 0 },
-      h("table", h("tr", names.map((name) => h("th", name))), rows.slice(0, SHOWN).map((row) => h("tr", row.map((cell) => h("td", cell))))),
+      h(
+        "table",
+        h(
+          "tr",
+          names.map((name) => h("th", name)),
+        ),
+        rows.slice(0, SHOWN).map((row) =>
+          h(
+            "tr",
+            row.map((cell) => h("td", cell)),
+          ),
+        ),
+      ),
     ),
     h(
       "div.row",
@@ -70,10 +86,24 @@ export function query({ sql = Object.values(SAMPLES)[0] }) {
     };
     return button(label, { type: "button", class: "subtle", onclick });
   };
-  const editor = form("stack", run, field("SQL", text), h("div.row", button("Run", { class: "primary" }), Object.entries(SAMPLES).map(sample)));
+  const editor = form(
+    "stack",
+    run,
+    h("div.row", Object.entries(SAMPLES).map(sample)),
+    field("SQL", text),
+    h("p", button("Run", { class: "primary" })),
+  );
   return page(
     "Query",
     "Ask in SQL. Nothing can be changed from here, and each question is recorded.",
-    h("div.split", card("", editor), h("aside.card", h("h2", "Views"), live(() => get("/v1/query/schema"), schema, { once: true }))),
+    h(
+      "div.split",
+      card("", editor),
+      h(
+        "aside.card",
+        h("h2", "Views"),
+        live(() => get("/v1/query/schema"), schema, { once: true }),
+      ),
+    ),
   );
 }

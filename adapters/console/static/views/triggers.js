@@ -33,7 +33,14 @@ function creator() {
     "row",
     submit,
     field("Name", input("name")),
-    field("Source", h("select", { name: "source" }, SOURCES.map((source) => h("option", source)))),
+    field(
+      "Source",
+      h(
+        "select",
+        { name: "source" },
+        SOURCES.map((source) => h("option", source)),
+      ),
+    ),
     field("Target", input("target", { required: "", placeholder: "agent.function" })),
     field("Event types", input("types", { placeholder: "all" })),
     field("Schedule, for cron", input("schedule", { placeholder: "0 9 * * MON-FRI" })),
@@ -53,7 +60,10 @@ export function triggers(query) {
   return page(
     "Triggers",
     "Webhooks and schedules that start work.",
-    card("", live(() => get(url`/v1/triggers?limit=50&after=${query.after}`), list)),
+    card(
+      "",
+      live(() => get(url`/v1/triggers?limit=50&after=${query.after}`), list),
+    ),
     viewer.is() && card("New trigger", creator()),
   );
 }
@@ -73,7 +83,9 @@ export function trigger(query, id) {
       "Event types": t.event_types?.join(", "),
       Schedule: t.schedule && [t.schedule, t.next_tick && [", next ", when(t.next_tick)]],
     }),
-    viewer.is() && t.url && !t.has_secret &&
+    viewer.is() &&
+      t.url &&
+      !t.has_secret &&
       form("row", setSecret, field("The provider’s signing secret", input("secret", { type: "password", required: "" })), button("Save")),
     viewer.is() &&
       h(
@@ -85,19 +97,34 @@ export function trigger(query, id) {
   ];
   const cells = {
     Received: (d) => link(url`/triggers/${id}?delivery=${d.id}`, when(d.received_at)),
-    Event: (d) => d.event_type,
+    Event: (d) => d.event_type || h("span.quiet", "no type"),
     Status: (d) => badge(d.status),
     Outcome: (d) => (d.call_id ? link(url`/calls/${d.call_id}`, `Call ${words(d.call_status ?? "")}`) : d.reason),
     "": (d) => viewer.is() && action("Replay", () => post(path + url`/deliveries/${d.id}/replay`), "Run this delivery again?"),
   };
   const deliveries = ({ items, next }) => [table(items, cells, empty("Nothing has arrived. Send a sample to try it.")), pager(query, next)];
-  const refusals = ({ items }) => items.length > 0 && card("Refused lately", table(items, { When: (r) => when(r.at), Why: (r) => r.detail }));
+  const refusals = ({ items }) =>
+    items.length > 0 && card("Refused lately", table(items, { When: (r) => when(r.at), Why: (r) => r.detail }));
   return page(
     "Trigger",
     "",
-    card("", live(() => get(path), about)),
-    query.delivery && card("Payload", live(() => get(path + url`/deliveries/${query.delivery}`), (d) => value(d.payload), { once: true })),
-    card("Deliveries", live(() => get(path + url`/deliveries?limit=25&after=${query.after}`), deliveries)),
+    card(
+      "",
+      live(() => get(path), about),
+    ),
+    query.delivery &&
+      card(
+        "Payload",
+        live(
+          () => get(path + url`/deliveries/${query.delivery}`),
+          (d) => value(d.payload),
+          { once: true },
+        ),
+      ),
+    card(
+      "Deliveries",
+      live(() => get(path + url`/deliveries?limit=25&after=${query.after}`), deliveries),
+    ),
     live(() => get(`${path}/refusals`), refusals),
   );
 }
