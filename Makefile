@@ -9,7 +9,7 @@ build:
 
 # -count=1, because Go's cache does not know that e2e/ depends on the binary.
 test: build test-python
-	scripts/with-rabbitmq go test -race -count=1 ./...
+	scripts/with-chromium scripts/with-rabbitmq go test -race -count=1 ./...
 	cd bench && ../scripts/with-rabbitmq go run . -rounds 1 -messages 5 -events 64 >/dev/null
 
 test-python: build

@@ -142,7 +142,7 @@ func TestWhoMayUseEachRoute(t *testing.T) {
 		"GET /v1/session": anyone, "DELETE /v1/session": anyone, "POST /v1/session/links": anyone, "POST /v1/session": "sign-in",
 		"GET /v1/capabilities": anyone, "GET /v1/activity": "admin auditor analyst", "GET /v1/agents/{id}/inbox/depth": "admin auditor",
 		"GET /v1/events/{cursor}": "admin auditor agent",
-		"POST /v1/query": "admin auditor analyst", "GET /v1/query/schema": "admin auditor analyst",
+		"POST /v1/query":          "admin auditor analyst", "GET /v1/query/schema": "admin auditor analyst",
 		"POST /hooks/{id}": "signed", "POST /hooks/slack/{name}": "signed",
 		"POST /v1/triggers": "admin", "GET /v1/triggers": "admin auditor agent", "GET /v1/triggers/{id}": "admin auditor",
 		"PATCH /v1/triggers/{id}": "admin", "DELETE /v1/triggers/{id}": "admin", "POST /v1/triggers/{id}/secret": "admin",

@@ -82,7 +82,8 @@ func TestARepeatedRequestFindsItsApproval(t *testing.T) {
 
 	a := asked{first.Get("approval.id").Str, first.Get("action_hash").Str}
 	s.ok(a.route("approve"), a.body())
-	assert.Equal(t, bot.ok(a.route("consume"), a.body(), key).body, bot.ok(a.route("consume"), a.body(), key).body)
+	spent := bot.ok(a.route("consume"), a.body(), key)
+	assert.Equal(t, spent.body, bot.ok(a.route("consume"), a.body(), key).body)
 	assert.Equal(t, `["require_approval","approved","consumed"]`, s.get("/v1/receipts").at("items.#.decision"))
 }
 

@@ -27,9 +27,9 @@ func (h holder) decision(fields ...string) string {
 	return h.authorize(fields...).Get("decision").Str
 }
 
-func (s *server) policy(name, source string) response {
+func (s *server) policy(name, source string) {
 	s.t.Helper()
-	return s.ok("PUT /v1/policies/"+name, fmt.Sprintf(`{"source":%q}`, source))
+	s.ok("PUT /v1/policies/"+name, fmt.Sprintf(`{"source":%q}`, source))
 }
 
 func TestTheDefaultPolicy(t *testing.T) {
@@ -93,7 +93,7 @@ func TestTheCatalogueOverridesTheCaller(t *testing.T) {
 	s.ok("PUT /v1/tools/Bank", `{"actions":[{"action":"pay","risk":"high"},{"action":"balance","mutates_state":false},
 		{"action":"keys","mutates_state":false,"risk":"critical"},{"action":"close","at_least":"deny"}]}`)
 	for action, want := range map[string]string{
-		"pay": "require_approval", " P%41Y": "require_approval", "unlisted": "require_approval", "keys": "require_approval", "close": "deny",
+		"pay": "require_approval", " P%41Y": "require_approval", "unlisted": "require_approval", "keys": "require_approval", "close": "deny", //nolint:gocritic // The blank is the disguise.
 	} {
 		assert.Equal(t, want, bot.decision(`"tool":"bank","mutates_state":false,"action":"`+action+`"`), action)
 	}

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -96,4 +98,70 @@ func TestAProtectedToolFailsClosed(t *testing.T) {
 	requireNotAllowed(t, <-pay(t, agent.Tool{Client: through}), "cannot be reached")
 	requireNotAllowed(t, <-pay(t, agent.Tool{Client: through, ReadOnly: true, HighRisk: true}), "cannot be reached")
 	assert.Equal(t, payment{500}, <-pay(t, agent.Tool{Client: through, ReadOnly: true}))
+}
+
+func TestARerunKeepsEachAnswerWithItsOwnStep(t *testing.T) {
+	s, a := serve(t), agent.New("deployer")
+	agent.Skill(a, "deploy", func(ctx context.Context, _ any) (statuses []string, err error) {
+		for _, stage := range []string{"staging", "production"} {
+			status, err := agent.Step(ctx, stage, func(ctx context.Context) (string, error) {
+				answer, err := agent.Pause(ctx, "Go on?", nil)
+				return answer.Status, err
+			})
+			if err != nil || agent.InfoOf(ctx).Attempt == 1 {
+				return nil, agent.Retryable(errors.Join(err, errors.New("once more")))
+			}
+			statuses = append(statuses, status)
+		}
+		return statuses, nil
+	})
+	s.host(a)
+	id := s.admin().call("deployer.deploy", "null")
+	s.ok("POST /v1/approvals/"+s.pendingApproval().ID+"/approve", "{}")
+	s.ok("POST /v1/approvals/"+s.pendingApproval().ID+"/reject", "{}")
+	assert.Equal(t, `["approved","rejected"]`, s.outcome(id).at("result"))
+}
+
+func TestARerunNeverBeginsAnAllowedActionAgain(t *testing.T) {
+	s, a := serve(t), agent.New("payer")
+	s.policy("open", `permit (principal, action, resource);`)
+	var begun atomic.Int64
+	flaky := agent.Protect(agent.Tool{Name: "bank", Action: "pay"}, func(context.Context, payment) (any, error) {
+		begun.Add(1)
+		return nil, agent.Retryable(errors.New("no answer from the bank"))
+	})
+	agent.Skill(a, "pay", flaky)
+	tries := make(chan error, 3)
+	a.OnMessage = func(ctx context.Context, _ api.Event) error {
+		_, err := flaky(ctx, payment{1})
+		tries <- err
+		return err
+	}
+	s.host(a)
+
+	assert.Contains(t, s.outcome(s.admin().call("payer.pay", `{"cents":1}`)).at("error.message"), "an earlier run began it")
+	s.admin().send("payer", "1")
+	require.ErrorContains(t, <-tries, "no answer")
+	requireNotAllowed(t, <-tries, "an earlier run began it")
+	assert.EqualValues(t, 2, begun.Load())
+}
+
+func TestARerunAsksAgainForARead(t *testing.T) {
+	s, a := serve(t), agent.New("reader")
+	s.policy("careful", `@decision("require_approval") permit (principal, action, resource);`)
+	read := agent.Protect(agent.Tool{Name: "bank", Action: "read", ReadOnly: true}, func(ctx context.Context, _ payment) (int, error) {
+		if attempt := agent.InfoOf(ctx).Attempt; attempt > 1 {
+			return attempt, nil
+		}
+		return 0, agent.Retryable(errors.New("once more"))
+	})
+	agent.Skill(a, "read", read)
+	s.host(a)
+	id := s.admin().call("reader.read", `{"cents":1}`)
+	for range 2 {
+		asked := s.pendingApproval()
+		_, err := s.admin().api().Approve(t.Context(), asked.ID, api.Answer{ActionHash: asked.ActionHash})
+		require.NoError(t, err)
+	}
+	assert.Equal(t, "2", s.outcome(id).at("result"))
 }

@@ -118,7 +118,7 @@ func TestTheQuestionsInTheDocsHaveAnswers(t *testing.T) {
 		for _, c := range view.Get("columns").Array() {
 			columns = append(columns, c.Get("name").Str+map[bool]string{true: "†"}[c.Get("payload").Bool()])
 		}
-		assert.True(t, strings.Contains(page, "| `"+view.Get("name").Str+"` | "+strings.Join(columns, ", ")+" |"), "%s: %s", view.Get("name"), strings.Join(columns, ", "))
+		assert.Contains(t, page, "| `"+view.Get("name").Str+"` | "+strings.Join(columns, ", ")+" |")
 	}
 }
 

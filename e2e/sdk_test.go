@@ -65,7 +65,7 @@ func calculator() *agent.Agent {
 	agent.Skill(a, "shout", func(_ context.Context, s string) (string, error) { return strings.ToUpper(s), nil })
 	agent.Skill(a, "panic", func(context.Context, any) (any, error) { panic("oops") })
 	agent.Skill(a, "flaky", func(ctx context.Context, _ any) (int, error) {
-		first, err := agent.Step(ctx, "first", func() (int, error) { return agent.InfoOf(ctx).Attempt, nil })
+		first, err := agent.Step(ctx, "first", func(ctx context.Context) (int, error) { return agent.InfoOf(ctx).Attempt, nil })
 		if err == nil && agent.InfoOf(ctx).Attempt == 1 {
 			err = agent.Retryable(errors.New("not yet"))
 		}

@@ -315,5 +315,5 @@ func TestUnsoundJSONStillGivesItsType(t *testing.T) {
 	bot := s.agent("bot", declares("work"))
 	const body = `{"type":"cut","title":"\ud83d","a":1,"a":2}`
 	s.trigger("bearer", "bot.work", `"event_types":["cut"]`).send("1", body)
-	assert.Equal(t, body, bot.offer().Get("input.event").Str)
+	assert.Equal(t, body, bot.offer().Get("input.event").Str) //nolint:testifylint // The very bytes.
 }

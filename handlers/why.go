@@ -43,7 +43,7 @@ type Cause struct {
 // Chain is what led to an event, with the approvals and receipts of the decisions on the way.
 type Chain struct {
 	Steps     []Cause `json:"items" doc:"In the order of the log."`
-	Truncated bool   `json:"truncated,omitzero"`
+	Truncated bool    `json:"truncated,omitzero"`
 }
 
 // inquiry is one walk through causes.

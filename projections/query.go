@@ -56,7 +56,7 @@ func QueryFile(ctx context.Context, path string, q Query, sink Sink) (truncatedB
 	if err != nil {
 		return "", fmt.Errorf("open the views: %w", err)
 	}
-	defer s.Close()
+	defer s.Close() //nolint:errcheck // It is only read.
 	defer func() {
 		// The library panics when SQLite runs out of memory.
 		if panicked := recover(); panicked != nil {
@@ -70,7 +70,7 @@ func QueryFile(ctx context.Context, path string, q Query, sink Sink) (truncatedB
 	if err != nil {
 		return "", err
 	}
-	defer statement.Close()
+	defer statement.Close() //nolint:errcheck // It is only read.
 	names := make([]string, statement.ColumnCount())
 	for i := range names {
 		names[i] = strings.ToValidUTF8(statement.ColumnName(i), "\ufffd")

@@ -83,7 +83,7 @@ func Verify(files fs.FS, key audit.Key, since []byte, watch io.Writer) (Verdict,
 	if err != nil {
 		return verdict, err
 	}
-	defer events.Close()
+	defer events.Close() //nolint:errcheck // It is only read.
 	return verdict, VerifyEvents(io.TeeReader(events, watch), tree, earlier)
 }
 
@@ -93,7 +93,7 @@ func ReadNote(files fs.FS, name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer file.Close() //nolint:errcheck // It is only read.
 	return io.ReadAll(io.LimitReader(file, maxNoteBytes))
 }
 

@@ -65,7 +65,7 @@ func openManifest(files fs.FS, key audit.Key) (*Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer file.Close() //nolint:errcheck // It is only read.
 	content, err := io.ReadAll(io.LimitReader(file, maxManifestBytes))
 	if err == nil && signedText(content) != signed {
 		err = fmt.Errorf("%s is not the one that was signed", manifestFile)
@@ -79,7 +79,7 @@ func checkDigest(files fs.FS, name, want string) error {
 	if err != nil {
 		return err
 	}
-	defer file.Close()
+	defer file.Close() //nolint:errcheck // It is only read.
 	digest := sha256.New()
 	if _, err := io.Copy(digest, io.LimitReader(file, maxPackBytes)); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
@@ -96,12 +96,12 @@ func checkProofs(files fs.FS, tree tlog.Tree, count int) error {
 	if err != nil {
 		return err
 	}
-	defer events.Close()
+	defer events.Close() //nolint:errcheck // It is only read.
 	proofs, err := files.Open(proofsFile)
 	if err != nil {
 		return err
 	}
-	defer proofs.Close()
+	defer proofs.Close() //nolint:errcheck // It is only read.
 	in, seen, last := jsontext.NewDecoder(proofs), 0, int64(-1)
 	for line, err := range Lines(events) {
 		var proof audit.Inclusion

@@ -63,7 +63,7 @@ func export(ctx context.Context, client api.Client, dir string, signed audit.Che
 	}
 	defer events.Close()
 	bar := newBar(signed.Size, "Exporting", progressbar.OptionShowCount())
-	defer bar.Close()
+	defer bar.Close() //nolint:errcheck // It only draws.
 	var broken error
 	err = writeWhole(filepath.Join(dir, evidence.EventsFile), func(file *os.File) error {
 		broken = evidence.VerifyEvents(io.TeeReader(events, io.MultiWriter(file, lineCounter{bar})), tlog.Tree{N: signed.Size, Hash: root}, tlog.Tree{})

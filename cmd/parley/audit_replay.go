@@ -54,6 +54,9 @@ func replayLogCommand(r *remote) *cobra.Command {
 				return err
 			}
 			if len(args) == 1 {
+				if info, err := os.Stat(args[0]); err == nil && !info.IsDir() {
+					return fmt.Errorf("%s is not an export's folder; unzip an export first, and a pack cannot be replayed", args[0])
+				}
 				events, err := os.Open(filepath.Join(args[0], evidence.EventsFile))
 				return run(cmd, events, err)
 			}
@@ -70,7 +73,7 @@ func replayLogCommand(r *remote) *cobra.Command {
 
 func (r *replayed) build(ctx context.Context, events io.Reader, until time.Time) error {
 	bar := newBar(-1, "Replaying", progressbar.OptionShowCount())
-	defer bar.Close()
+	defer bar.Close() //nolint:errcheck // It only draws.
 	records := func(yield func(event.Record, error) bool) {
 		for line, err := range evidence.Lines(io.TeeReader(events, lineCounter{bar})) {
 			var stamp event.Stamp

@@ -62,7 +62,7 @@ func verifyAt(path string, key audit.Key, earlier []byte) (evidence.Verdict, err
 		if err != nil {
 			return evidence.Verdict{}, fmt.Errorf("it is neither an export's folder nor a pack: %w", err)
 		}
-		defer pack.Close()
+		defer pack.Close() //nolint:errcheck // It is only read.
 		if _, err := fs.Stat(pack, evidence.CheckpointFile); err != nil {
 			return evidence.Verdict{}, fmt.Errorf("it has no %s at its top; if it is an export that was zipped, unzip it", evidence.CheckpointFile)
 		}
@@ -73,7 +73,7 @@ func verifyAt(path string, key audit.Key, earlier []byte) (evidence.Verdict, err
 		size = events.Size()
 	}
 	bar := newBar(size, "Verifying", progressbar.OptionShowBytes(true))
-	defer bar.Close()
+	defer bar.Close() //nolint:errcheck // It only draws.
 	return evidence.Verify(files, key, earlier, bar)
 }
 

@@ -86,7 +86,8 @@ func (a Approval) Edit(by Approver, edit Edit, decide func(guard.Query) guard.De
 		return nil, fault.InvalidField.At("parameters", "the edit changes nothing; approve the action as it is")
 	}
 	decided := decide(q)
-	if decided.CallID, decided.EditOf = a.CallID, a.ID; decided.Decision == guard.Deny || by.within(decided.ApproverGroups) != nil {
+	decided.CallID, decided.EditOf = a.CallID, a.ID
+	if entitled := by.within(decided.ApproverGroups) == nil; decided.Decision == guard.Deny || !entitled {
 		return []event.Fact{decided}, nil
 	}
 	approved := Approved{Parties: Parties{a.ID, a.AgentID, a.CallID, SubjectOf(q)}, Answer: edit.Answer, Edited: &q.Action, OriginalHash: a.ActionHash}

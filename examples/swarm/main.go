@@ -17,7 +17,7 @@ type change struct {
 
 func review(ctx context.Context, c change) (map[string][]string, error) {
 	// The list is a step, so a rerun asks the same reviewers and finds their answers.
-	reviewers, err := agent.Step(ctx, "reviewers", func() (ids []string, err error) {
+	reviewers, err := agent.Step(ctx, "reviewers", func(ctx context.Context) (ids []string, err error) {
 		for reviewer, err := range agent.Client(ctx).Agents(ctx, "review") {
 			if err != nil {
 				return nil, err

@@ -18,7 +18,7 @@ func (s *session) serveQueue(ctx context.Context, slots chan struct{}) error {
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
+	defer conn.Close() //nolint:errcheck // What was not acked comes again.
 	channel, err := conn.Channel()
 	if err != nil {
 		return err

@@ -48,7 +48,10 @@ type run struct {
 	seen map[string]int
 }
 
-type runInContext struct{}
+type (
+	runInContext  struct{}
+	stepInContext struct{}
+)
 
 func runOf(ctx context.Context) (*run, error) {
 	if r, ok := ctx.Value(runInContext{}).(*run); ok {
@@ -66,15 +69,16 @@ func callOf(ctx context.Context) (*run, error) {
 	return r, err
 }
 
-// key names an effect by what it is and how often this run has asked for the same.
-// So a later run finds it again, in whatever order its goroutines get there.
-func (r *run) key(kind string, content ...any) (string, error) {
+// key names an effect by what it is, the step that it is in, and how often this run has asked for the same there.
+// So a later run finds it again, whichever steps it skips and in whatever order its goroutines get there.
+func (r *run) key(ctx context.Context, kind string, content ...any) (string, error) {
+	step, _ := ctx.Value(stepInContext{}).(string)
 	encoded, err := wire.Encode(content)
 	if err != nil {
 		return "", err
 	}
 	form, err := canon.Form(encoded)
-	name := fmt.Sprintf("%.100s:%.32s", kind, canon.Sum(slices.Concat([]byte(cmp.Or(r.CallID, r.event.Cursor())+"\n"+kind+"\n"), form)))
+	name := fmt.Sprintf("%.100s:%.32s", kind, canon.Sum(slices.Concat([]byte(cmp.Or(r.CallID, r.event.Cursor())+"\n"+step+"\n"+kind+"\n"), form)))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.seen == nil {
@@ -134,7 +138,7 @@ func FanOut[Out any](ctx context.Context, requests ...client.Request) ([]Out, er
 	calls, ctx := errgroup.WithContext(ctx)
 	calls.SetLimit(fanOutWidth)
 	for i, request := range requests {
-		key, unfit := r.key("call", request)
+		key, unfit := r.key(ctx, "call", request)
 		request.Parent = r.CallID
 		calls.Go(func() error {
 			var call client.Call
@@ -170,7 +174,7 @@ func Publish(ctx context.Context, m client.Message) (client.Sent, error) {
 	if m.TraceParent = cmp.Or(m.TraceParent, r.event.TraceParent); r.CallID == "" {
 		m.CausationID, m.CorrelationID = cmp.Or(m.CausationID, r.event.ID), cmp.Or(m.CorrelationID, r.event.CorrelationID)
 	}
-	key, err := r.key("send", m)
+	key, err := r.key(ctx, "send", m)
 	if err != nil {
 		return client.Sent{}, err
 	}
@@ -200,7 +204,7 @@ func Pause(ctx context.Context, question string, details any) (client.Approval, 
 	if err != nil {
 		return client.Approval{}, err
 	}
-	key, err := r.key("pause", question, details)
+	key, err := r.key(ctx, "pause", question, details)
 	if err != nil {
 		return client.Approval{}, err
 	}
@@ -213,23 +217,24 @@ func Pause(ctx context.Context, question string, details any) (client.Approval, 
 }
 
 // Step does some work and records its result, or returns what an earlier run recorded. The name
-// tells it from the function's other steps. An error is not recorded. Outside a call it just does the work.
-func Step[T any](ctx context.Context, name string, work func() (T, error)) (T, error) {
+// tells it from the function's other steps, and work must use the context that it is given.
+// An error is not recorded. Outside a call it just does the work.
+func Step[T any](ctx context.Context, name string, work func(context.Context) (T, error)) (T, error) {
 	r, outside := callOf(ctx)
 	if outside != nil {
-		return work()
+		return work(ctx)
 	}
-	key, err := r.key(name)
+	key, err := r.key(ctx, name)
 	if err != nil {
 		return *new(T), err
 	}
 	return recorded(ctx, r, key, work)
 }
 
-func recorded[T any](ctx context.Context, r *run, key string, work func() (T, error)) (result T, err error) {
+func recorded[T any](ctx context.Context, r *run, key string, work func(context.Context) (T, error)) (result T, err error) {
 	var stored json.RawMessage
 	if stored, err = r.api.Step(ctx, r.CallID, key); err == nil && stored == nil {
-		if result, err = work(); err == nil {
+		if result, err = work(context.WithValue(ctx, stepInContext{}, key)); err == nil {
 			stored, err = wire.Encode(result)
 		}
 		if err == nil {

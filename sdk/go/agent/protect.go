@@ -1,10 +1,13 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -14,6 +17,8 @@ import (
 
 // ErrNotAllowed is wrapped by the error of a protected tool that did not run.
 var ErrNotAllowed = errors.New("not allowed")
+
+var errSpent = errors.New("an earlier run began it, and may or may not have finished")
 
 // Tool is what policy knows a function by.
 type Tool struct {
@@ -34,7 +39,8 @@ type guarded[P any] struct {
 }
 
 // Protect returns run behind the guard. P must encode as a JSON object. If a person approves, run
-// gets the parameters as they approved them, once. Inside a function its result is a step.
+// gets the parameters as they approved them, once. Inside a function its result is a step,
+// and neither a function nor a handler that runs again begins it a second time.
 func Protect[P, R any](tool Tool, run func(context.Context, P) (R, error)) func(context.Context, P) (R, error) {
 	g := &guarded[P]{Tool: tool}
 	return func(ctx context.Context, parameters P) (R, error) {
@@ -42,13 +48,16 @@ func Protect[P, R any](tool Tool, run func(context.Context, P) (R, error)) func(
 		r, outside := runOf(ctx)
 		var key string
 		if err == nil && outside == nil {
-			key, err = r.key(tool.Name+"."+tool.Action, action)
+			key, err = r.key(ctx, tool.Name+"."+tool.Action, action)
 		}
 		if err != nil {
 			return *new(R), g.refusal(err)
 		}
-		work := func() (R, error) {
+		work := func(ctx context.Context) (R, error) {
 			allowed, err := g.permit(ctx, r, key, action, parameters)
+			for again := 1; tool.ReadOnly && r != nil && errors.Is(err, errSpent); again++ {
+				allowed, err = g.permit(ctx, r, fmt.Sprint(key, ":", again), action, parameters)
+			}
 			if err != nil {
 				return *new(R), g.refusal(err)
 			}
@@ -56,7 +65,7 @@ func Protect[P, R any](tool Tool, run func(context.Context, P) (R, error)) func(
 		}
 		// Reading again does no harm, and what was read need not be on the record.
 		if outside != nil || r.CallID == "" || tool.ReadOnly {
-			return work()
+			return work(ctx)
 		}
 		return recorded(ctx, r, key, work)
 	}
@@ -100,8 +109,10 @@ func (g *guarded[P]) permit(ctx context.Context, r *run, key string, action clie
 		return parameters, err
 	case decision.ActionHash != hash:
 		return parameters, errors.New("the decision is for another action")
-	case decision.Decision == "allow":
+	case decision.Decision == "allow" && (r == nil || g.ReadOnly):
 		return parameters, nil
+	case decision.Decision == "allow":
+		return parameters, r.begin(ctx, key)
 	case decision.Decision != "require_approval":
 		return parameters, errors.New(decision.Reason)
 	}
@@ -111,6 +122,25 @@ func (g *guarded[P]) permit(ctx context.Context, r *run, key string, action clie
 	return g.approved(ctx, api, decision.Approval.ID)
 }
 
+// begin does for an action that policy allows what consuming does for an approved one: only one run gets past it.
+func (r *run) begin(ctx context.Context, key string) error {
+	ctx = client.WithKey(ctx, "")
+	if r.CallID == "" {
+		// A handler has no steps.
+		_, err := r.api.Memory("agent").Write(ctx, "parley:begun:"+key, client.Write{Value: r.event.Cursor(), IfVersion: new(int64)})
+		if client.Code(err) == "version_conflict" {
+			return errSpent
+		}
+		return err
+	}
+	mine := strconv.AppendQuote(nil, rand.Text())
+	first, err := r.api.RecordStep(ctx, r.CallID, key+":begun", mine)
+	if err == nil && !bytes.Equal(first, mine) {
+		return errSpent
+	}
+	return err
+}
+
 // approved reads the parameters back from the approval, so that nothing can have changed them during the wait.
 func (g *guarded[P]) approved(ctx context.Context, api *client.Client, id string) (parameters P, err error) {
 	approval, err := api.AwaitApproval(ctx, id)
@@ -118,7 +148,7 @@ func (g *guarded[P]) approved(ctx context.Context, api *client.Client, id string
 	case err != nil:
 		return parameters, err
 	case approval.Status == "consumed":
-		return parameters, errors.New("its approval was spent by an earlier run, which may or may not have finished it")
+		return parameters, errSpent
 	case !approval.Approved() || approval.Action == nil:
 		return parameters, errors.New(strings.TrimSuffix("its approval is "+approval.Status+": "+approval.Comment, ": "))
 	}

@@ -115,7 +115,7 @@ func (c *socket) handleMail(ctx context.Context) error {
 		select {
 		case e := <-c.mail:
 			if ctx.Err() != nil || !c.receive(e) {
-				return nil
+				return context.Cause(ctx)
 			}
 			// This goes by HTTP, so that a message which is finished during a drain is acked too.
 			if err := c.api.Ack(c.work, c.Agent.ID, e); err != nil {

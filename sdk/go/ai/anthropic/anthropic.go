@@ -28,7 +28,7 @@ func Model(name string, options ...option.RequestOption) ai.Model {
 
 func (m *model) Complete(ctx context.Context, prompt string, schema map[string]any) (ai.Completion, error) {
 	reply, err := m.messages.New(ctx, anthropic.MessageNewParams{
-		Model: anthropic.Model(m.name), MaxTokens: maxTokens,
+		Model: m.name, MaxTokens: maxTokens,
 		Messages:     []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock(prompt))},
 		OutputConfig: anthropic.OutputConfigParam{Format: anthropic.JSONOutputFormatParam{Schema: schema}},
 	})
@@ -37,7 +37,7 @@ func (m *model) Complete(ctx context.Context, prompt string, schema map[string]a
 	} else if err != nil {
 		return ai.Completion{}, agent.Retryable(err)
 	}
-	completion := ai.Completion{Model: string(reply.Model), InputTokens: reply.Usage.InputTokens, OutputTokens: reply.Usage.OutputTokens}
+	completion := ai.Completion{Model: reply.Model, InputTokens: reply.Usage.InputTokens, OutputTokens: reply.Usage.OutputTokens}
 	for _, block := range reply.Content {
 		completion.Answer += block.Text
 	}

@@ -10,9 +10,10 @@ from typing import Any, TypeVar, cast
 from ._canon import action_hash, encode
 from ._client import Client, Problem, Unreachable
 from ._functions import F, Signature, in_thread
-from ._run import Run, current
+from ._run import Run, current, inside
 
 T = TypeVar("T")
+_SPENT = "an earlier run began it, and may or may not have finished"
 
 
 class NotAllowed(PermissionError):
@@ -80,11 +81,12 @@ class _Use:
     def recalled(self, step: dict[str, Any]) -> Any:
         return self.tool.signature.result.validate_json(encode(step["result"]))
 
-    async def _permit(self) -> str:
+    async def _permit(self, again: int = 0) -> str:
         """Returns the hash of the action that may run."""
         asked, expected = self.action | {"call_id": self.call_id}, action_hash(self.action)
+        key = f"{self.key}:{again}" if again else self.key
         try:
-            decision = await self.api.request("POST", "/v1/authorize", asked, key=self.key)
+            decision = await self.api.request("POST", "/v1/authorize", asked, key=key)
         except Unreachable:
             if self.tool.read_only and not self.tool.strict:
                 return expected
@@ -94,19 +96,24 @@ class _Use:
         if decision["action_hash"] != expected:
             raise self.refusal("the decision is for another action")
         if decision["decision"] == "require_approval":
-            return await self._await_approval(f"/v1/approvals/{decision['approval']['id']}")
+            if approved := await self._consume(f"/v1/approvals/{decision['approval']['id']}"):
+                return approved
+            if self.run and self.tool.read_only:
+                return await self._permit(again + 1)
+            raise self.refusal(_SPENT)
         if decision["decision"] != "allow":
             raise self.refusal(decision["reason"])
+        if self.run and not self.tool.read_only and not await self.run.begin(self.api, key):
+            raise self.refusal(_SPENT)
         return expected
 
-    async def _await_approval(self, path: str) -> str:
+    async def _consume(self, path: str) -> str | None:
+        """Waits for a yes and returns its hash, or None if an earlier run has spent it."""
         if self.run:
             self.run.make_room()
         approval = await self.api.wait(path, lambda a: a["status"] != "pending")
         if approval["status"] == "consumed":
-            raise self.refusal(
-                "an earlier run spent its approval, and may or may not have finished"
-            )
+            return None
         if approval["status"] != "approved":
             why = f"its approval is {approval['status']}: {approval.get('comment', '')}"
             raise self.refusal(why.removesuffix(": "))
@@ -151,14 +158,18 @@ def protect_tool(
             use = begin(*arguments, **named)
             if step := await use.before():
                 return use.recalled(step)
-            await use.after(result := await function(**use.arguments))
+            with inside(use.key):
+                result = await function(**use.arguments)
+            await use.after(result)
             return result
 
         def blocking(*arguments: object, **named: object) -> Any:
             use = begin(*arguments, **named)
             if step := _block(use.before()):
                 return use.recalled(step)
-            _block(use.after(result := function(**use.arguments)))
+            with inside(use.key):
+                result = function(**use.arguments)
+            _block(use.after(result))
             return result
 
         wrapper = awaiting if inspect.iscoroutinefunction(function) else blocking

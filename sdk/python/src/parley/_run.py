@@ -1,10 +1,13 @@
 """One attempt at a call, and what makes a later one skip what it has done."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote
+from uuid import uuid4
 
 from pydantic import BaseModel, Field
 
@@ -88,10 +91,10 @@ class Run:
         return f"/v1/calls/{self.info.call_id}"
 
     def key(self, kind: str, *content: object) -> str:
-        """Names an effect by what it is, and how often this run has asked for the same."""
+        """Names an effect by what it is, the step it is in, and how often it was asked there."""
         scope = self.info.call_id or self.event.cursor
         label = kind.encode("ascii", "replace").decode().strip()[:100]
-        name = f"{label}:{digest([scope, kind, content])[:32]}"
+        name = f"{label}:{digest([scope, _step.get(), kind, content])[:32]}"
         self.seen[name] += 1
         return f"{name}:{self.seen[name]}"
 
@@ -115,10 +118,38 @@ class Run:
         key = self.key(name)
         if step := await self.recall(self.api, key):
             return step["result"]
-        return await self.record(self.api, key, await work())
+        with inside(key):
+            result = await work()
+        return await self.record(self.api, key, result)
+
+    async def begin(self, api: Client, key: str) -> bool:
+        """Is true for only one run, as consuming an approval is."""
+        if self.info.call_id:
+            mine = uuid4().hex
+            return bool(await self.record(api, f"{key}:begun", mine) == mine)
+        # A handler has no steps.
+        path = "/v1/memory/agent/keys/" + quote(f"parley:begun:{key}", safe="")
+        try:
+            await api.request("PUT", path, {"value": self.event.cursor, "if_version": 0})
+        except Problem as problem:
+            if problem.code != "version_conflict":
+                raise
+            return False
+        return True
 
 
 current: ContextVar[Run] = ContextVar("parley_run")
+_step: ContextVar[str] = ContextVar("parley_step", default="")
+
+
+@contextmanager
+def inside(step: str) -> Iterator[None]:
+    """Counts effects apart from those outside, since a later run may skip the whole step."""
+    outer = _step.set(step)
+    try:
+        yield
+    finally:
+        _step.reset(outer)
 
 
 def this_run() -> Run:
