@@ -21,6 +21,7 @@ lint: $(GOLANGCI_LINT) linters lint-python
 	go mod tidy -diff
 	cd bench && go vet ./... && $(GOLANGCI_LINT) run && go mod tidy -diff
 	$(LINTERS)/shellcheck .ci/run scripts/*
+	$(LINTERS)/biome ci --error-on-warnings
 	PATH="$(LINTERS):$$PATH" actionlint
 	PARLEY_KEY=x PARLEY_ADMIN_TOKEN=x RABBITMQ_PASSWORD=x $(LINTERS)/docker-compose config --quiet
 
@@ -44,5 +45,5 @@ $(GOLANGCI_LINT):
 
 # mypy reads the types of httpx and pydantic.
 linters:
-	@scripts/conda-env $(dir $(LINTERS)) ruff=0.16.9 mypy=2.3.0 shellcheck=0.11.0 actionlint docker-compose=5.5.1 \
+	@scripts/conda-env $(dir $(LINTERS)) ruff=0.16.9 mypy=2.3.0 shellcheck=0.11.0 actionlint docker-compose=5.5.1 biome=2.4.10 \
 		'httpx>=0.27' 'pydantic>=2.7'
