@@ -165,3 +165,15 @@ func TestARerunAsksAgainForARead(t *testing.T) {
 	}
 	assert.Equal(t, "2", s.outcome(id).at("result"))
 }
+
+func TestStepsCannotShareAName(t *testing.T) {
+	s, a := serve(t), agent.New("payer")
+	agent.Skill(a, "twice", func(ctx context.Context, _ any) (int, error) {
+		_, failed := agent.Step(ctx, "pay", func(context.Context) (int, error) { return 0, errors.New("failed") })
+		_, retried := agent.Step(ctx, "pay", func(context.Context) (int, error) { return 1, nil })
+		_, repeated := agent.Step(ctx, "pay", func(context.Context) (int, error) { return 2, nil })
+		return 0, errors.Join(failed, retried, repeated)
+	})
+	s.host(a)
+	assert.Equal(t, "failed\nthere is a step \"pay\" already; give each a name of its own", s.outcome(s.admin().call("payer.twice", "null")).Get("error.message").Str)
+}

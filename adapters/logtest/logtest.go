@@ -281,6 +281,9 @@ func (s suite) reopen() {
 	s.append("a", 0, "0")
 	position := s.append("b", 0, "1", "2")
 	before := s.follow(event.Position{}, 3)
+	for i := range before {
+		before[i].Shared = nil // It is a cache, and not stored.
+	}
 
 	s.Log = s.Reopen()
 	assert.Equal(s.t, position, s.head())

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,7 +19,11 @@ import (
 	"github.com/parley/parley/sdk/go/internal/wire"
 )
 
-const fanOutWidth = 64
+const (
+	fanOutWidth = 64
+	// modelStepPrefix begins the steps of package ai, which are named for their prompts.
+	modelStepPrefix = "ai:"
+)
 
 var errOutside = errors.New("this needs the context that an agent gave to one of its functions")
 
@@ -46,6 +51,8 @@ type run struct {
 
 	mu   sync.Mutex
 	seen map[string]int
+	// steps has the key of each step that is under way or done.
+	steps sync.Map
 }
 
 type (
@@ -217,7 +224,7 @@ func Pause(ctx context.Context, question string, details any) (client.Approval, 
 }
 
 // Step does some work and records its result, or returns what an earlier run recorded. The name
-// tells it from the function's other steps, and work must use the context that it is given.
+// must differ from those of the steps beside it, and work must use the context that it is given.
 // An error is not recorded. Outside a call it just does the work.
 func Step[T any](ctx context.Context, name string, work func(context.Context) (T, error)) (T, error) {
 	r, outside := callOf(ctx)
@@ -228,7 +235,18 @@ func Step[T any](ctx context.Context, name string, work func(context.Context) (T
 	if err != nil {
 		return *new(T), err
 	}
-	return recorded(ctx, r, key, work)
+	// Steps of one name could get each other's results in a later run. That is harmless only if the name says all that is asked.
+	if !strings.HasPrefix(name, modelStepPrefix) {
+		key = key[:strings.LastIndex(key, ":")]
+	}
+	if _, taken := r.steps.LoadOrStore(key, nil); taken {
+		return *new(T), fmt.Errorf("there is a step %q already; give each a name of its own", name)
+	}
+	result, err := recorded(ctx, r, key, work)
+	if err != nil {
+		r.steps.Delete(key)
+	}
+	return result, err
 }
 
 func recorded[T any](ctx context.Context, r *run, key string, work func(context.Context) (T, error)) (result T, err error) {

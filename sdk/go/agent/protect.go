@@ -102,8 +102,10 @@ func (g *guarded[P]) permit(ctx context.Context, r *run, key string, action clie
 	if err == nil && (decision.Decision != "allow" || decision.Risk == "high" || decision.Risk == "critical") {
 		g.strict.Store(true)
 	}
+	// An earlier attempt may have been told no.
+	harmless := g.ReadOnly && !g.HighRisk && !g.strict.Load() && InfoOf(ctx).Attempt <= 1
 	switch {
-	case errors.Is(err, client.ErrUnreachable) && g.ReadOnly && !g.HighRisk && !g.strict.Load():
+	case errors.Is(err, client.ErrUnreachable) && harmless:
 		return parameters, nil
 	case err != nil:
 		return parameters, err

@@ -75,3 +75,16 @@ def test_a_read_is_asked_for_again(serving):
         assert (await call)["result"] == 2
 
     serving(app, scenario)
+
+
+def test_steps_cannot_share_a_name(serving):
+    app = Agent("bot")
+
+    @app.skill()
+    async def twice():
+        return [await app.step("pay", lambda: 1), await app.step("pay", lambda: 2)]
+
+    async def scenario(admin):
+        assert "a name of its own" in (await admin.call("bot.twice"))["error"]["message"]
+
+    serving(app, scenario)

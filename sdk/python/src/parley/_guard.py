@@ -88,7 +88,9 @@ class _Use:
         try:
             decision = await self.api.request("POST", "/v1/authorize", asked, key=key)
         except Unreachable:
-            if self.tool.read_only and not self.tool.strict:
+            # An earlier attempt may have been told no.
+            rerun = self.run and self.run.info.attempt > 1
+            if self.tool.read_only and not self.tool.strict and not rerun:
                 return expected
             raise
         if decision["decision"] != "allow" or decision["risk"] in ("high", "critical"):

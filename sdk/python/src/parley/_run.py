@@ -83,6 +83,8 @@ class Run:
     # Lets another call begin, or functions that wait for their children could leave those no room.
     make_room: Callable[[], None] = lambda: None
     seen: Counter[str] = field(default_factory=Counter)
+    # The key of each step that is under way or done.
+    steps: set[str] = field(default_factory=set)
 
     @property
     def path(self) -> str:
@@ -116,10 +118,21 @@ class Run:
         if not self.info.call_id:
             return await work()
         key = self.key(name)
-        if step := await self.recall(self.api, key):
-            return step["result"]
-        with inside(key):
-            result = await work()
+        # Steps of one name could get each other's results in a later run.
+        # That is harmless only for a model's, which are named for their prompts.
+        if not name.startswith("ai:"):
+            key = key.rpartition(":")[0]
+        if key in self.steps:
+            raise ValueError(f"there is a step {name!r} already; give each a name of its own")
+        self.steps.add(key)
+        try:
+            if step := await self.recall(self.api, key):
+                return step["result"]
+            with inside(key):
+                result = await work()
+        except BaseException:
+            self.steps.discard(key)
+            raise
         return await self.record(self.api, key, result)
 
     async def begin(self, api: Client, key: str) -> bool:
