@@ -196,7 +196,7 @@ func TestApprovingInTheConsoleRunsTheBlockedTool(t *testing.T) {
 	b.fill("[name=cents]", "500")
 	b.fill("[name=memo]", markup+"\u202egpj.exe\u200b")
 	b.await(`!document.querySelector("main form:has([name=memo]) button").click()`)
-	b.see("bot.pay", "running")
+	b.see("bot.pay", "running", "A person’s answer")
 	callPage := b.eval("location")
 
 	b.open(s.key("approver").consoleLink())
@@ -281,6 +281,10 @@ func TestAnAdminRunsTheMeshFromTheConsole(t *testing.T) {
 
 	b.press("Audit")
 	b.see("Agent unfrozen", "Covers")
+	b.fill("[name=contains]", "the oven is cold")
+	b.press("Search")
+	b.await(`document.querySelectorAll("tbody tr").length === 1`)
+	b.see("Call interrupted")
 	// The download is caught, so that it stays out of the user's folder.
 	b.eval(`URL.createObjectURL = blob => (window.saved = blob, ""), HTMLAnchorElement.prototype.click = () => {}`)
 	b.press("Download")

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"context"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -87,4 +88,21 @@ func TestHistoryComesInPages(t *testing.T) {
 	page = s.get("/v1/events?type=parley.agent.*&limit=1&after=" + page.Get("next").Str)
 	assert.Equal(t, `["parley.agent.registered.v1"]`, page.at("items.#.type"))
 	assert.Empty(t, page.at("next"))
+	assert.Equal(t, `["parley.agent.registered.v1","parley.agent.arrived.v1"]`, s.get("/v1/events?type=parley.agent.*&newest=true").at("items.#.type"))
+	assert.Equal(t, `[]`, s.get("/v1/events?type=parley.zebra.*").at("items"))
+}
+
+func TestHistoryIsSearchedByText(t *testing.T) {
+	s := serve(t)
+	s.agent("bob")
+	for _, payload := range []string{`"order 4711"`, `"order 47"`, `"a \"Käse\" at 100%"`} {
+		s.ok("POST /v1/messages", `{"to":"bob","payload":`+payload+`}`)
+	}
+	for text, want := range map[string]string{
+		"order 47": `["order 4711","order 47"]`, "4711\"": `[]`, "ORDER": `[]`, `"Käse" at 100%`: `["a \"Käse\" at 100%"]`,
+	} {
+		assert.Equal(t, want, s.get("/v1/events?type=parley.message.*&contains="+url.QueryEscape(text)).at("items.#.data"), text)
+	}
+	assert.Equal(t, `[]`, s.agent("eve").ok("GET /v1/events?contains=order", "").at("items"))
+	s.do("GET /v1/events?contains=%ff", "").refused(400, "invalid_utf8", "contains")
 }

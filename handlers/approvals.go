@@ -199,7 +199,7 @@ func (a *App) inherited(ctx context.Context, reader access.Principal, asked appr
 }
 
 // Approvals lists approvals, newest first. An agent without a reading role sees its own.
-func (a *App) Approvals(ctx context.Context, by Caller, status string, paging Paging) (Page[approval.Approval], error) {
+func (a *App) Approvals(ctx context.Context, by Caller, filter projections.ApprovalFilter, paging Paging) (Page[approval.Approval], error) {
 	if err := cmp.Or(by.NeedAgentOr(access.ReadApprovals), a.settle(ctx)); err != nil {
 		return Page[approval.Approval]{}, err
 	}
@@ -207,6 +207,6 @@ func (a *App) Approvals(ctx context.Context, by Caller, status string, paging Pa
 	if !by.Can(access.ReadApprovals) {
 		agent, _ = by.Actor.Agent()
 	}
-	approvals, err := a.views.Approvals(ctx, status, agent, paging.After, paging.Limit)
+	approvals, err := a.views.Approvals(ctx, filter, agent, paging.After, paging.Limit)
 	return pageOf(approvals, func(state approval.Approval) string { return state.ID }), err
 }

@@ -13,8 +13,7 @@ import (
 )
 
 // approvalsView lists approvals; that of an action has a due while it is live. It also holds
-// each pause until both its call
-// and its approval are done with it; one is due while the two disagree.
+// each pause until both its call and its approval are done with it; one is due while the two disagree.
 var approvalsView = view{
 	name:    "approvals",
 	version: 1,
@@ -105,12 +104,19 @@ func changePause(tx *transaction, id, assignment string, value any) error {
 	return tx.exec(`DELETE FROM pauses WHERE id = ? AND NOT waiting AND status NOT IN ('', 'pending')`, id)
 }
 
-// Approvals returns approvals, newest first. An empty status or agent matches all.
-func (v *Views) Approvals(ctx context.Context, status, agent, after string, limit int) (Part[approval.Approval], error) {
-	if status == "" {
-		return newest[approval.Approval](ctx, v, "approval_rows", after, limit, `? IN ('', agent)`, agent)
+// ApprovalFilter selects approvals. Its zero value selects all.
+type ApprovalFilter struct {
+	Status string `query:"status" enum:"pending,approved,rejected,expired,withdrawn,consumed"`
+	Call   string `query:"call" doc:"Only those that were asked for within this call."`
+}
+
+// Approvals returns approvals, newest first. An empty agent matches all.
+func (v *Views) Approvals(ctx context.Context, f ApprovalFilter, agent, after string, limit int) (Part[approval.Approval], error) {
+	condition, args := `? IN ('', agent) AND ? IN ('', call)`, []any{agent, f.Call}
+	if f.Status != "" {
+		condition, args = condition+` AND status = ?`, append(args, f.Status)
 	}
-	return newest[approval.Approval](ctx, v, "approval_rows", after, limit, `? IN ('', agent) AND status = ?`, agent, status)
+	return newest[approval.Approval](ctx, v, "approval_rows", after, limit, condition, args...)
 }
 
 // PendingActions counts an agent's actions that wait for an answer.

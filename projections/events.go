@@ -7,7 +7,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/mesh"
 )
 
@@ -78,6 +80,8 @@ type Filter struct {
 	Type           string
 	Stream         event.Stream
 	SkipHeartbeats bool
+	// Contains is text that the event must have somewhere.
+	Contains string
 	// Backwards gives the events before the seq, or with 0 the last, newest first.
 	Backwards bool
 	// Reader, if set, keeps only what that agent sent or received.
@@ -86,18 +90,12 @@ type Filter struct {
 
 // History returns the events after a seq, oldest first.
 func (v *Views) History(ctx context.Context, filter Filter, after int64, limit int) (Part[Entry], error) {
-	query, args := `SELECT seq, stream, revision, body FROM event_rows e WHERE seq > ?`, []any{after}
-	order := ` ORDER BY seq`
+	conditions, order, args := `seq > ?`, ` ORDER BY seq`, []any{after}
 	if filter.Backwards {
-		query, args, order = strings.Replace(query, ">", "<", 1), []any{cmp.Or(after, math.MaxInt64)}, order+` DESC`
+		conditions, order, args = `seq < ?`, ` ORDER BY seq DESC`, []any{cmp.Or(after, math.MaxInt64)}
 	}
 	where := func(condition string, values ...any) {
-		query, args = query+" AND "+condition, append(args, values...)
-	}
-	if prefix, isPrefix := strings.CutSuffix(filter.Type, "*"); isPrefix {
-		where(`instr(type, ?) = 1`, prefix)
-	} else if filter.Type != "" {
-		where(`type = ?`, filter.Type)
+		conditions, args = conditions+" AND "+condition, append(args, values...)
 	}
 	if filter.Stream != "" {
 		// The + keeps SQLite from sorting a whole stream for each page.
@@ -109,8 +107,34 @@ func (v *Views) History(ctx context.Context, filter Filter, after int64, limit i
 	if filter.Reader != "" {
 		where(sentOrReceivedBy, filter.Reader, filter.Reader)
 	}
-	return entries(ctx, v.searches, limit, query+order, args...)
+	if filter.Contains != "" {
+		// JSON escapes quotation marks and control characters, so the text is looked for as it would be stored.
+		quoted, err := codec.Encode(filter.Contains)
+		if err != nil {
+			return Part[Entry]{}, fault.InvalidUTF8.At("contains", "is not valid UTF-8")
+		}
+		where(`instr(body, ?)`, quoted[1:len(quoted)-1])
+	}
+	switch prefix, isPrefix := strings.CutSuffix(filter.Type, "*"); {
+	case isPrefix && strings.HasPrefix(prefix, event.ReservedPrefix):
+		// Parley's own types are few, so each gives a page by the index and only those are sorted.
+		conditions = `seq IN (SELECT found.seq FROM (` + typesBeginning + `) types, event_rows found WHERE found.seq IN (
+			SELECT seq FROM event_rows e WHERE type = types.name AND ` + conditions + order + ` LIMIT +?))`
+		args = append(append([]any{prefix}, args...), limit+1)
+	case isPrefix:
+		where(`instr(type, ?) = 1`, prefix)
+	case filter.Type != "":
+		where(`type = ?`, filter.Type)
+	}
+	return entries(ctx, v.searches, limit, `SELECT seq, stream, revision, body FROM event_rows e WHERE `+conditions+order, args...)
 }
+
+// typesBeginning hops along the index from each type with the prefix ?1 to the next.
+const typesBeginning = `
+	WITH RECURSIVE hops (name) AS (
+		SELECT min(type) FROM event_rows WHERE type >= ?1
+		UNION ALL SELECT (SELECT min(type) FROM event_rows WHERE type > name) FROM hops WHERE instr(name, ?1) = 1)
+	SELECT name FROM hops WHERE instr(name, ?1) = 1`
 
 // Newest returns the events of those types, newest first, from before a seq.
 func (v *Views) Newest(ctx context.Context, types []string, before int64, limit int) (Part[Entry], error) {

@@ -16,6 +16,7 @@ import (
 	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/trigger"
 	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/projections"
 )
 
 const (
@@ -33,7 +34,7 @@ var statuses = map[string]string{
 
 func (e edge) approvalRoutes() {
 	list(e, "/v1/approvals", func(r request, paging handlers.Paging) (handlers.Page[approval.Approval], error) {
-		return e.app.Approvals(r.Context(), r.By, approval.StatusPending, paging)
+		return e.app.Approvals(r.Context(), r.By, projections.ApprovalFilter{Status: approval.StatusPending}, paging)
 	}, func(a approval.Approval) any { return approvalRow(a) })
 	e.route(http.MethodGet, "/v1/approvals/{id}", e.poll)
 	e.route(http.MethodPost, "/v1/approvals/{id}/consume", e.consume)

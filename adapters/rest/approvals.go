@@ -6,10 +6,11 @@ import (
 	"github.com/parley/parley/domain/approval"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/projections"
 )
 
 type approvalQuery struct {
-	Status string `query:"status" enum:"pending,approved,rejected,expired,withdrawn,consumed"`
+	projections.ApprovalFilter
 	Paged
 }
 
@@ -28,7 +29,7 @@ func (s *Server) approvalRoutes() {
 		})
 	route(s, operation("GET /v1/approvals", "listApprovals", "List approvals"),
 		func(ctx context.Context, r request, p *approvalQuery) (handlers.Page[approval.Approval], error) {
-			return s.app.Approvals(ctx, r.by, p.Status, p.paging())
+			return s.app.Approvals(ctx, r.by, p.ApprovalFilter, p.paging())
 		})
 	route(s, operation("GET /v1/approvals/{id}", "getApproval", "Read an approval, or wait for its answer"),
 		func(ctx context.Context, r request, p *waitingByID) (approval.Approval, error) {

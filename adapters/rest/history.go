@@ -14,6 +14,7 @@ import (
 type historyQuery struct {
 	Type        string `query:"type" doc:"An event type, or the start of one followed by *."`
 	Stream      string `query:"stream" doc:"A parleystream."`
+	Contains    string `query:"contains" maxLength:"200" doc:"Text that the event has somewhere, in the same case."`
 	Heartbeats  bool   `query:"heartbeats" default:"true" doc:"false leaves heartbeats out."`
 	After       string `query:"after" doc:"A cursor, or start. Without one, a page begins at the start and a stream at the present."`
 	Newest      bool   `query:"newest" doc:"true makes pages go back from the present."`
@@ -29,7 +30,7 @@ type eventPath struct {
 type EventPage handlers.Page[codec.Raw]
 
 func (p *historyQuery) filter() projections.Filter {
-	return projections.Filter{Type: p.Type, Stream: event.Stream(p.Stream), SkipHeartbeats: !p.Heartbeats}
+	return projections.Filter{Type: p.Type, Stream: event.Stream(p.Stream), Contains: p.Contains, SkipHeartbeats: !p.Heartbeats}
 }
 
 func (s *Server) historyRoutes() {

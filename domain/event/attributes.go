@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	// reservedPrefix begins the types of Parley's own events.
-	reservedPrefix = "parley."
+	// ReservedPrefix begins the types of Parley's own events.
+	// ReservedPrefix begins the types that only Parley may use.
+	ReservedPrefix = "parley."
 	// maxShortBytes is what AMQP 0-9-1 allows for a message id, type, content
 	// type or correlation id. RabbitMQ closes the connection over a longer one.
 	maxShortBytes = 255

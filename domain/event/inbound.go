@@ -139,8 +139,8 @@ func (e *Envelope) validate() error {
 		}
 	}
 	switch hasData := e.Data != nil && e.Data.Kind() != 'n'; {
-	case strings.HasPrefix(strings.ToLower(e.Type), reservedPrefix):
-		return fault.ReservedType.At("type", "types that begin with %q are Parley's own", reservedPrefix)
+	case strings.HasPrefix(strings.ToLower(e.Type), ReservedPrefix):
+		return fault.ReservedType.At("type", "types that begin with %q are Parley's own", ReservedPrefix)
 	case e.Data != nil && e.DataBase64 != nil:
 		return invalid("data_base64", "give data or data_base64, not both")
 	case hasData && !isJSON(e.ContentType) && e.Data.Kind() != '"':

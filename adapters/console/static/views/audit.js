@@ -84,7 +84,7 @@ function checkpoint([latest, key]) {
 }
 
 export function audit(query) {
-  const { type = "", after, paused = "" } = query;
+  const { type = "", contains = "", after, paused = "" } = query;
   const cursor = (e) => `${e.parleystream}@${e.parleyrevision}`;
   const cells = {
     Event: (e) => link(url`/audit/${cursor(e)}`, title(e.type)),
@@ -93,10 +93,10 @@ export function audit(query) {
     About: (e) => e.subject && h("span.id", e.subject),
   };
   const list = ({ items, next }) => [
-    table(items, cells, empty("No event matches. A type can end in *, as in parley.approval.*")),
+    table(items, cells, empty("No event matches. Capitals count, and a type can end in *, as in parley.approval.*")),
     pager(query, next),
   ];
-  const load = () => get(url`/v1/events?newest=true&heartbeats=false&limit=15&type=${type}&after=${after}`);
+  const load = () => get(url`/v1/events?newest=true&heartbeats=false&limit=25&type=${type}&contains=${contains}&after=${after}`);
   const date = (name) => input(name, { type: "date" });
   return page(
     "Audit",
@@ -107,6 +107,7 @@ export function audit(query) {
         "div.toolbar",
         tabs("paused", paused, { "": "Live", yes: "Paused" }),
         filters(
+          field("Containing", input("contains", { value: contains, placeholder: "a name or an order number", maxlength: 200 })),
           field("Type", input("type", { value: type, placeholder: "all", list: "kinds" })),
           h(
             "datalist",
@@ -121,7 +122,7 @@ export function audit(query) {
           button("Trace"),
         ),
       ),
-      live(load, list, { once: Boolean(paused || after) }),
+      live(load, list, { once: Boolean(paused || after || contains) }),
     ),
     h(
       "div.split.even",

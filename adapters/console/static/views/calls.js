@@ -54,7 +54,7 @@ function timeline(tree, chosen) {
   return h("div.timeline", tree.map(row));
 }
 
-function details([c, retries]) {
+function details([c, retries, asked]) {
   const open = !c.ended_at;
   const note = (n) => h("div", n.message, n.progress !== undefined && ` ${n.progress}%`, " ", h("small", clock(n.time)));
   const retry = ({ data }) => h("div", `Attempt ${data.attempt}: `, data.error.message);
@@ -64,7 +64,7 @@ function details([c, retries]) {
       Agent: agentLink(c.agent_id),
       Caller: actor(c.caller),
       Began: clock(c.created_at),
-      "Waiting for": c.approval_id && link(url`/approvals/${c.approval_id}`, "A person’s answer"),
+      "Waiting for": asked.length > 0 && asked.map((a) => h("div", link(url`/approvals/${a.id}`, "A person’s answer"))),
       Input: "input" in c && value(c.input),
       Result: "result" in c && value(c.result),
       Error: c.error?.message,
@@ -82,10 +82,11 @@ function details([c, retries]) {
 
 async function loadCall(id) {
   const c = await get(url`/v1/calls/${id}`);
-  if (c.attempt === 1 && !c.retry_at) return [c, []];
+  const asked = c.ended_at ? [] : (await get(url`/v1/approvals?status=pending&call=${id}`)).items;
+  if (c.attempt === 1 && !c.retry_at) return [c, [], asked];
   const stream = `${viewer.mesh}.calls-${id.split(".")[0]}`;
   const { items } = await get(url`/v1/events?type=parley.call.interrupted.v1&limit=1000&stream=${stream}`);
-  return [c, items.filter((e) => e.subject === id)];
+  return [c, items.filter((e) => e.subject === id), asked];
 }
 
 export function call(query, id) {
