@@ -38,7 +38,7 @@ func browse(t *testing.T) tab {
 	require.NoError(t, err)
 
 	allocator, release := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.StartTimeout(patience), chromedp.WindowSize(1280, 800),
+		chromedp.ExecPath(path), chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.DisableGPU, chromedp.StartTimeout(patience), chromedp.WindowSize(1280, 800),
 		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
 	ctx, closeTab := chromedp.NewContext(allocator)
@@ -230,9 +230,12 @@ func TestAnEditInTheConsoleChangesOnlyWhatWasTyped(t *testing.T) {
 	b.press("Approvals")
 	b.press("bank")
 	b.press("Edit")
+	b.fill("textarea", "2,50")
+	b.press("Approve with my changes")
+	b.see("cents must be a number")
 	b.fill("textarea", "250")
 	b.press("Approve with my changes")
-	b.see("Approved.", "The agent first asked for")
+	b.see("Approved.", "The agent first asked for", "Answered by")
 	assert.JSONEq(t, `{"cents":250,"memo":"a\r\n\u202eb"}`, s.get("/v1/approvals/"+edited.id).at("action.parameters"))
 
 	rejected := bot.ask(refund)
@@ -240,6 +243,38 @@ func TestAnEditInTheConsoleChangesOnlyWhatWasTyped(t *testing.T) {
 	b.fill("[name=comment]", "not this one")
 	b.press("Reject")
 	b.see("Rejected.", "not this one")
+}
+
+func TestATabNeverAnswersAsSomeoneItDoesNotShow(t *testing.T) {
+	s := serve(t)
+	b, asked := browse(t), s.agent("bot").ask(`"tool":"bank","action":"pay","parameters":{"memo":"a\r\n\tb ❤️ 👨‍👩‍👧"}`)
+	b.open(s.key("approver").consoleLink())
+	b.press("Approvals")
+	b.press("bank")
+	b.see("memo")
+	assert.Equal(t, "0", b.count("mark"), "line ends, tabs and emoji hide nothing")
+	// What another tab would do, and a click before this one has noticed.
+	b.eval(fmt.Sprintf(`(button => fetch("/v1/session", {method: "POST", body: %q}).then(() => button.click()))(document.querySelector(".primary"))`,
+		`{"token":"`+s.token+`"}`))
+	b.await(`document.querySelector(".viewer").innerText.includes("admin")`)
+	assert.Equal(t, "pending", s.get("/v1/approvals/"+asked.id).Get("status").Str)
+}
+
+func TestFocusStaysInItsRowWhenAListMoves(t *testing.T) {
+	s := serve(t)
+	b := browse(t)
+	s.agent("bot", declares("work"))
+	trigger := s.ok("POST /v1/triggers", `{"source":"bearer","target":"bot.work"}`).Get("id").Str
+	s.ok("POST /v1/triggers/"+trigger+"/test", "")
+	b.open(s.admin().consoleLink())
+	b.see("Overview")
+	b.show("triggers/" + trigger)
+	b.see("Call queued")
+	const row = `document.activeElement.closest("tr").querySelector("a").href + document.activeElement.tagName`
+	focused := b.eval(`document.querySelector("tbody button").focus(), ` + row)
+	s.ok("POST /v1/triggers/"+trigger+"/test", "")
+	b.await(`document.querySelectorAll("tbody tr").length === 2`)
+	assert.Equal(t, focused, b.eval(row))
 }
 
 func TestAnAdminRunsTheMeshFromTheConsole(t *testing.T) {

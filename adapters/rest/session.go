@@ -16,7 +16,11 @@ import (
 	"github.com/parley/parley/handlers"
 )
 
-const maxSignInBytes = 8 << 10
+const (
+	maxSignInBytes = 8 << 10
+	// viewerHeader is whom a tab shows as signed in. Tabs share the cookie, so it may since be another's.
+	viewerHeader = "Parley-Viewer"
+)
 
 var sameOrigin http.CrossOriginProtection
 
@@ -58,7 +62,11 @@ func (s *Server) principal(r *http.Request) (access.Principal, error) {
 	if err := checkOrigin(r); err != nil {
 		return access.Principal{}, err
 	}
-	return s.app.AuthenticateSession(r.Context(), session.Value)
+	by, err := s.app.AuthenticateSession(r.Context(), session.Value)
+	if shown := r.Header.Get(viewerHeader); err == nil && shown != "" && shown != string(by.Actor) {
+		return access.Principal{}, fault.Unauthenticated.At(viewerHeader, "someone else has signed in to this browser since")
+	}
+	return by, err
 }
 
 func (s *Server) sessionRoutes() {

@@ -6,14 +6,15 @@ export const url = (parts, ...values) => String.raw({ raw: parts }, ...values.ma
 export async function send(method, path, body) {
   let response;
   try {
-    response = await fetch(`.${path}`, { method, body: body && stringify(body) });
+    response = await fetch(`.${path}`, { method, body: body && stringify(body), headers: { "Parley-Viewer": viewer.actor } });
   } catch {
     throw new Error("Parley cannot be reached. Check your connection, and that the server is running.");
   }
   if (response.ok || path === "/readyz") return response;
   const problem = await response.json().catch(() => ({}));
   if (response.status === 401 && path !== "/v1/session") dispatchEvent(new Event("signedout"));
-  throw new Error(problem.detail ?? `The server answered ${response.status}.`);
+  // A person has typed no field called id.
+  throw new Error(problem.detail?.replace(/^(id|cursor): /, "") ?? `The server answered ${response.status}.`);
 }
 
 export const request = async (method, path, body) => parse(await (await send(method, path, body)).text());
@@ -22,7 +23,10 @@ export const post = (path, body) => request("POST", path, body);
 
 /** Who is signed in. The server decides what they may do; this only hides what would be refused. */
 export const viewer = {
+  actor: "",
   role: "",
+  /** The names of keys by id, for a viewer who may list them. */
+  keys: new Map(),
   is(...roles) {
     return this.role === "admin" || roles.includes(this.role);
   },

@@ -75,16 +75,24 @@ function signIn(error) {
   );
 }
 
-async function show() {
+async function identify() {
+  viewer.actor = "";
+  Object.assign(viewer, { role: "" }, await get("/v1/session"));
+  const keys = viewer.is("auditor") ? (await get("/v1/keys?limit=1000")).items : [];
+  viewer.keys = new Map(keys.map((key) => [key.id, key.name]));
+}
+
+/** excuse is what the sign-in page says if there turns out to be no session. */
+async function show(excuse) {
   const code = location.hash.match(/^#code=(.*)/)?.[1];
   try {
     if (code) {
       history.replaceState(null, "", "#/");
       await post("/v1/session", { code });
     }
-    if (code || !viewer.actor) Object.assign(viewer, { role: "" }, await get("/v1/session"));
+    if (code || !viewer.actor) await identify();
   } catch (error) {
-    return signIn(code && error);
+    return signIn(code ? error : excuse);
   }
   const [path, search] = location.hash.slice(1).split("?");
   const [, name = "", id] = path.split("/");
@@ -99,6 +107,10 @@ async function show() {
   main.focus({ preventScroll: true });
 }
 
-addEventListener("hashchange", show);
-addEventListener("signedout", () => viewer.actor && signIn(new Error("You were signed out. Sign in again.")));
+addEventListener("hashchange", () => show());
+addEventListener("signedout", () => {
+  if (!viewer.actor) return;
+  viewer.actor = "";
+  show(new Error("You were signed out. Sign in again."));
+});
 show();

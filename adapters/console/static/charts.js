@@ -19,7 +19,7 @@ export function chart(title, points) {
     h(
       "div.bars",
       { role: "img", "aria-label": title },
-      points.map((point) => [h("span", point[0]), mark("width", most, point)]),
+      points.map((point) => [h("span", point[0]), mark("width", most, point), h("span.quiet", count(point[1]))]),
     );
   const columns = () => [
     h(

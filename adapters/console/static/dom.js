@@ -1,11 +1,14 @@
 // All text enters the page through here, as text nodes.
 
-const HIDDEN = /((?!\n)[\p{C}\p{Default_Ignorable_Code_Point}\u2800]|[^\S \n])/u;
+const HIDDEN = /(?![\n\t]|\r\n)[\p{C}\p{Default_Ignorable_Code_Point}\u2800]|(?!\r\n)[^\S \n\t]/u;
+// An emoji is matched first, since its joiners and selectors hide nothing.
+const PIECES = new RegExp(`(\\p{RGI_Emoji})|(${HIDDEN.source})`, "v");
 
 /** Shows each character that cannot be seen, or that reorders others, by its code. */
 function visible(text) {
-  return text.split(HIDDEN).map((part, index) => {
-    if (index % 2 === 0) return part;
+  if (!HIDDEN.test(text)) return text;
+  return text.split(PIECES).flatMap((part, index) => {
+    if (!part || index % 3 < 2) return part ?? [];
     const code = part.codePointAt(0).toString(16).toUpperCase().padStart(4, "0");
     return h("mark", { title: "A hidden character" }, `U+${code}`);
   });

@@ -9,25 +9,29 @@ export const problem = (error) => h("p.problem", { role: "alert" }, error.messag
 /** Has everything on the page load again now. */
 export const refresh = () => dispatchEvent(new Event(REFRESH));
 
-const focusable = (element) => [...element.querySelectorAll("a, button, input, select, textarea, summary")];
+/** Tells a control from its twins in other rows by the first link of its own. */
+function identity(control) {
+  const name = control.getAttribute("href") ?? control.getAttribute("name") ?? control.textContent;
+  return `${control.closest("tr")?.querySelector("a")?.href} ${control.tagName} ${name}`;
+}
 
 function redraw(element, content) {
-  const focused = focusable(element).indexOf(document.activeElement);
-  const href = document.activeElement.getAttribute("href");
+  const focused = element.contains(document.activeElement) && identity(document.activeElement);
   fill(element, content);
-  if (focused < 0) return;
-  const controls = focusable(element);
-  const same = href ? controls.find((control) => control.getAttribute("href") === href) : controls[focused];
-  same?.focus({ preventScroll: true });
+  if (!focused) return;
+  const controls = [...element.querySelectorAll("a, button, input, select, textarea, summary")];
+  (controls.find((control) => identity(control) === focused) ?? element).focus({ preventScroll: true });
 }
+
+const isShown = (error) => [...document.querySelectorAll("[role=alert]")].some((alert) => alert.textContent === error.message);
 
 /**
  * Shows what load gives, and keeps it current while it is on the page. It is drawn again only
  * when it has changed, so a form in it keeps what was typed. An error stands above the last good data.
  */
 export function live(load, render, { once = false } = {}) {
-  const trouble = h("div");
-  const content = h("div.stack", h("p.quiet", "Loading…"));
+  const trouble = h("div.trouble");
+  const content = h("div.stack", { tabindex: -1 }, h("p.quiet", "Loading…"));
   const element = h("div", { "aria-busy": "true" }, trouble, content);
   let shown;
   let timer;
@@ -45,11 +49,13 @@ export function live(load, render, { once = false } = {}) {
         shown = stringify(data);
       }
       fill(trouble);
+      content.classList.remove("stale");
       if (once) return;
     } catch (error) {
       if (mine !== latest) return;
       if (shown === undefined) fill(content);
-      if (trouble.textContent !== error.message) fill(trouble, problem(error));
+      content.classList.add("stale");
+      if (!isShown(error)) fill(trouble, problem(error));
     } finally {
       element.removeAttribute("aria-busy");
     }

@@ -1,6 +1,6 @@
 // The pieces that views are made of.
 
-import { url } from "./api.js";
+import { url, viewer } from "./api.js";
 import { fill, h } from "./dom.js";
 import { isObject, stringify } from "./json.js";
 import { problem, refresh } from "./live.js";
@@ -46,7 +46,7 @@ export const agentLink = (id) => link(url`/agents/${id}`, id);
 export function actor(name) {
   const [kind, id] = name.split(/:(.*)/);
   if (kind === "agent") return agentLink(id);
-  return kind === "trigger" ? link(url`/triggers/${id}`, "a trigger") : h("span.id", name);
+  return kind === "trigger" ? link(url`/triggers/${id}`, "a trigger") : (viewer.keys.get(id) ?? h("span.id", name));
 }
 
 export function page(title, lead, ...content) {
@@ -164,6 +164,7 @@ export function action(label, run, question) {
     if (question && !confirm(question)) return;
     await run();
     refresh();
+    return h("small", "Done.");
   }
   return form("row", submit, button(label));
 }

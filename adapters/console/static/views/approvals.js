@@ -7,6 +7,7 @@ import {
   badge,
   button,
   card,
+  clock,
   empty,
   facts,
   field,
@@ -49,7 +50,7 @@ export function approvals(query) {
     Asked: (a) => when(a.requested_at),
     Expires: (a) => a.status === "pending" && when(a.expires_at),
   };
-  const none = empty("Nothing is waiting for you. When an agent needs a yes, it shows here by itself.");
+  const none = empty(show ? "No agent has asked yet." : "Nothing is waiting for you. When an agent needs a yes, it shows here by itself.");
   return page(
     "Approvals",
     "",
@@ -72,13 +73,19 @@ const actionFacts = (action) =>
     With: value(action.parameters),
   });
 
+const NUMBER = /^\s*-?\d+(\.\d+)?([eE][-+]?\d+)?\s*$/;
+
 /** Has a field for each parameter. One that is not touched is sent back as it came, hidden characters and all. */
 function editor(parameters) {
   const members = Object.entries(parameters).map(([name, original]) => {
     const isText = typeof original === "string";
-    const control = textarea("", isText ? original : stringify(original), { rows: 1 });
+    const text = isText ? original : stringify(original);
+    const control = textarea("", text, { rows: Math.min(8, text.split("\n").length + Math.floor(text.length / 60)) });
     const shown = control.value;
-    const changed = () => (isText ? control.value : typed(name, control.value));
+    const changed = () => {
+      if (!isText && NUMBER.test(text) && !NUMBER.test(control.value)) throw new Error(`${name} must be a number, such as 2500 or 25.5.`);
+      return isText ? control.value : typed(name, control.value);
+    };
     return { name, control, read: () => (control.value === shown ? original : changed()) };
   });
   return {
@@ -105,8 +112,10 @@ function answerForm(a) {
             Object.keys(a.action.parameters).length > 0 &&
             button("Edit", { type: "button", onclick: () => offer(editor(a.action.parameters)) }),
         ];
-    fill(controls, edits?.fields, h("div.row.answers", buttons));
-    controls.querySelector("textarea")?.focus();
+    const unchanged = edits && a.action.resource && h("p.quiet", `It will still be on ${a.action.resource}.`);
+    fill(controls, edits?.fields, unchanged, h("div.row.answers", buttons));
+    controls.parentElement?.querySelector(".outcome").replaceChildren();
+    controls.querySelector("textarea, button[type=button]")?.focus();
   }
   offer();
   // Enter in the comment would press the first button, which approves.
@@ -114,7 +123,7 @@ function answerForm(a) {
   return form("stack", submit, field("Comment, for the agent and the record", comment), controls);
 }
 
-function request(a) {
+function request([a, answerer]) {
   const pending = a.status === "pending";
   const what = h("div.exact", a.action ? actionFacts(a.action) : "details" in a && value(a.details));
   return [
@@ -130,11 +139,20 @@ function request(a) {
       "Began with": ORIGINS[a.trust],
       "Needs the group": a.approver_groups?.join(" and "),
       Expires: pending && when(a.expires_at),
+      "Answered by": answerer && [answerer, ", ", clock(a.decided_at)],
       Comment: a.comment,
       Fingerprint: a.action_hash && h("span.id", a.action_hash),
     }),
     pending ? viewer.is("approver") && answerForm(a) : h("p.done", { role: "status" }, OUTCOMES[a.status]),
   ];
+}
+
+/** An approver cannot list keys, but the chain names those that took part. */
+async function withAnswerer(id) {
+  const a = await get(url`/v1/approvals/${id}`);
+  if (!a.decided_by) return [a, null];
+  const { items } = await get(url`/v1/audit/why?id=${id}`);
+  return [a, items.find((step) => step.actor === a.decided_by)?.actor_name ?? a.decided_by];
 }
 
 export const approval = (_, id) =>
@@ -143,10 +161,10 @@ export const approval = (_, id) =>
     "",
     card(
       "",
-      live(() => get(url`/v1/approvals/${id}`), request),
+      live(() => withAnswerer(id), request),
     ),
     card(
       "Where it came from",
-      live(() => get(url`/v1/audit/why?id=${id}`), chain, { once: true }),
+      live(() => get(url`/v1/audit/why?id=${id}`), chain),
     ),
   );

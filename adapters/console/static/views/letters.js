@@ -5,7 +5,8 @@ import { action, agentLink, card, empty, link, page, pager, table, when, words }
 export function deadLetters(query) {
   const retry = (letter) => () => post(url`/v1/agents/${letter.agent_id}/dead-letters/retry`, { event: letter.event });
   const cells = {
-    Event: (letter) => link(url`/audit/${letter.event}`, letter.type),
+    Event: (letter) => link(url`/audit/${letter.event}`, letter.event_id),
+    Type: (letter) => letter.type,
     For: (letter) => agentLink(letter.agent_id),
     Why: (letter) => words(letter.reason),
     Parked: (letter) => when(letter.parked_at),

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { live } from "../live.js";
 import { badge, card, count, empty, facts, link, page, plural, when } from "../parts.js";
 
-const PARTS = { log: "Log", views: "Views", broker: "Broker", audit: "Signatures", server: "Server" };
+const PARTS = { log: "Log", views: "Views", broker: "Broker", broker_management: "Logins", audit: "Signatures", server: "Server" };
 const SHOWN = 5;
 
 function health({ checks }) {
@@ -35,7 +35,9 @@ function figures([mesh, guard]) {
 function attention([approvals, incidents, alerts, letters, offline]) {
   const entry = (status, path, text, at) => h("li", badge(status), link(path, text), h("span.quiet", when(at)));
   const entries = [
-    ...approvals.map((a) => entry("pending", url`/approvals/${a.id}`, a.question, a.requested_at)),
+    ...approvals.map((a) =>
+      entry("pending", url`/approvals/${a.id}`, [a.question, a.action?.resource && ` (${a.action.resource})`], a.requested_at),
+    ),
     ...incidents.map((i) => entry("incident", url`/incidents/${i.id}`, `${i.agent_id}: ${i.summary}`, i.opened_at)),
     ...alerts
       .filter((a) => Date.now() - new Date(a.seen_at) < 86_400_000)
@@ -43,7 +45,9 @@ function attention([approvals, incidents, alerts, letters, offline]) {
     ...letters.map((l) => entry("parked", "/dead-letters", `A message to ${l.agent_id} was not delivered`, l.parked_at)),
     ...offline.map((a) => entry("offline", url`/agents/${a.id}`, `${a.id} has gone silent`, a.last_seen)),
   ];
-  return entries.length ? h("ul.attention", entries) : empty("Nothing needs attention.");
+  return entries.length
+    ? h("ul.attention", entries)
+    : empty(viewer.is("auditor") ? "Nothing needs attention." : "Nothing that your role can see needs attention.");
 }
 
 function activity({ minutes }) {
