@@ -10,7 +10,7 @@ build:
 # -count=1, because Go's cache does not know that e2e/ depends on the binary.
 test: build test-python
 	scripts/with-chromium scripts/with-rabbitmq go test -race -count=1 ./...
-	cd bench && ../scripts/with-rabbitmq go run . -rounds 1 -messages 5 -events 64 >/dev/null
+	cd bench && ../scripts/with-rabbitmq go run . -rounds 1 -messages 5 -events 64 -agents 20 -beat 300ms >/dev/null
 
 test-python: build
 	scripts/with-rabbitmq sh -c '"$$PARLEY_TEST_PYTHON" -m pytest -q sdk/python'

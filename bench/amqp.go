@@ -14,8 +14,20 @@ import (
 	"github.com/parley/parley/internal/rabbittest"
 )
 
-// amqpInFlight is how many messages the one AMQP sender leaves unconfirmed.
-const amqpInFlight = 512
+const amqpWindow = 512
+
+func compareAMQP(ctx context.Context, s settings) error {
+	broker, err := rabbittest.Start()
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	load := workload{senders: 1, each: s.load.total(), window: amqpWindow}
+	return comparison{fmt.Sprintf("AMQP, %s", load), perSecond, load, []contender{
+		{"RabbitMQ, a bare quorum queue", through(startQuorumQueue(broker), workload.rate)},
+		{"Parley embedded, AMQP to AMQP", through(startParleyOverAMQP(s.binary, broker), workload.rate)},
+	}}.run(ctx, s.rounds)
+}
 
 // amqpBus is a sender and a reader with a stock client, whatever lies between them.
 type amqpBus struct {
@@ -37,23 +49,21 @@ func openChannel(ctx context.Context, url string) (*amqp.Channel, error) {
 	return conn.Channel()
 }
 
-func (b amqpBus) sender(ctx context.Context, _ int) (sendFunc, error) {
+func (b amqpBus) sender(ctx context.Context, _, window int) (sendFunc, error) {
 	channel, err := openChannel(ctx, b.senderURL)
 	if err != nil {
 		return nil, err
 	}
-	unconfirmed := make(chan *amqp.DeferredConfirmation, amqpInFlight)
-	return func(ctx context.Context, payload []byte) error {
-		if len(unconfirmed) == amqpInFlight {
-			if confirmed, err := (<-unconfirmed).WaitContext(ctx); !confirmed {
-				return errors.Join(errors.New("a message was not confirmed"), err)
-			}
-		}
+	return windowed(window, func(payload []byte) (func(context.Context) error, error) {
 		confirm, err := channel.PublishWithDeferredConfirm(b.exchange, b.routingKey, false, false,
 			amqp.Publishing{DeliveryMode: amqp.Persistent, Body: payload})
-		unconfirmed <- confirm
-		return err
-	}, channel.Confirm(false)
+		return func(ctx context.Context) error {
+			if confirmed, err := confirm.WaitContext(ctx); !confirmed {
+				return errors.Join(errors.New("a message was not confirmed"), err)
+			}
+			return nil
+		}, err
+	}), channel.Confirm(false)
 }
 
 func (b amqpBus) reader(ctx context.Context) (readFunc, error) {
@@ -91,7 +101,7 @@ func (b amqpBus) reader(ctx context.Context) (readFunc, error) {
 
 func newName() string { return "b" + strings.ToLower(rand.Text()[:8]) }
 
-func startQuorumQueue(broker *rabbittest.Broker) func(context.Context, string) (bus, error) {
+func startQuorumQueue(broker *rabbittest.Broker) starter {
 	return func(ctx context.Context, _ string) (bus, error) {
 		url, queue := broker.URL("%2F"), newName()
 		channel, err := openChannel(ctx, url)
@@ -106,7 +116,7 @@ func startQuorumQueue(broker *rabbittest.Broker) func(context.Context, string) (
 	}
 }
 
-func startParleyOverAMQP(binary string, broker *rabbittest.Broker) func(context.Context, string) (bus, error) {
+func startParleyOverAMQP(binary string, broker *rabbittest.Broker) starter {
 	return func(ctx context.Context, dir string) (bus, error) {
 		name := newName()
 		p, err := serveParley(ctx, binary, dir, "--mesh", name, "--amqp", broker.URL(name), "--amqp-management", broker.ManagementURL())

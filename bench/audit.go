@@ -8,16 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"sync"
-	"text/tabwriter"
 	"time"
 )
-
-// auditChunk keeps the payloads that the load makes in advance few.
-const auditChunk = 500
 
 // usage is what one command took.
 type usage struct {
@@ -26,15 +20,13 @@ type usage struct {
 	peakMB float64
 }
 
-// measureAudit fills one log to each size in turn, and times the commands that read all of it.
-func measureAudit(ctx context.Context, binary string, load workload, rounds int, sizes []int) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\nAudit\tevents\tper second\tratio\tpeak MB")
-	for _, size := range sizes {
-		if _, err := inTempDir(func(dir string) (float64, error) {
-			return 0, auditAt(ctx, table, binary, dir, load.senders, size, rounds)
-		}); err != nil {
-			return fmt.Errorf("audit of %d events: %w", size, err)
+// measureAudit times the commands that read a whole log, at two sizes.
+func measureAudit(ctx context.Context, s settings) error {
+	table := newTable()
+	fmt.Fprintln(table, "\nAudit, Parley embedded\tevents\tper second\tratio\tpeak MB")
+	for _, size := range []int{s.events / 5, 2 * s.events} {
+		if err := inTempDir(func(dir string) error { return auditAt(ctx, table, s.binary, dir, s.load.senders, size, s.rounds) }); err != nil {
+			return fmt.Errorf("%d events: %w", size, err)
 		}
 	}
 	return table.Flush()
@@ -48,7 +40,7 @@ func auditAt(ctx context.Context, table io.Writer, binary, dir string, senders, 
 	}
 	stop := sync.OnceFunc(p.stop)
 	defer stop()
-	ingested, err := ingest(ctx, p, senders, size)
+	size, ingested, err := p.fill(ctx, senders, size)
 	if err != nil {
 		return err
 	}
@@ -79,23 +71,6 @@ func auditAt(ctx context.Context, table io.Writer, binary, dir string, senders, 
 	return err
 }
 
-// ingest sends at least that many messages as the benchmark of messages does, and returns their rate.
-func ingest(ctx context.Context, p parley, senders, size int) (float64, error) {
-	sent, seconds := 0, 0.0
-	for sent < size {
-		load := workload{senders, min(auditChunk, (size-sent+senders-1)/senders)}
-		connections, disconnect := context.WithCancel(ctx)
-		rate, err := load.rate(connections, overHTTP(p))
-		if disconnect(); err != nil {
-			return 0, err
-		}
-		sent, seconds = sent+senders*load.each, seconds+float64(senders*load.each)/rate
-	}
-	return float64(sent) / seconds, nil
-}
-
-var highWater = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
-
 // timed watches the command's memory as it runs, since the figure that Linux gives at its end includes this process's.
 func timed(ctx context.Context, env []string, name string, args ...string) (output string, u usage, err error) {
 	var printed strings.Builder
@@ -113,11 +88,7 @@ func timed(ctx context.Context, env []string, name string, args ...string) (outp
 			u.seconds = time.Since(began).Seconds()
 			return strings.TrimSpace(printed.String()), u, err
 		case <-ticks:
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)) // It may just have ended.
-			if found := highWater.FindSubmatch(status); found != nil {
-				kilobytes, _ := strconv.ParseFloat(string(found[1]), 64)
-				u.peakMB = kilobytes / 1000
-			}
+			u.peakMB = max(u.peakMB, process{cmd: cmd}.peakMB())
 		}
 	}
 }

@@ -21,29 +21,32 @@ func echoRequest(caller, number int) []byte {
 	return fmt.Appendf(nil, "%s%s}", beforeInput, payload(caller, number))
 }
 
-func emptyForCalls(ctx context.Context, _ string, load workload) (float64, error) {
-	return againstEmpty(ctx, load, callPath, echoRequest)
+func compareCalls(ctx context.Context, s settings) error {
+	return comparison{fmt.Sprintf("Calls, %s", s.load), perSecond, s.load, []contender{
+		againstEmpty(callPath, echoRequest),
+		{"Parley embedded, echo worker on WebSocket", echoCalls(s.binary)},
+	}}.run(ctx, s.rounds)
 }
 
 func echoCalls(binary string) trial {
-	return func(ctx context.Context, dir string, load workload) (float64, error) {
+	return func(ctx context.Context, dir string, load workload) (figures, error) {
 		p, err := serveParley(ctx, binary, dir)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		defer p.stop()
-		worker, err := parleySocket{p}.dial(ctx, "worker")
+		worker, err := parleySocket{p}.dial(ctx, "worker", &http.Client{Transport: &http.Transport{DialContext: dialJoined}})
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		concurrency := 2 * load.senders
 		if err := worker.declareEcho(ctx, concurrency); err != nil {
-			return 0, err
+			return nil, err
 		}
 		callers := make([]connection, load.senders)
 		for i := range callers {
 			if callers[i], err = p.register(ctx, senderID(i)); err != nil {
-				return 0, err
+				return nil, err
 			}
 		}
 		ctx, stop := context.WithCancelCause(ctx)
@@ -70,7 +73,7 @@ func (s socket) declareEcho(ctx context.Context, concurrency int) error {
 func (s socket) echo(ctx context.Context, concurrency int) error {
 	batch := max(1, concurrency/2)
 	for answered := 1; ; answered++ {
-		_, data, err := s.Read(ctx)
+		_, data, err := s.Read(context.WithoutCancel(ctx))
 		if err != nil {
 			return err
 		}

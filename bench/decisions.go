@@ -25,21 +25,24 @@ func proposal(caller, number int) []byte {
 		(caller+number)%policyCount, caller, number, cents(caller, number))
 }
 
-func emptyForDecisions(ctx context.Context, _ string, load workload) (float64, error) {
-	return againstEmpty(ctx, load, "/v1/authorize", proposal)
+func compareDecisions(ctx context.Context, s settings) error {
+	return comparison{fmt.Sprintf("Decisions, %s", s.load), perSecond, s.load, []contender{
+		againstEmpty("/v1/authorize", proposal),
+		{"Parley embedded, with receipts", durableDecisions(s.binary)},
+	}}.run(ctx, s.rounds)
 }
 
 func durableDecisions(binary string) trial {
-	return func(ctx context.Context, dir string, load workload) (float64, error) {
+	return func(ctx context.Context, dir string, load workload) (figures, error) {
 		p, err := serveParley(ctx, binary, dir)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		defer p.stop()
 		admin := p.connect(ctx, p.adminToken)
 		tokens, err := p.setUpGuard(ctx, admin)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		callers := p.connections(ctx, load.senders)
 		return load.requestRate(ctx, proposal, func(ctx context.Context, caller, number int, body []byte) error {
@@ -54,7 +57,7 @@ func durableDecisions(binary string) trial {
 				err = fmt.Errorf("%s was answered with %s", body, answer)
 			}
 			return err
-		}, func() error { return awaitReceipts(ctx, admin, load.senders*load.each) })
+		}, func() error { return awaitReceipts(ctx, admin, load.total()) })
 	}
 }
 

@@ -36,7 +36,7 @@ func serveNATS(dir string, always bool) error {
 
 type jetStream struct{ process }
 
-func startJetStream(sync string) func(context.Context, string) (bus, error) {
+func startJetStream(sync string) starter {
 	return func(ctx context.Context, dir string) (bus, error) {
 		self, err := os.Executable()
 		if err != nil {
@@ -56,12 +56,27 @@ func (j jetStream) connect(ctx context.Context) (jetstream.JetStream, error) {
 	return jetstream.New(conn)
 }
 
-func (j jetStream) sender(ctx context.Context, _ int) (sendFunc, error) {
+func (j jetStream) sender(ctx context.Context, _, window int) (sendFunc, error) {
 	js, err := j.connect(ctx)
-	return func(ctx context.Context, payload []byte) error {
-		_, err := js.Publish(ctx, subject, payload)
-		return err
-	}, err
+	if window == 1 {
+		return func(ctx context.Context, payload []byte) error {
+			_, err := js.Publish(ctx, subject, payload)
+			return err
+		}, err
+	}
+	return windowed(window, func(payload []byte) (func(context.Context) error, error) {
+		future, err := js.PublishAsync(subject, payload)
+		return func(ctx context.Context) error {
+			select {
+			case <-future.Ok():
+				return nil
+			case err := <-future.Err():
+				return err
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}, err
+	}), err
 }
 
 // reader acks as Parley's does: once for everything that it has in hand.

@@ -4,21 +4,21 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-const readerID = "reader"
+const (
+	readerID     = "reader"
+	messagesPath = "/v1/messages"
+)
 
-// parley is a running server with its default settings.
+// parley is a running server with its default settings, but for the limit on one caller's rate.
 type parley struct {
 	process
 	adminToken string
@@ -28,7 +28,7 @@ type cloudEvent struct {
 	Data jsontext.Value `json:"data"`
 }
 
-func startParley(binary string, over func(parley) bus) func(context.Context, string) (bus, error) {
+func startParley(binary string, over func(parley) bus) starter {
 	return func(ctx context.Context, dir string) (bus, error) {
 		p, err := serveParley(ctx, binary, dir)
 		return over(p), err
@@ -38,28 +38,8 @@ func startParley(binary string, over func(parley) bus) func(context.Context, str
 func serveParley(ctx context.Context, binary, dir string, flags ...string) (p parley, err error) {
 	p.adminToken = rand.Text()
 	p.process, err = startProcess(ctx, []string{"PARLEY_ADMIN_TOKEN=" + p.adminToken},
-		binary, append([]string{"serve", "--data", dir, "--listen", "127.0.0.1:0", "--log-level", "warn"}, flags...)...)
+		binary, append([]string{"serve", "--data", dir, "--listen", "127.0.0.1:0", "--log-level", "warn", "--rate-limit", "0"}, flags...)...)
 	return p, err
-}
-
-// idleMemory is the resident set of a new server a few seconds after its start.
-func idleMemory(ctx context.Context, binary, dir string) (float64, error) {
-	p, err := serveParley(ctx, binary, dir)
-	if err != nil {
-		return 0, err
-	}
-	defer p.stop()
-	time.Sleep(5 * time.Second)
-	metrics, err := p.connect(ctx, p.adminToken).call(ctx, http.MethodGet, "/metrics", nil)
-	if err != nil {
-		return 0, err
-	}
-	for line := range strings.Lines(string(metrics)) {
-		if value, ok := strings.CutPrefix(line, "process_resident_memory_bytes "); ok {
-			return strconv.ParseFloat(strings.TrimSpace(value), 64)
-		}
-	}
-	return 0, errors.New("this system does not report resident memory")
 }
 
 // connection is one client with an HTTP connection of its own.
@@ -117,10 +97,10 @@ type parleyHTTP struct{ parley }
 
 func overHTTP(p parley) bus { return parleyHTTP{p} }
 
-func (p parleyHTTP) sender(ctx context.Context, number int) (sendFunc, error) {
+func (p parleyHTTP) sender(ctx context.Context, number, _ int) (sendFunc, error) {
 	c, err := p.register(ctx, senderID(number))
 	return func(ctx context.Context, payload []byte) error {
-		_, err := c.call(ctx, http.MethodPost, "/v1/messages", letter(payload))
+		_, err := c.call(ctx, http.MethodPost, messagesPath, letter(payload))
 		return err
 	}, err
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+const giveCredit = `{"command":"credit","body":{"count":%d}}`
+
 // parleySocket sends and reads over WebSocket.
 type parleySocket struct{ parley }
 
@@ -22,16 +24,17 @@ type frame struct {
 	Problem jsontext.Value `json:"problem"`
 }
 
+// socket closes when the context of its dial ends, which is cheaper than one for each frame.
 type socket struct{ *websocket.Conn }
 
-func (p parleySocket) dial(ctx context.Context, id string) (socket, error) {
+func (p parleySocket) dial(ctx context.Context, id string, client *http.Client) (socket, error) {
 	c, err := p.register(ctx, id)
-	if err != nil {
+	if c.client.CloseIdleConnections(); err != nil {
 		return socket{}, err
 	}
 	//nolint:bodyclose // The library owns the response of an upgrade.
 	conn, _, err := websocket.Dial(ctx, c.url+"/v1/agents/"+id+"/connect",
-		&websocket.DialOptions{HTTPHeader: http.Header{"Authorization": {"Bearer " + c.token}}})
+		&websocket.DialOptions{HTTPClient: client, HTTPHeader: http.Header{"Authorization": {"Bearer " + c.token}}})
 	if err == nil {
 		context.AfterFunc(ctx, func() { _ = conn.CloseNow() })
 	}
@@ -39,11 +42,11 @@ func (p parleySocket) dial(ctx context.Context, id string) (socket, error) {
 }
 
 func (s socket) write(ctx context.Context, format string, args ...any) error {
-	return s.Write(ctx, websocket.MessageText, fmt.Appendf(nil, format, args...))
+	return s.Write(context.WithoutCancel(ctx), websocket.MessageText, fmt.Appendf(nil, format, args...))
 }
 
 func (s socket) read(ctx context.Context) (f frame, err error) {
-	_, data, err := s.Read(ctx)
+	_, data, err := s.Read(context.WithoutCancel(ctx))
 	if err != nil {
 		return f, err
 	}
@@ -53,20 +56,24 @@ func (s socket) read(ctx context.Context) (f frame, err error) {
 	return f, err
 }
 
-func (p parleySocket) sender(ctx context.Context, number int) (sendFunc, error) {
-	s, err := p.dial(ctx, senderID(number))
-	return func(ctx context.Context, payload []byte) error {
-		if err := s.write(ctx, `{"command":"send","id":1,"body":%s}`, letter(payload)); err != nil {
-			return err
-		}
+func (p parleySocket) sender(ctx context.Context, number, window int) (sendFunc, error) {
+	client := http.DefaultClient
+	if window > 1 {
+		client = &http.Client{Transport: &http.Transport{DialContext: dialJoined}}
+	}
+	s, err := p.dial(ctx, senderID(number), client)
+	// Replies come in the order of their commands.
+	awaitReply := func(ctx context.Context) error {
 		_, err := s.read(ctx)
 		return err
-	}, err
+	}
+	return windowed(window, func(payload []byte) (func(context.Context) error, error) {
+		return awaitReply, s.write(ctx, `{"command":"send","id":1,"body":%s}`, letter(payload))
+	}), err
 }
 
 func (p parleySocket) reader(ctx context.Context) (readFunc, error) {
-	const giveCredit = `{"command":"credit","body":{"count":%d}}`
-	s, err := p.dial(ctx, readerID)
+	s, err := p.dial(ctx, readerID, nil)
 	if err != nil {
 		return nil, err
 	}

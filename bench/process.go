@@ -3,9 +3,12 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -40,4 +43,21 @@ func (p process) stop() {
 	// Its data is thrown away, so how it ends does not matter.
 	_ = p.cmd.Process.Kill()
 	_ = p.cmd.Wait()
+}
+
+func (p process) shutDown() error {
+	return errors.Join(p.cmd.Process.Signal(os.Interrupt), p.cmd.Wait())
+}
+
+var highWater = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
+
+// peakMB is the most that has been resident so far. It is 0 where the system does not say, or the process has ended.
+func (p process) peakMB() float64 {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+	found := highWater.FindSubmatch(status)
+	if found == nil {
+		return 0
+	}
+	kilobytes, _ := strconv.ParseFloat(string(found[1]), 64)
+	return kilobytes / 1000
 }

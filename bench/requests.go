@@ -13,7 +13,7 @@ import (
 
 const serveEmptyArgument = "serve-empty"
 
-// serveEmpty is the yardstick for calls and decisions: a net/http handler that does nothing.
+// serveEmpty is the yardstick for requests: a net/http handler that does nothing.
 func serveEmpty() error {
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
 	if err != nil {
@@ -24,21 +24,23 @@ func serveEmpty() error {
 	return server.Serve(listener)
 }
 
-func againstEmpty(ctx context.Context, load workload, path string, body func(caller, number int) []byte) (float64, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return 0, err
-	}
-	server, err := startProcess(ctx, nil, self, serveEmptyArgument)
-	if err != nil {
-		return 0, err
-	}
-	defer server.stop()
-	callers := parley{process: server}.connections(ctx, load.senders)
-	return load.requestRate(ctx, body, func(ctx context.Context, caller, _ int, body []byte) error {
-		_, err := callers[caller].call(ctx, http.MethodPost, path, body)
-		return err
-	}, nil)
+func againstEmpty(path string, body func(caller, number int) []byte) contender {
+	return contender{"An empty net/http handler", func(ctx context.Context, _ string, load workload) (figures, error) {
+		self, err := os.Executable()
+		if err != nil {
+			return nil, err
+		}
+		server, err := startProcess(ctx, nil, self, serveEmptyArgument)
+		if err != nil {
+			return nil, err
+		}
+		defer server.stop()
+		callers := parley{process: server}.connections(ctx, load.senders)
+		return load.requestRate(ctx, body, func(ctx context.Context, caller, _ int, body []byte) error {
+			_, err := callers[caller].call(ctx, http.MethodPost, path, body)
+			return err
+		}, nil)
+	}}
 }
 
 func (p parley) connections(ctx context.Context, count int) []connection {
@@ -52,7 +54,7 @@ func (p parley) connections(ctx context.Context, count int) []connection {
 // requestRate times callers that each wait for one answer before the next request, and then finish if there is one.
 func (w workload) requestRate(
 	ctx context.Context, body func(caller, number int) []byte, send func(ctx context.Context, caller, number int, body []byte) error, finish func() error,
-) (float64, error) {
+) (figures, error) {
 	bodies := make([][][]byte, w.senders)
 	for caller := range bodies {
 		for number := range w.each {
@@ -73,5 +75,5 @@ func (w workload) requestRate(
 	if err == nil && finish != nil {
 		err = finish()
 	}
-	return float64(w.senders*w.each) / time.Since(began).Seconds(), err
+	return figures{float64(w.total()) / time.Since(began).Seconds()}, err
 }

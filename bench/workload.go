@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"fmt"
@@ -17,7 +18,7 @@ const (
 )
 
 type (
-	// sendFunc returns once the server has acknowledged the payload.
+	// sendFunc returns once the sender's window has room for another payload.
 	sendFunc func(ctx context.Context, payload []byte) error
 	// readFunc hands over the next payloads and acks them.
 	readFunc func(ctx context.Context, receive func(payload []byte) error) error
@@ -25,12 +26,19 @@ type (
 
 // bus is a running server. Each sender, and the reader, has its own connection.
 type bus interface {
-	sender(ctx context.Context, number int) (sendFunc, error)
+	sender(ctx context.Context, number, window int) (sendFunc, error)
 	reader(ctx context.Context) (readFunc, error)
 	stop()
 }
 
-type workload struct{ senders, each int }
+// workload is senders that each leave up to window messages unacknowledged.
+type workload struct{ senders, each, window int }
+
+func (w workload) total() int { return w.senders * w.each }
+
+func (w workload) String() string {
+	return fmt.Sprintf("%d x %d, %d in flight", w.senders, w.each, w.senders*w.window)
+}
 
 // payload is a JSON string that names its sender and its place, padded with
 // random text so that compression flatters nobody.
@@ -43,16 +51,17 @@ func payload(sender, number int) []byte {
 	return append(base64.RawURLEncoding.AppendEncode(text, noise)[:payloadBytes-1], '"')
 }
 
-// rate times the workload until every message has been read, once and in its sender's order.
-func (w workload) rate(ctx context.Context, b bus) (float64, error) {
+// rate times the workload until every message has been read, once and in its sender's order, and acked.
+// Parley checks an ack against its views, so they have caught up by then.
+func (w workload) rate(ctx context.Context, b bus) (figures, error) {
 	read, err := b.reader(ctx)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	senders, payloads := make([]sendFunc, w.senders), make([][][]byte, w.senders)
 	for i := range senders {
-		if senders[i], err = b.sender(ctx, i); err != nil {
-			return 0, err
+		if senders[i], err = b.sender(ctx, i, w.window); err != nil {
+			return nil, err
 		}
 		for number := range w.each {
 			payloads[i] = append(payloads[i], payload(i, number))
@@ -73,7 +82,7 @@ func (w workload) rate(ctx context.Context, b bus) (float64, error) {
 	}
 	group.Go(func() error { return w.readAll(ctx, read, payloads) })
 	err = group.Wait()
-	return float64(w.senders*w.each) / time.Since(began).Seconds(), err
+	return figures{float64(w.total()) / time.Since(began).Seconds()}, err
 }
 
 func (w workload) readAll(ctx context.Context, read readFunc, sent [][][]byte) error {
@@ -83,19 +92,41 @@ func (w workload) readAll(ctx context.Context, read readFunc, sent [][][]byte) e
 		for _, digit := range got[1:5] {
 			sender = 10*sender + int(digit-'0')
 		}
-		if sender >= w.senders || next[sender] == w.each || string(got) != string(sent[sender][next[sender]]) {
-			return fmt.Errorf("a message is changed, repeated or out of order: %.20s", got)
+		if sender >= w.senders || next[sender] == w.each {
+			return fmt.Errorf("a message was never sent, or is repeated: %.20s", got)
 		}
 		next[sender]++
 		total++
-		return nil
+		return checkPayload(got, sent[sender][next[sender]-1])
 	}
-	for total < w.senders*w.each {
+	for total < w.total() {
 		if err := read(ctx, receive); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func checkPayload(got, due []byte) error {
+	if !bytes.Equal(got, due) {
+		return fmt.Errorf("a message is changed, repeated or out of order: %.20s", got)
+	}
+	return nil
+}
+
+// windowed sends through start, whose result waits for the acknowledgement.
+func windowed(window int, start func(payload []byte) (await func(context.Context) error, err error)) sendFunc {
+	inFlight := make(chan func(context.Context) error, window)
+	return func(ctx context.Context, payload []byte) error {
+		await, err := start(payload)
+		if err != nil {
+			return err
+		}
+		if inFlight <- await; len(inFlight) < window {
+			return nil
+		}
+		return (<-inFlight)(ctx)
+	}
 }
 
 // takeArrived waits for one pushed message, and takes those queued behind it too.
