@@ -60,7 +60,7 @@ linters:
             - { pkg: crypto/rand, desc: decisions are deterministic }
             - { pkg: math/rand, desc: decisions are deterministic }
         projections:
-          files: ["**/projections/**", "**/internal/signal/**", "!$test"]
+          files: ["**/projections/**", "**/internal/signal/**", "**/internal/goroutines/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/parley/parley/handlers }

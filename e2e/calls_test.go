@@ -395,3 +395,15 @@ func TestAWorkerThatReconnectsKeepsItsCalls(t *testing.T) {
 	eventually(t, "renewals", func() bool { return s.history("parley.call.claimed.v1").Get("items.#").Int() > claims+3 })
 	assert.Equal(t, `["succeeded",1]`, worker.must(id, "result", `{"result":1}`).at("[status,attempt]"))
 }
+
+func TestAResumedClaimLapsesWithItsConnection(t *testing.T) {
+	s := serve(t)
+	worker := s.agent("worker", declares("work"))
+	id := s.admin().call("worker.work", "{}")
+	const claim = `{"ttl":"2s","worker":"host-1"}`
+	worker.must(id, "claim", claim)
+	socket := worker.connect()
+	socket.call("credit", `{"claim":`+claim+`,"resume":[{"call_id":"`+id+`","attempt":1}]}`)
+	require.NoError(t, socket.conn.CloseNow())
+	assert.Equal(t, "2", worker.offer().Get("attempt").Raw)
+}

@@ -56,6 +56,8 @@ func TestRefusalsToStart(t *testing.T) {
 	assert.Contains(t, s.refusal(), `this log belongs to the mesh "parley"`)
 	s.env = []string{"PARLEY_SILENCE=soon"}
 	assert.Contains(t, s.refusal(), "PARLEY_SILENCE: ")
+	s.env = []string{"PARLEY_RATE_LIMIT=-1"}
+	assert.Contains(t, s.refusal(), "--rate-limit")
 	s.env = nil
 
 	format, keyFile := filepath.Join(s.dir, "format"), filepath.Join(s.dir, "master.key")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +25,7 @@ import (
 	"github.com/parley/parley/domain/reactor"
 	"github.com/parley/parley/domain/receipt"
 	"github.com/parley/parley/domain/trigger"
+	"github.com/parley/parley/internal/goroutines"
 	"github.com/parley/parley/internal/signal"
 	"github.com/parley/parley/projections"
 )
@@ -121,12 +121,12 @@ type store struct {
 	// seen is the furthest position that this node has written or decided on.
 	// Reads wait for it, so a caller reads its own writes.
 	seen    signal.Mark
-	writers sync.WaitGroup
+	writers *goroutines.Pool
 }
 
 // New makes a node, and refuses a log of a newer format or of another master key.
-func New(ctx context.Context, log Log, views *projections.Views, config Config) (*App, error) {
-	s := &store{config: config, log: log, views: views}
+func New(ctx context.Context, log Log, views *projections.Views, config Config) (_ *App, err error) {
+	s := &store{config: config, log: log, views: views, writers: goroutines.NewPool()}
 	a := &App{
 		store:       s,
 		draining:    make(chan struct{}),
@@ -159,6 +159,11 @@ func New(ctx context.Context, log Log, views *projections.Views, config Config) 
 		signIns:     newStreams[stateless](s, access.SignInStreams, lastEventOnly),
 		judges:      judges{compile: config.Compile},
 	}
+	defer func() {
+		if err != nil {
+			a.Close()
+		}
+	}()
 	a.shortcuts = newShortcuts()
 	a.calls.committed = a.announce
 	a.approvals.finished = func(state approval.Approval) bool { return state.Status == "" }
@@ -170,7 +175,7 @@ func New(ctx context.Context, log Log, views *projections.Views, config Config) 
 	if _, err := a.directory.fresh(ctx); err != nil {
 		return nil, err
 	}
-	_, err := a.govern(ctx, system, nil, func(t *turn[control.State]) ([]event.Fact, error) {
+	_, err = a.govern(ctx, system, nil, func(t *turn[control.State]) ([]event.Fact, error) {
 		return t.state.Join(config.MasterKey.Fingerprint())
 	})
 	if err != nil {
@@ -193,8 +198,8 @@ func (a *App) Drain() { close(a.draining) }
 // Draining closes when Drain is called.
 func (a *App) Draining() <-chan struct{} { return a.draining }
 
-// Close waits for the commands in progress.
-func (a *App) Close() { a.writers.Wait() }
+// Close waits for the commands in progress. Call it once.
+func (a *App) Close() { a.writers.Close() }
 
 // LogID tells this mesh's log from any other. A copy has the same.
 func (a *App) LogID() string { return a.directory.latest.Load().state.LogID }

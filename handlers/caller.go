@@ -125,6 +125,28 @@ func (a *App) Confirm(ctx context.Context, caller access.Principal) (confirmed a
 	return confirmed, err
 }
 
+// Connected is a caller who is confirmed again and again, by one goroutine at a time.
+type Connected struct {
+	access.Principal
+	confirmedAt int64
+}
+
+// Reconfirm is Confirm, which an agent is spared while the control stream stands still. A key can expire even then.
+func (a *App) Reconfirm(ctx context.Context, caller *Connected) error {
+	if caller.Principal == configuredAdmin {
+		return nil
+	}
+	revision, err := a.directory.revision(ctx)
+	if _, isAgent := caller.Actor.Agent(); err != nil || isAgent && revision == caller.confirmedAt {
+		return err
+	}
+	confirmed, err := a.Confirm(ctx, caller.Principal)
+	if err == nil {
+		*caller = Connected{confirmed, revision}
+	}
+	return err
+}
+
 func (a *App) newCredential() access.Credential {
 	return access.Credential{ID: strings.ToLower(rand.Text()[:20]), MasterKey: a.config.MasterKey.Fingerprint()}
 }

@@ -25,6 +25,7 @@ type directory struct {
 // reading is the state as it was at or after a moment.
 type reading struct {
 	state control.State
+	next  int64
 	asOf  time.Time
 }
 
@@ -37,6 +38,12 @@ func newDirectory(streams *streams[control.State]) directory {
 // fresh returns the state with everything that was in the log when it was called.
 func (d directory) fresh(ctx context.Context) (*control.State, error) {
 	return d.since(ctx, time.Now())
+}
+
+// revision changes with the state that check lets requests through on.
+func (d directory) revision(ctx context.Context) (int64, error) {
+	_, err := d.since(ctx, time.Now().Add(-maxStaleness))
+	return d.latest.Load().next, err
 }
 
 // check passes the test on a recent state, but refuses only on a fresh one,
@@ -71,7 +78,7 @@ func (d directory) since(ctx context.Context, moment time.Time) (*control.State,
 	if err != nil {
 		return nil, err
 	}
-	latest := &reading{snap.state, began}
+	latest := &reading{snap.state, snap.next, began}
 	d.latest.Store(latest)
 	return &latest.state, nil
 }

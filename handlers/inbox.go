@@ -23,12 +23,11 @@ type Mail struct {
 // ReadInbox returns what an agent has not acked, or only what lies after a
 // cursor. If there is nothing, it waits that long for something.
 func (a *App) ReadInbox(ctx context.Context, by Caller, id string, after event.Ref, limit int, wait time.Duration) (Mail, error) {
-	reader, err := a.openInbox(ctx, by.Principal, id, after)
+	reader, err := a.openInbox(ctx, by.Principal, projections.InboxQuery{Agent: id, Offers: true}, after)
 	if err != nil {
 		return Mail{}, err
 	}
 	defer reader.Close()
-	reader.offers = true
 	page, err := reader.Next(ctx, limit, time.After(wait))
 	mail := Mail{Items: bodies(page)}
 	if len(page) > 0 {
@@ -39,30 +38,27 @@ func (a *App) ReadInbox(ctx context.Context, by Caller, id string, after event.R
 
 // InboxReader goes through an inbox in order.
 type InboxReader struct {
-	app   *App
-	by    access.Principal
-	agent string
-	after int64
-	// offers takes in the calls that wait for a claim. A connection gets those from a Worker.
-	offers bool
+	app    *App
+	by     Connected
+	agent  string
+	cursor *projections.InboxCursor
 	news   <-chan struct{}
 	// Close releases the reader.
 	Close func()
 }
 
-func (a *App) openInbox(ctx context.Context, by access.Principal, id string, after event.Ref) (*InboxReader, error) {
-	if err := a.mayUseInbox(ctx, by, id, access.ReadAll); err != nil {
+func (a *App) openInbox(ctx context.Context, by access.Principal, q projections.InboxQuery, after event.Ref) (_ *InboxReader, err error) {
+	if err := a.mayUseInbox(ctx, by, q.Agent, access.ReadAll); err != nil {
 		return nil, err
 	}
 	if err := a.settle(ctx); err != nil {
 		return nil, err
 	}
-	seq, err := a.placeInInbox(ctx, id, "after", after)
-	if err != nil {
+	if q.After, err = a.placeInInbox(ctx, q.Agent, "after", after); err != nil {
 		return nil, err
 	}
-	reader := &InboxReader{app: a, by: by, agent: id, after: seq}
-	reader.news, reader.Close = a.views.Listen(projections.InboxOf(id))
+	reader := &InboxReader{app: a, by: Connected{Principal: by}, agent: q.Agent, cursor: a.views.OpenInbox(q)}
+	reader.news, reader.Close = a.views.Listen(projections.InboxOf(q.Agent))
 	return reader, nil
 }
 
@@ -73,7 +69,8 @@ func (a *App) TakeInbox(ctx context.Context, by access.Principal, id string) (*I
 	if err != nil {
 		return nil, err
 	}
-	reader, err := a.openInbox(ctx, by, id, event.Ref{})
+	// A connection gets its offers from a Worker.
+	reader, err := a.openInbox(ctx, by, projections.InboxQuery{Agent: id}, event.Ref{})
 	if err != nil {
 		release()
 		return nil, err
@@ -90,14 +87,13 @@ func (a *App) TakeInbox(ctx context.Context, by access.Principal, id string) (*I
 // when giveUp fires or the node drains.
 func (r *InboxReader) Next(ctx context.Context, limit int, giveUp <-chan time.Time) ([]projections.Entry, error) {
 	for {
-		page, err := r.app.views.Inbox(ctx, projections.InboxQuery{Agent: r.agent, After: r.after, Offers: r.offers}, clock(), limit)
+		page, err := r.cursor.Next(ctx, clock(), limit)
 		if err != nil {
 			return nil, err
 		}
 		if len(page) > 0 {
-			r.after = page[len(page)-1].Seq
 			// The caller may have been shut out while it waited.
-			if r.by, err = r.app.Confirm(ctx, r.by); err == nil {
+			if err = r.app.Reconfirm(ctx, &r.by); err == nil {
 				err = r.by.NeedSelfOr(r.agent, access.ReadAll)
 			}
 			if err != nil {

@@ -16,8 +16,10 @@ const (
 	// sharedAppendBytes keeps an append that serves several commands inside
 	// EventStoreDB's default limit of 1 MiB.
 	sharedAppendBytes = 768 << 10
-	commitTimeout     = 15 * time.Second
-	maxConflictPause  = 50 * time.Millisecond
+	// typicalAppend is how many small events that is.
+	typicalAppend    = 1024
+	commitTimeout    = 15 * time.Second
+	maxConflictPause = 50 * time.Millisecond
 )
 
 // appendCost is what an event counts against that limit, which takes in its type as UTF-16.
@@ -168,6 +170,7 @@ func (s *streams[S]) commit(ctx context.Context, stream event.Stream, jobs []*jo
 			snap = snapshot[S]{next: conflict.Next}
 		}
 		t := &turn[S]{store: s.store, ctx: ctx, stream: stream, loaded: snap.position, state: snap.state, next: snap.next}
+		t.staged = make([]event.Event, 0, min(len(jobs), typicalAppend))
 		served := 0
 		for served < len(jobs) && serve(t, jobs[served]) {
 			served++

@@ -19,13 +19,18 @@ const (
 	// checkPatience is how long a request to sign waits for the node to check its log.
 	checkPatience     = 20 * time.Second
 	complaintInterval = time.Minute
+	// The check rests checkRest times as long as it has worked, so that a node with a long log serves at full speed from its start.
+	checkRest  = 4
+	checkStint = 10 * time.Millisecond
 )
 
 // notary signs for a node, for as long as its log agrees with what the mesh has signed before.
 type notary struct {
 	audit.Signer
 	// checked closes once the log has been held against its last checkpoint.
-	checked       chan struct{}
+	checked chan struct{}
+	// awaited says that a request has waited for that, so the check takes no more rests.
+	awaited       atomic.Bool
 	contradiction atomic.Pointer[fault.Error]
 }
 
@@ -71,8 +76,12 @@ func (a *App) checkLog(ctx context.Context) error {
 		return err
 	}
 	var frontier audit.Frontier
+	rested := time.Now()
 	err = a.eachLasting(ctx, last.Size, func(stored []byte) error {
-		frontier.Add(stored)
+		if frontier.Add(stored); time.Since(rested) > checkStint && !a.notary.awaited.Load() {
+			pause(ctx, checkRest*checkStint)
+			rested = time.Now()
+		}
 		return nil
 	})
 	if err != nil {
@@ -120,6 +129,7 @@ func (a *App) eachLasting(ctx context.Context, limit int64, handle func(stored [
 
 // maySign waits until the node has checked its log.
 func (a *App) maySign(ctx context.Context) error {
+	a.notary.awaited.Store(true)
 	select {
 	case <-a.notary.checked:
 		return a.Contradiction()
@@ -173,6 +183,11 @@ func (a *App) treeOf(ctx context.Context, size int64) (tlog.Tree, error) {
 
 // signCheckpoints is the reactor. WatchLog reports a contradiction.
 func (a *App) signCheckpoints(ctx context.Context) error {
+	select {
+	case <-a.notary.checked:
+	default:
+		return nil
+	}
 	if _, err := a.checkpoint(ctx); !errors.Is(err, fault.LogContradicted) {
 		return err
 	}

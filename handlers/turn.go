@@ -30,7 +30,7 @@ type turn[S any] struct {
 	stagedBytes int
 	// The views cannot know of staged events, so these index them.
 	stagedByKey      map[keyed][]event.Event
-	stagedByIdentity map[identity]event.Envelope
+	stagedByIdentity map[identity]*event.Envelope
 	viewsTrouble     error
 }
 
@@ -97,18 +97,24 @@ func (t *turn[S]) stage(events []event.Event, size int) {
 	if len(events) == 0 {
 		return
 	}
-	if t.staged == nil {
-		t.stagedByKey, t.stagedByIdentity = map[keyed][]event.Event{}, map[identity]event.Envelope{}
-	}
 	if first := &events[0]; first.Key != "" {
-		t.stagedByKey[keyed{first.Actor, first.Key}] = events
+		t.stagedByKey = with(t.stagedByKey, keyed{first.Actor, first.Key}, events)
 	}
 	for i := range events {
-		if events[i].Fact == nil {
-			t.stagedByIdentity[identity{events[i].Source, events[i].ID}] = events[i].Envelope
+		if e := &events[i]; e.Fact == nil {
+			t.stagedByIdentity = with(t.stagedByIdentity, identity{e.Source, e.ID}, &e.Envelope)
 		}
 	}
 	t.staged, t.stagedBytes, t.next = append(t.staged, events...), t.stagedBytes+size, t.next+int64(len(events))
+}
+
+// with adds to a map that may be nil.
+func with[K comparable, V any](m map[K]V, key K, value V) map[K]V {
+	if m == nil {
+		m = map[K]V{}
+	}
+	m[key] = value
+	return m
 }
 
 // firstAnswer returns what the job's idempotency key has already stored in this stream.
@@ -153,7 +159,7 @@ func (t *turn[S]) storedUnder(k keyed) ([]event.Event, error) {
 // storedAs finds the actor's earlier event with that identity in this stream.
 func (t *turn[S]) storedAs(actor event.Actor, name identity) (event.Envelope, bool, error) {
 	if staged, ok := t.stagedByIdentity[name]; ok {
-		return staged, true, nil
+		return *staged, true, nil
 	}
 	if err := t.awaitViews(); err != nil {
 		return event.Envelope{}, false, err

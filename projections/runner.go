@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -62,36 +63,65 @@ type badEventError struct {
 
 func (e badEventError) Error() string { return fmt.Sprintf("%s: %v", e.ref, e.err) }
 
-// take commits a batch, leaving out any event that cannot be folded.
+// batch is records that are ready to be folded.
+type batch struct {
+	rows   []row
+	growth growth
+	end    checkpoint
+}
+
+// take commits records, leaving out any event that cannot be folded.
 func (v *Views) take(ctx context.Context, records []event.Record) error {
-	skip := map[event.Ref]bool{}
+	b := v.decode(records)
+	for _, address := range v.recent.add(b.rows) {
+		if agent, isUnicast := address.Agent(); isUnicast {
+			v.Wake(InboxOf(agent))
+		}
+	}
 	for {
-		err := v.commit(ctx, records, skip)
+		err := v.commit(ctx, &b)
 		bad, ok := errors.AsType[badEventError](err)
 		if !ok {
 			return err
 		}
-		v.log.Error().Err(bad.err).Stringer("event", bad.ref).Msg("the views leave out an event that they cannot fold")
-		skip[bad.ref] = true
-		v.skipped.Add(1)
+		v.leaveOut(bad)
+		b.rows = slices.DeleteFunc(b.rows, func(r row) bool { return r.from == bad.ref })
 	}
 }
 
-func (v *Views) commit(ctx context.Context, records []event.Record, skip map[event.Ref]bool) error {
-	var (
-		reached checkpoint
-		done    *transaction
-	)
+// decode gives a seq even to an event that is left out, so that a seq is sure before its commit.
+func (v *Views) decode(records []event.Record) batch {
+	b := batch{rows: make([]row, 0, len(records)), growth: growth{size: v.writer.checkpoint.leaves}}
+	seq := v.writer.checkpoint.seq
+	for _, record := range records {
+		leaf := b.growth.add(record)
+		if reactor.IsBookkeeping(record.Stream) {
+			continue
+		}
+		seq++
+		e, err := domain.Decode(record)
+		if err != nil {
+			v.leaveOut(badEventError{record.Ref, err})
+			continue
+		}
+		v.lag.Behind(e.Recorded)
+		b.rows = append(b.rows, row{Event: e, from: record.Ref, seq: seq, leaf: leaf})
+	}
+	b.end = checkpointAt(records[len(records)-1], seq, b.growth.size)
+	return b
+}
+
+func (v *Views) leaveOut(bad badEventError) {
+	v.log.Error().Err(bad.err).Stringer("event", bad.ref).Msg("the views leave out an event that they cannot fold")
+	v.skipped.Add(1)
+}
+
+func (v *Views) commit(ctx context.Context, b *batch) error {
+	var done *transaction
 	err := v.writer.transact(ctx, func(tx *transaction) error {
-		seq := tx.checkpoint.seq
-		tx.growth.size = tx.checkpoint.leaves
-		for _, record := range records {
-			leaf := tx.growth.add(record)
-			if skip[record.Ref] || reactor.IsBookkeeping(record.Stream) {
-				continue
-			}
-			seq++
-			if err := v.fold(tx, record, row{seq: seq, leaf: leaf}); err != nil {
+		done, tx.growth = tx, b.growth
+		for i := range b.rows {
+			if err := fold(tx, &b.rows[i]); err != nil {
 				return err
 			}
 		}
@@ -103,37 +133,33 @@ func (v *Views) commit(ctx context.Context, records []event.Record, skip map[eve
 				return fmt.Errorf("view %s: %w", view.name, err)
 			}
 		}
-		reached, done = checkpointAt(records[len(records)-1], seq, tx.growth.size), tx
-		return tx.save(reached)
+		return tx.save(b.end)
 	})
 	if err != nil {
 		return err
 	}
-	v.writer.checkpoint = reached
+	v.writer.checkpoint = b.end
 	if done.tainted {
 		v.untainted.Store(new(sync.Map))
 	}
 	v.lag.CaughtUp()
-	v.folded.Advance(reached.position)
+	v.committed.Store(b.end.seq)
+	v.folded.Advance(b.end.position)
 	for _, topic := range done.woken {
 		v.Wake(topic)
 	}
 	return nil
 }
 
-func (v *Views) fold(tx *transaction, record event.Record, r row) (err error) {
+func fold(tx *transaction, r *row) (err error) {
 	defer func() {
 		if panicked := recover(); panicked != nil {
-			err = badEventError{record.Ref, fmt.Errorf("panic: %v", panicked)}
+			err = badEventError{r.from, fmt.Errorf("panic: %v", panicked)}
 		}
 	}()
-	if r.Event, err = domain.Decode(record); err != nil {
-		return badEventError{record.Ref, err}
-	}
-	v.lag.Behind(r.Recorded)
-	for _, view := range views {
-		if err := view.fold(tx, &r); err != nil {
-			return blame(record.Ref, fmt.Errorf("view %s: %w", view.name, err))
+	for i := range views {
+		if err := views[i].fold(tx, r); err != nil {
+			return blame(r.from, fmt.Errorf("view %s: %w", views[i].name, err))
 		}
 	}
 	return nil

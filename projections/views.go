@@ -42,7 +42,9 @@ var views = []view{
 // row is an event and its place in the views' own numbering of the log.
 type row struct {
 	event.Event
-	seq int64
+	// from is where the log has it, whatever a damaged event says of itself.
+	from event.Ref
+	seq  int64
 	// leaf is its index in the audit tree, or nil.
 	leaf any
 }
@@ -65,11 +67,14 @@ type Views struct {
 	// scan, so that a slow search never holds up a send or an inbox.
 	lookups, searches *pool
 
-	folded  signal.Mark
-	wanted  chan struct{}
-	news    signal.Topics
-	lag     signal.Lag
-	skipped atomic.Int64
+	folded signal.Mark
+	// committed is the seq that goes with folded.
+	committed atomic.Int64
+	recent    recentMail
+	wanted    chan struct{}
+	news      signal.Topics
+	lag       signal.Lag
+	skipped   atomic.Int64
 	// untainted is a set of agents that are known to have no tainted call.
 	untainted atomic.Pointer[sync.Map]
 }
@@ -93,6 +98,8 @@ func Open(ctx context.Context, path string, source Source, retention time.Durati
 	v.writer.retention = retention
 	v.lookups, v.searches = newPool(path), newPool(path)
 	v.folded.Advance(v.writer.checkpoint.position)
+	v.committed.Store(v.writer.checkpoint.seq)
+	v.recent.floor, v.recent.head = v.writer.checkpoint.seq, v.writer.checkpoint.seq
 	return v, nil
 }
 

@@ -108,7 +108,7 @@ func (l *Log) stage(g *group, pending *pendingAppend) error {
 	for i := range pending.events {
 		e := &pending.events[i]
 		g.head++
-		g.records = append(g.records, event.Record{Ref: e.Ref(), Position: positionOf(g.head), Bytes: e.Bytes, Shared: new(event.Shared)})
+		g.records = append(g.records, event.Record{Ref: e.Ref(), Position: positionOf(g.head), Bytes: e.Bytes, Shared: &event.Shared{Sealed: e}})
 		key := eventKey(g.head)
 		g.value = appendEventValue(g.value[:0], e)
 		if err := errors.Join(g.batch.Set(key, g.value, nil), g.batch.Set(streamKey(stream, e.Revision), key[1:], nil)); err != nil {

@@ -61,7 +61,7 @@ func (s *Server) Mount(pattern string, serve func(http.ResponseWriter, *http.Req
 }
 
 func (s *Server) admit(w http.ResponseWriter, r *http.Request, handle func(ForeignRequest) error) error {
-	by, err := s.caller(r)
+	by, err := s.caller(w, r)
 	if err != nil {
 		return err
 	}

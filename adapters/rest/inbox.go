@@ -43,13 +43,13 @@ func (s *Server) inboxRoutes() {
 	connect := operation("GET /v1/agents/{id}/connect", "connect", "Open an agent's WebSocket")
 	connect.DefaultStatus = http.StatusSwitchingProtocols
 	connect.Responses = map[string]*huma.Response{"101": {Description: "The frames are described in docs/websocket.md."}}
-	rawRoute(s, connect, func(ctx context.Context, r request, p *ByID) (func(), error) {
+	rawRoute(s, connect, func(_ context.Context, r request, p *ByID) (func(), error) {
 		if !r.by.Is(p.ID) {
 			return nil, r.by.Impersonates("id", p.ID)
 		}
 		if r.Header.Get("Upgrade") == "" {
 			return nil, fault.MalformedRequest.At("Upgrade", "this route is a WebSocket")
 		}
-		return func() { s.serveSocket(ctx, r, p.ID) }, nil
+		return func() { s.acceptSocket(r, p.ID) }, nil
 	})
 }

@@ -66,6 +66,7 @@ func (s *Server) publish(ctx context.Context, r request, p *addressed) (any, err
 		if err != nil {
 			return nil, err
 		}
+		r.allowance().charge(len(batch) - 1)
 		sent, err := s.app.Publish(ctx, r.by, p.Address, batch)(ctx)
 		return handlers.Page[handlers.Sent]{Items: sent}, err
 	case structuredType:

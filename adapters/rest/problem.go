@@ -26,6 +26,7 @@ var statusOfKind = map[fault.Kind]int{
 	fault.KindConflict:        http.StatusConflict,
 	fault.KindGone:            http.StatusGone,
 	fault.KindTooLarge:        http.StatusRequestEntityTooLarge,
+	fault.KindTooSlow:         http.StatusRequestTimeout,
 	fault.KindOverloaded:      http.StatusTooManyRequests,
 	fault.KindUnavailable:     http.StatusServiceUnavailable,
 }
@@ -80,7 +81,7 @@ func problemOf(refusal *fault.Error) *Problem {
 func (s *Server) problem(ctx context.Context, err error) *Problem {
 	refusal, isRefusal := errors.AsType[*fault.Error](err)
 	switch {
-	case ctx.Err() != nil:
+	case ctx.Err() != nil && !errors.Is(err, fault.TooSlow): // A read that times out also ends the context.
 		refusal = fault.Unavailable.New("the request was abandoned")
 	case !isRefusal:
 		s.log.Error().Err(err).Msg("a request failed")

@@ -31,6 +31,8 @@ type request struct {
 	releaseBody func()
 }
 
+func (r request) allowance() *allowance { return exchangeOf(r.w).allowance }
+
 type requestKey struct{}
 
 // operation describes a route, given as "METHOD /path".
@@ -100,7 +102,7 @@ func (s *Server) openRoute(op huma.Operation, success *huma.Response, serve func
 
 func (s *Server) authenticate(ctx huma.Context, next func(huma.Context)) {
 	r, w := humago.Unwrap(ctx)
-	by, err := s.caller(r)
+	by, err := s.caller(w, r)
 	if err != nil {
 		s.writeProblem(w, r, err)
 		return
@@ -108,8 +110,11 @@ func (s *Server) authenticate(ctx huma.Context, next func(huma.Context)) {
 	next(huma.WithValue(ctx, requestKey{}, request{Request: r, w: w, by: by}))
 }
 
-func (s *Server) caller(r *http.Request) (by handlers.Caller, err error) {
+func (s *Server) caller(w http.ResponseWriter, r *http.Request) (by handlers.Caller, err error) {
 	if by.Principal, err = s.principal(r); err != nil {
+		return by, err
+	}
+	if err = exchangeOf(w).begin(s.allowances.of(by.Actor)); err != nil {
 		return by, err
 	}
 	by.Key = r.Header.Get(keyHeader)

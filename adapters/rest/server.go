@@ -5,7 +5,6 @@ package rest
 import (
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -41,16 +40,19 @@ type Server struct {
 	sampledLog zerolog.Logger
 
 	largeBodies, largeHooks *semaphore.Weighted
+	allowances              allowances
 	open                    atomic.Int64
-	sockets                 sync.WaitGroup
+	sockets                 *sockets
 }
 
-// New builds the routes. Without an app it is good only for OpenAPI.
-func New(app *handlers.App, metrics http.Handler, log zerolog.Logger) *Server {
+// New builds the routes. rateLimit is the requests a second that each caller may
+// make, or 0 for any number. Without an app it is good only for OpenAPI.
+func New(app *handlers.App, metrics http.Handler, rateLimit int, log zerolog.Logger) *Server {
 	s := &Server{
 		app: app, metrics: metrics, mux: http.NewServeMux(), bodies: map[string]*huma.RequestBody{},
 		log: log, sampledLog: log.Sample(&zerolog.BurstSampler{Burst: 1, Period: logSamplePeriod}),
 		largeBodies: semaphore.NewWeighted(largeBodyBudget), largeHooks: semaphore.NewWeighted(largeHookBudget),
+		allowances: newAllowances(rateLimit), sockets: newSockets(),
 	}
 	s.api = humago.New(s.mux, apiConfig())
 	s.OpenAPI().OnAddOperation = []huma.AddOpFunc{func(_ *huma.OpenAPI, op *huma.Operation) {
@@ -96,11 +98,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 	}
-	s.mux.ServeHTTP(w, r)
+	x := &exchange{ResponseWriter: w}
+	defer x.end()
+	s.mux.ServeHTTP(x, r)
 }
-
-// Wait returns once every WebSocket has closed, which http.Server.Shutdown does not wait for.
-func (s *Server) Wait() { s.sockets.Wait() }
 
 // OpenAPI is the description that /openapi.json serves.
 func (s *Server) OpenAPI() *huma.OpenAPI { return s.api.OpenAPI() }

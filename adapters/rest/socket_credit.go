@@ -46,10 +46,15 @@ func (c *credit) check(field string, more int64) error {
 	return nil
 }
 
-func (c *credit) add(more int64) int64 {
-	left := c.left.Add(more)
+// give adds to a credit. The first starts the loop that spends it.
+func (c *socket) give(ctx context.Context, credit *credit, more int64, spender func(context.Context) error) int64 {
+	left := credit.left.Add(more)
+	if credit.given == nil && more > 0 {
+		credit.given = make(chan struct{}, 1)
+		c.run(ctx, spender)
+	}
 	select {
-	case c.given <- struct{}{}:
+	case credit.given <- struct{}{}:
 	default:
 	}
 	return left
@@ -91,15 +96,12 @@ func (c *socket) addCredit(ctx context.Context, encoded codec.Raw) (body creditB
 			return c.app.Resume(ctx, c.by, held.CallID, call.Claim{Attempt: held.Attempt, TTL: claim.TTL, Worker: claim.Worker})
 		})
 	}
-	return creditBody{Count: c.events.add(body.Count), Calls: c.calls.add(body.Calls)}, nil
+	return creditBody{Count: c.give(ctx, &c.events, body.Count, c.deliver), Calls: c.give(ctx, &c.calls, body.Calls, c.work)}, nil
 }
 
 // deliver sends the inbox, one event for each unit of credit. A connection that
 // never gives credit never takes the inbox from another.
 func (c *socket) deliver(ctx context.Context) error {
-	if err := c.events.await(ctx); err != nil {
-		return err
-	}
 	inbox, err := c.app.TakeInbox(ctx, c.by, c.agent)
 	if err != nil {
 		return c.hangUp(ctx, err)
@@ -108,15 +110,13 @@ func (c *socket) deliver(ctx context.Context) error {
 	return spend(ctx, c, &c.events, deliveryPage,
 		func(limit int) ([]projections.Entry, error) { return inbox.Next(ctx, limit, nil) },
 		func(entry projections.Entry) error {
-			return c.write(ctx, &serverFrame{Type: "event", Cursor: entry.Ref, Event: entry.Body})
+			// A stream's name has no character that JSON escapes.
+			return c.writeEvent(ctx, `"type":"event","cursor":"`+entry.Ref.String()+`"`, entry.Body)
 		})
 }
 
 // work claims one call for each unit of credit, and holds each claim while the connection lasts.
 func (c *socket) work(ctx context.Context) error {
-	if err := c.calls.await(ctx); err != nil {
-		return err
-	}
 	worker, err := c.app.NewWorker(c.by, *c.claim)
 	if err != nil {
 		return c.hangUp(ctx, err)
@@ -125,7 +125,7 @@ func (c *socket) work(ctx context.Context) error {
 	return spend(ctx, c, &c.calls, claimPage,
 		func(limit int) ([]projections.Offer, error) { return worker.Next(ctx, limit) },
 		func(offer projections.Offer) error {
-			err := c.write(ctx, &serverFrame{Type: "call", Event: offer.Body})
+			err := c.writeEvent(ctx, `"type":"call"`, offer.Body)
 			offer.Body = nil // A claim may be held for days.
 			c.watch(ctx, func() *call.Withdrawn { return worker.Hold(ctx, offer) })
 			return err
@@ -134,7 +134,7 @@ func (c *socket) work(ctx context.Context) error {
 
 // watch holds a claim, and tells the worker if its call is withdrawn.
 func (c *socket) watch(ctx context.Context, hold func() *call.Withdrawn) {
-	c.loops.Go(func() error {
+	c.run(ctx, func(ctx context.Context) error {
 		if withdrawn := hold(); withdrawn != nil {
 			return c.write(ctx, &serverFrame{Type: "withdrawn", Body: withdrawn})
 		}
@@ -150,7 +150,7 @@ func spend[T any](ctx context.Context, c *socket, credit *credit, page int64, ne
 			return c.hangUp(ctx, err)
 		}
 		if len(items) == 0 {
-			return nil // The node is draining, and writeReplies will hang up.
+			return nil // The node is draining, and finish will hang up.
 		}
 		credit.left.Add(-int64(len(items)))
 		for _, item := range items {

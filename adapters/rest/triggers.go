@@ -7,6 +7,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/trigger"
 	"github.com/parley/parley/handlers"
 	"github.com/parley/parley/projections"
@@ -82,7 +83,7 @@ func (s *Server) hookRoute() {
 	stored := &huma.Response{Description: "It is stored. Slack gets plain text.", Content: content(applicationJSON, schemaOf[handlers.HookAnswer](s))}
 	signedRoute(s, operation("POST /hooks/{id}", "receiveHook", "Take a provider's webhook; its signature stands in for a token"), "id", stored,
 		func(ctx context.Context, w http.ResponseWriter, id string, request trigger.Request) error {
-			switch answer, err := s.app.ReceiveHook(ctx, id, request); {
+			switch answer, err := s.receiveHook(ctx, id, request); {
 			case err != nil:
 				return err
 			case answer.Text != nil:
@@ -96,6 +97,21 @@ func (s *Server) hookRoute() {
 		})
 }
 
+// receiveHook counts only genuine deliveries against a trigger, so that a stranger cannot use up its allowance.
+func (s *Server) receiveHook(ctx context.Context, id string, request trigger.Request) (handlers.HookAnswer, error) {
+	actor := event.TriggerActor(id)
+	if known, ok := s.allowances.byActor.Peek(actor); ok {
+		if err := known.checkRate(); err != nil {
+			return handlers.HookAnswer{}, err
+		}
+	}
+	answer, err := s.app.ReceiveHook(ctx, id, request)
+	if err == nil {
+		s.allowances.of(actor).charge(1 + len(request.Body)/bytesPerRequest)
+	}
+	return answer, err
+}
+
 // signedRoute is not huma's, since a provider may add any query parameter and signs the raw bytes.
 func signedRoute(
 	s *Server, op huma.Operation, parameter string, success *huma.Response,
@@ -104,7 +120,7 @@ func signedRoute(
 	op.Parameters = []*huma.Param{{Name: parameter, In: "path", Required: true, Schema: &huma.Schema{Type: huma.TypeString}}}
 	op.RequestBody = &huma.RequestBody{Content: content("*/*", &huma.Schema{})}
 	s.openRoute(op, success, func(w http.ResponseWriter, r *http.Request) error {
-		body, release, err := s.readWithin(s.largeHooks, w, r)
+		body, release, err := s.readWithin(budget{s.largeHooks}, w, r)
 		if err != nil {
 			return err
 		}

@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"time"
 
@@ -57,7 +56,7 @@ own and keeps them in the data folder:
 			if config.Logger, err = newLogger(level); err != nil {
 				return err
 			}
-			leaveRoomForSyncs()
+			tuneRuntime()
 			config.Version = version()
 			config.MasterKey = strings.TrimSpace(os.Getenv("PARLEY_KEY"))
 			config.AdminToken = strings.TrimSpace(os.Getenv("PARLEY_ADMIN_TOKEN"))
@@ -99,6 +98,7 @@ own and keeps them in the data folder:
 	flags.DurationVar(&config.Sweep, "sweep", 15*time.Second, "how often the watchdog looks for silent agents")
 	flags.DurationVar(&config.HeartbeatRetention, "heartbeat-retention", 0, "how long heartbeats are kept (default for ever)")
 	flags.IntVar(&config.MaxEventBytes, "max-event-bytes", 8<<20, "the largest message, as stored")
+	flags.IntVar(&config.RateLimit, "rate-limit", 2000, "how many requests a second each agent, key and trigger may make of this node; 0 for no limit")
 	flags.IntVar(&config.Limits.Depth, "max-depth", 32, "how deep calls may nest, and how often a message may be forwarded")
 	flags.IntVar(&config.Limits.Size, "max-tree-size", 20_000, "how many calls, or forwarded messages, may come of one beginning")
 	flags.StringVar(&config.PrivateURLs, "private-urls", "auto", "whether to post to loopback and private addresses: allow, deny, or auto to allow if --listen is loopback")
@@ -110,14 +110,6 @@ own and keeps them in the data folder:
 	flags.BoolVar(&isDemo, "demo", false, "run a few sample agents on throwaway data, in place of --data")
 	flags.StringVar(&level, "log-level", "info", "debug, info, warn or error")
 	return cmd
-}
-
-// leaveRoomForSyncs matters on a small machine. A busy log is nearly always in
-// an fsync, which keeps one of Go's processors from any other work.
-func leaveRoomForSyncs() {
-	if procs := runtime.GOMAXPROCS(0); procs < 4 && os.Getenv("GOMAXPROCS") == "" {
-		runtime.GOMAXPROCS(2 * procs)
-	}
 }
 
 // newLogger writes for people on a terminal, and JSON anywhere else.

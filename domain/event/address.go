@@ -14,6 +14,9 @@ func AgentActor(id string) Actor { return Actor("agent:" + id) }
 // KeyActor names the holder of a key.
 func KeyActor(id string) Actor { return Actor("key:" + id) }
 
+// TriggerActor names a trigger.
+func TriggerActor(id string) Actor { return Actor("trigger:" + id) }
+
 // Agent returns the agent's id if the actor is an agent.
 func (a Actor) Agent() (id string, ok bool) {
 	if id, ok = strings.CutPrefix(string(a), "agent:"); !ok {

@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	// ReservedPrefix begins the types of Parley's own events.
 	// ReservedPrefix begins the types that only Parley may use.
 	ReservedPrefix = "parley."
 	// maxShortBytes is what AMQP 0-9-1 allows for a message id, type, content

@@ -28,6 +28,10 @@ type Record struct {
 
 // Shared is the decoding of one record.
 type Shared struct {
+	// Sealed, if the log has it at hand, is the event that was appended. Only a message is taken
+	// from it: a fact is always read from its bytes, so that it is the same in a replay.
+	Sealed *Event
+
 	once  sync.Once
 	event *Event
 	err   error
@@ -37,6 +41,9 @@ type Shared struct {
 func (r Record) Decode(category Category) (Event, error) {
 	if r.Shared == nil {
 		return category.Decode(r.Bytes)
+	}
+	if sealed := r.Shared.Sealed; sealed != nil && sealed.Fact == nil && len(category.Facts) == 0 {
+		return *sealed, nil
 	}
 	r.Shared.once.Do(func() {
 		r.Shared.event = new(Event)

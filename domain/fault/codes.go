@@ -55,6 +55,8 @@ var (
 	QueryExpired    = Code{"query_expired", KindGone}
 
 	TooLarge    = Code{"too_large", KindTooLarge}
+	TooSlow     = Code{"too_slow", KindTooSlow}
 	Overloaded  = Code{"overloaded", KindOverloaded}
+	RateLimited = Code{"rate_limited", KindOverloaded}
 	Unavailable = Code{"unavailable", KindUnavailable}
 )

@@ -22,6 +22,7 @@ const (
 	KindConflict
 	KindGone
 	KindTooLarge
+	KindTooSlow
 	KindOverloaded
 	KindUnavailable
 )
@@ -99,5 +100,5 @@ func Unexpected() *Error {
 
 // Temporary reports whether the same request may succeed later.
 func Temporary(err error) bool {
-	return errors.Is(err, Unavailable) || errors.Is(err, Overloaded)
+	return errors.Is(err, Unavailable) || errors.Is(err, Overloaded) || errors.Is(err, RateLimited)
 }

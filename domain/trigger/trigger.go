@@ -89,7 +89,7 @@ type Trigger struct {
 }
 
 // Actor is the authid of what the trigger causes.
-func (t Trigger) Actor() event.Actor { return event.Actor("trigger:" + t.ID) }
+func (t Trigger) Actor() event.Actor { return event.TriggerActor(t.ID) }
 
 // Secrets returns those that count now, the newest first.
 func (t Trigger) Secrets(now time.Time) []access.Sealed {

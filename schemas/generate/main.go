@@ -37,7 +37,7 @@ func main() {
 // generate returns the content of each file, by its path inside schemas/.
 func generate() (map[string][]byte, error) {
 	documents := map[string]any{
-		"openapi.json": rest.New(nil, nil, zerolog.Nop()).OpenAPI(),
+		"openapi.json": rest.New(nil, nil, 0, zerolog.Nop()).OpenAPI(),
 		"message.json": messageSchema("A sender's own CloudEvent", object{"type": "string", "not": object{"pattern": `^parley\.`}}),
 		"events/" + mesh.BareMessageType + ".json": messageSchema(mesh.BareMessageType, object{"const": mesh.BareMessageType}, "data"),
 	}

@@ -25,6 +25,7 @@ const (
 	minSilence    = 100 * time.Millisecond
 	minSweep      = 10 * time.Millisecond
 	maxRunaway    = 1_000_000
+	maxRateLimit  = 10_000_000
 )
 
 var meshName = regexp.MustCompile(`^[a-z0-9_]{1,50}$`)
@@ -40,7 +41,7 @@ type Config struct {
 	AMQP, AMQPManagement, AMQPPublic string
 	HeartbeatRetention               time.Duration
 	TLSCert, TLSKey                  string
-	MaxEventBytes                    int
+	MaxEventBytes, RateLimit         int
 	Silence, Sweep                   time.Duration
 	ApprovalTTL                      time.Duration
 	CheckpointInterval, QueryTimeout time.Duration
@@ -60,6 +61,8 @@ func (c Config) check() error {
 		return errors.New("--tls-cert and --tls-key go together")
 	case c.MaxEventBytes < minEventBytes || c.MaxEventBytes > maxEventBytes:
 		return fmt.Errorf("--max-event-bytes must be from %d to %d", minEventBytes, maxEventBytes)
+	case c.RateLimit < 0 || c.RateLimit > maxRateLimit:
+		return fmt.Errorf("--rate-limit must be from 1 to %d, or 0 for none", maxRateLimit)
 	case c.AMQP == "" && c.AMQPManagement+c.AMQPPublic != "":
 		return errors.New("--amqp-management and --amqp-public-url need --amqp")
 	case c.PublicURL != "" && !isBaseURL(c.PublicURL):

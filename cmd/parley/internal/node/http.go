@@ -25,14 +25,13 @@ func serveHTTP(ctx context.Context, config Config, app *handlers.App, edge *rest
 	requests, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
 	server := &http.Server{
-		Handler:           edge,
-		BaseContext:       func(net.Listener) context.Context { return requests },
-		ErrorLog:          slog.NewLogLogger(zerolog.NewSlogHandler(config.Logger), slog.LevelWarn),
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       time.Minute,
-		WriteTimeout:      rest.MaxWait + time.Minute,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
+		Handler:        edge,
+		BaseContext:    func(net.Listener) context.Context { return requests },
+		ErrorLog:       slog.NewLogLogger(zerolog.NewSlogHandler(config.Logger), slog.LevelWarn),
+		ReadTimeout:    rest.ReadTimeout,
+		WriteTimeout:   rest.MaxWait + time.Minute,
+		IdleTimeout:    2 * time.Minute,
+		MaxHeaderBytes: 64 << 10,
 	}
 	scheme, serve := "http", server.Serve
 	if config.TLSCert != "" {
@@ -58,12 +57,13 @@ func serveHTTP(ctx context.Context, config Config, app *handlers.App, edge *rest
 	}
 	config.Logger.Info().Msg("shutting down")
 	app.Drain()
+	edge.Drain()
 	defer time.AfterFunc(shutdownGrace, abort).Stop()
 	if server.Shutdown(requests) != nil {
 		config.Logger.Warn().Msgf("cutting off the requests that are still open after %s", shutdownGrace)
 		_ = server.Close() // Shutdown has closed the listener already.
 	}
-	edge.Wait()
+	edge.Wait(requests)
 	return err
 }
 

@@ -110,7 +110,7 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 	defer also(background(ctx, app.WatchLog))
 	defer also(background(ctx, app.RunReactors))
 
-	edge := rest.New(app, registry.Handler(), config.Logger)
+	edge := rest.New(app, registry.Handler(), config.RateLimit, config.Logger)
 	aegis.Mount(edge, app, config.Version)
 	edge.Mount("/mcp", mcp.Handler(app, config.Version, edge.Explain))
 	return serveHTTP(ctx, config, app, edge, listening)

@@ -1,0 +1,33 @@
+package rest
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	"github.com/rs/zerolog"
+	"github.com/stretchr/testify/require"
+
+	"github.com/parley/parley/domain/fault"
+)
+
+// It counts requests in place of holding them open, which would take more files than a test may have.
+func TestOpenRequestsAreLimited(t *testing.T) {
+	s := New(nil, nil, 0, zerolog.Nop())
+	var last exchange
+	for range maxOpenPerCaller {
+		require.NoError(t, last.begin(s.allowances.of("agent:a")))
+	}
+	require.ErrorIs(t, last.begin(s.allowances.of("agent:a")), fault.RateLimited)
+	require.NoError(t, new(exchange).begin(s.allowances.of("agent:b")))
+	last.end()
+	last.end()
+	require.NoError(t, last.begin(s.allowances.of("agent:a")))
+
+	for open, status := range map[int64]int{maxOpenRequests - 1: http.StatusOK, maxOpenRequests: http.StatusTooManyRequests} {
+		s.open.Store(open)
+		answer := httptest.NewRecorder()
+		s.ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/openapi.json", nil))
+		require.Equal(t, status, answer.Code)
+	}
+}

@@ -1,0 +1,55 @@
+package rest
+
+import (
+	"net/http"
+	"slices"
+	"time"
+)
+
+// exchange is the ResponseWriter of every request. It holds the request to its caller's allowance.
+type exchange struct {
+	http.ResponseWriter
+	// allowance is nil until the caller is known.
+	allowance *allowance
+	written   int
+}
+
+func exchangeOf(w http.ResponseWriter) *exchange { return w.(*exchange) }
+
+func (x *exchange) begin(a *allowance) error {
+	x.allowance = a
+	a.open.Add(1)
+	return a.admit()
+}
+
+func (x *exchange) end() {
+	if x.allowance != nil {
+		x.allowance.open.Add(-1)
+	}
+}
+
+// Write gives up on a large answer that is not being read, since all of it stays in memory meanwhile.
+func (x *exchange) Write(data []byte) (total int, err error) {
+	if x.written += len(data); x.written <= smallBody || x.allowance == nil {
+		return x.ResponseWriter.Write(data)
+	}
+	patience := streamWriteTimeout
+	defer x.allowance.unread.Add(-1)
+	if x.allowance.unread.Add(1) > 2*maxUnreadPerCaller {
+		// It was let in before the others piled up, and has a moment to show that it is read.
+		patience = time.Second
+	}
+	for chunk := range slices.Chunk(data, smallBody) {
+		if err := http.NewResponseController(x.ResponseWriter).SetWriteDeadline(time.Now().Add(patience)); err != nil {
+			return total, err
+		}
+		n, err := x.ResponseWriter.Write(chunk)
+		if total += n; err != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+// Unwrap lets http.ResponseController flush and hijack.
+func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }

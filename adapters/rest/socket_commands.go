@@ -1,0 +1,188 @@
+package rest
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/handlers"
+)
+
+const (
+	// maxUnanswered is how many commands a connection may have in progress before
+	// the server stops reading from it, and maxUnread how many while it reads no replies.
+	maxUnanswered = 1024
+	maxUnread     = 16
+)
+
+// commandFrame is what an agent sends.
+type commandFrame struct {
+	Command        string    `json:"command"`
+	ID             codec.Raw `json:"id"`
+	IdempotencyKey string    `json:"idempotency_key"`
+	Body           codec.Raw `json:"body"`
+}
+
+// unanswered is a command that is waiting for its reply.
+type unanswered struct {
+	id      codec.Raw
+	size    int64
+	release func()
+	result  handlers.Pending[any]
+}
+
+// line is a connection's unanswered commands, oldest first.
+type line struct {
+	// room is what is left of one event's worth of bytes.
+	room *semaphore.Weighted
+
+	mu        sync.Mutex
+	waiting   []unanswered
+	answering bool
+}
+
+// join reports whether nobody is answering yet, so that the caller must.
+func (l *line) join(command unanswered) (mustAnswer bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.waiting = append(l.waiting, command)
+	mustAnswer, l.answering = !l.answering, true
+	return mustAnswer
+}
+
+func (l *line) next() (command unanswered, ok bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.answering = len(l.waiting) > 0; !l.answering {
+		l.waiting = nil
+		return command, false
+	}
+	command, l.waiting[0], l.waiting = l.waiting[0], unanswered{}, l.waiting[1:]
+	return command, true
+}
+
+func (l *line) length() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.waiting)
+}
+
+// readCommands starts each command before it reads the next, which keeps their order.
+func (c *socket) readCommands(ctx context.Context) error {
+	for {
+		if c.line.length() >= maxUnread {
+			c.wire.awaitRoom()
+		}
+		data, release, err := c.readFrame(ctx)
+		if err != nil {
+			return err
+		}
+		next := unanswered{size: max(int64(len(data)), c.maxBodyBytes()/maxUnanswered), release: release}
+		if err := c.allowance.pace(ctx, len(data)); err != nil {
+			return err
+		}
+		if err := c.line.room.Acquire(ctx, next.size); err != nil {
+			return err
+		}
+		if next.id, next.result = c.start(ctx, data); c.line.join(next) {
+			c.sockets.repliers.Go(func() { c.writeReplies(ctx) })
+		}
+	}
+}
+
+// readFrame returns the next frame. What it holds of the budget goes back at release, or when ctx ends.
+func (c *socket) readFrame(ctx context.Context) (data []byte, release func(), err error) {
+	_, frame, err := c.conn.Reader(context.WithoutCancel(ctx))
+	if err != nil {
+		return nil, nil, err
+	}
+	var timeout *time.Timer
+	data, giveBack, err := c.readBounded(ctx, c.budgetOf(c.allowance), frame, -1, func() {
+		timeout = time.AfterFunc(largeBodyTimeout, func() { c.end(errors.New("a frame came too slowly")) })
+	})
+	if errors.Is(err, fault.Overloaded) {
+		err = c.hangUp(ctx, err)
+	}
+	if timeout == nil {
+		return data, giveBack, err
+	}
+	if timeout.Stop(); err != nil {
+		return nil, nil, err
+	}
+	held := context.AfterFunc(ctx, giveBack)
+	return data, func() {
+		if held() {
+			giveBack()
+		}
+	}, nil
+}
+
+func (c *socket) start(ctx context.Context, data []byte) (id codec.Raw, result handlers.Pending[any]) {
+	var (
+		frame  commandFrame
+		answer any
+	)
+	err := codec.Decode(data, &frame)
+	if c.draining() {
+		err = handlers.ShuttingDown()
+	}
+	switch {
+	case err != nil:
+	case frame.Command == "credit":
+		answer, err = c.addCredit(ctx, frame.Body)
+	default:
+		// A command that has been read is carried out, even if the peer then closes.
+		by := handlers.Caller{Principal: c.by, Key: frame.IdempotencyKey, Pipeline: &c.pipeline}
+		return frame.ID, c.app.Dispatch(context.WithoutCancel(ctx), by, frame.Command, frame.Body)
+	}
+	// A frame that is wrong in another way may still have an id.
+	var identified struct {
+		ID codec.Raw `json:"id"`
+	}
+	if codec.DecodeStored(data, &identified) != nil {
+		identified.ID = nil
+	}
+	return identified.ID, func(context.Context) (any, error) { return answer, err }
+}
+
+// writeReplies answers commands in the order that they came, until none is left.
+func (c *socket) writeReplies(ctx context.Context) {
+	for command, ok := c.line.next(); ok; command, ok = c.line.next() {
+		err := c.answer(ctx, command)
+		if c.line.room.Release(command.size); err != nil {
+			c.end(err)
+			return
+		}
+	}
+}
+
+// finish hangs up once every command that was started has its answer. Holding all
+// the room in the line shows that none is left, and keeps another from starting.
+func (c *socket) finish(ctx context.Context) error {
+	if err := c.line.room.Acquire(ctx, c.maxBodyBytes()); err != nil {
+		return err
+	}
+	return c.hangUp(ctx, handlers.ShuttingDown())
+}
+
+func (c *socket) answer(ctx context.Context, command unanswered) error {
+	body, err := command.result(ctx)
+	command.release()
+	if err != nil {
+		failed := c.write(ctx, &serverFrame{Type: "problem", ID: command.id, Problem: c.problem(ctx, err)})
+		if failed == nil && fault.Temporary(err) && c.line.length() == 0 {
+			// The pipeline has halted, and only a new connection starts another.
+			return c.hangUp(ctx, err)
+		}
+		return failed
+	}
+	if command.id == nil {
+		return nil
+	}
+	return c.write(ctx, &serverFrame{Type: "reply", ID: command.id, Body: body})
+}
