@@ -1,8 +1,11 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 LINTERS := $(CURDIR)/.tools/linters/bin
 GOLANGCI_LINT := $(CURDIR)/.tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+FUZZTIME ?= 30s
 
 .PHONY: build test test-python lint lint-python linters bench schemas
+.PHONY: dist fuzz fixture
 
 build:
 	CGO_ENABLED=0 go build -o bin/parley ./cmd/parley
@@ -39,6 +42,20 @@ bench: build
 
 schemas:
 	go run ./schemas/generate
+
+# VERSION is the commit's tag unless it is given. PYTHON needs pip and setuptools 77 or later.
+dist:
+	scripts/dist $(PLATFORMS)
+
+# Go fuzzes one target at a time. What it finds lands in the package's testdata/fuzz, and is a seed from then on.
+fuzz:
+	@grep -rEo --include='*_test.go' '^func Fuzz[A-Za-z0-9]+' * | grep -E '$(FUZZ)' | while IFS=': ' read -r file _ target; do \
+		echo $$target; go test ./$${file%/*} -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $(FUZZFLAGS) || exit; \
+	done
+
+# Records what this version stores, for every later one to open. FIXTURE names it, where the format has a fixture already.
+fixture:
+	scripts/with-rabbitmq go test -tags fixture -count=1 -run '^TestRecordAFixture$$' ./e2e $(FIXTURE:%=-fixture=%)
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

@@ -30,6 +30,7 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "parley",
 		Short:         "An event-sourced message bus and control plane for AI agents",
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -57,7 +58,13 @@ func fromEnvironment(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
+// stamped is the version that make dist gives to the linker.
+var stamped string
+
 func version() string {
+	if stamped != "" {
+		return stamped
+	}
 	if build, ok := debug.ReadBuildInfo(); ok {
 		return build.Main.Version
 	}

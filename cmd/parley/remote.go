@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -55,7 +54,8 @@ func (r *remote) run(do func(*cobra.Command, api.Client, []string) error) func(*
 			return err
 		}
 		err = do(cmd, client, args)
-		if errors.Is(err, syscall.ECONNREFUSED) {
+		// Windows has a number of its own for a refused connection, so this goes by the step that failed.
+		if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
 			return fmt.Errorf("%w\nStart one with 'parley serve', or set PARLEY_URL", err)
 		}
 		if problem, ok := errors.AsType[*rest.Problem](err); ok && problem.Code == fault.Unauthenticated.Name {

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"text/template"
+
+	"golang.org/x/mod/module"
 )
 
 //go:embed go python
@@ -49,4 +51,12 @@ func Write(dir, language string, p Project) error {
 // CheckoutURL is Checkout as pip takes it.
 func (p Project) CheckoutURL() string {
 	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(p.Checkout), "/")}).String()
+}
+
+// Revision is Version as git takes it: a tag, or the commit that a pseudo-version names.
+func (p Project) Revision() string {
+	if commit, err := module.PseudoVersionRev(p.Version); err == nil {
+		return commit
+	}
+	return p.Version
 }
