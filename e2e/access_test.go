@@ -4,13 +4,12 @@ import (
 	"bufio"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -72,140 +71,120 @@ func TestARequestThatWasOnItsWayIsCheckedAgain(t *testing.T) {
 	}
 }
 
-// subjectOf makes what a route's {id} should name.
-func subjectOf(route string, target holder) (id, secret string) {
-	switch {
-	case strings.Contains(route, "/preferences/queries/"):
-		return target.ok("POST /v1/preferences/queries", `{"to":"`+target.id+`","ttl":"1h"}`).Get("correlation_id").Str, ""
-	case strings.Contains(route, "/calls/"):
-		id := target.call(target.id+".work", "{}")
-		target.must(id, "steps", `{"name":"s","result":1}`)
-		return id, ""
-	case strings.Contains(route, "/approvals/"):
-		return target.ok("POST /v1/calls/"+target.call(target.id+".work", "{}")+"/pause", `{"question":"?"}`).Get("id").Str, ""
-	case strings.Contains(route, "/slack/"):
-		target.server.ok("PUT /v1/channels/slack", `{"kind":"slack","url":"http://127.0.0.1:1/","secret":"s","approver_group":"nobody"}`)
-		return "slack", ""
-	case strings.Contains(route, "/triggers/"), strings.Contains(route, "/hooks/"):
-		made := target.server.trigger("bearer", target.id+".work")
-		return made.id, made.secret
-	default:
-		return target.id, ""
-	}
+// The words of whoMay that are not roles.
+const (
+	// anyone is the holder of any valid token.
+	anyone = "admin approver auditor analyst enroller agent"
+	public = "public"
+	// A route that is signed or signIn takes a proof of its own, and no token in its place.
+	signed, signIn = "signed", "sign-in"
+	// absent is what answers where there is no route.
+	absent = "absent"
+)
+
+// whoMay has all that a server serves: routes, the tools at /mcp, and the commands of WebSocket and AMQP.
+// Whatever names an agent, a call, an approval or a scope names another agent's. An agent that was
+// granted a role, such as agent+auditor, may do what either may.
+var whoMay = map[string]string{
+	"GET /healthz": public, "GET /readyz": public,
+	"GET /metrics":  "admin auditor analyst",
+	"GET /v1/keys":  "admin auditor",
+	"POST /v1/keys": "admin", "POST /v1/keys/{id}/expire": "admin", "POST /v1/keys/{id}/revoke": "admin",
+	"GET /v1/mesh": anyone, "GET /v1/agents": anyone, "GET /v1/agents/{id}": anyone,
+	"POST /v1/agents":             "admin enroller",
+	"DELETE /v1/agents/{id}":      "admin",
+	"POST /v1/agents/{id}/freeze": "admin", "POST /v1/agents/{id}/unfreeze": "admin",
+	"POST /v1/agents/{id}/revoke": "admin", "PUT /v1/agents/{id}/role": "admin",
+	"GET /v1/agents/{id}/tokens":                    "admin auditor",
+	"POST /v1/agents/{id}/tokens/{token_id}/revoke": "admin",
+	"POST /v1/agents/{id}/heartbeat":                "admin",
+	"GET /v1/agents/{id}/inbox":                     "admin auditor",
+	"POST /v1/agents/{id}/inbox/ack":                "admin",
+	"GET /v1/agents/{id}/connect":                   "",
+	"POST /v1/messages":                             "admin agent", "POST /v1/events": "admin agent",
+	"GET /v1/events":                     "admin auditor agent",
+	"GET /v1/events/{cursor}/recipients": "admin auditor", "GET /v1/dead-letters": "admin auditor",
+	"POST /v1/agents/{id}/dead-letters/retry": "admin", "POST /v1/agents/{id}/redeliver": "admin",
+	"POST /v1/preferences/queries":               "agent",
+	"GET /v1/preferences/queries/{id}":           "admin auditor",
+	"POST /v1/preferences/queries/{id}/response": "",
+	"POST /v1/calls":                             "admin agent", "GET /v1/calls": "admin auditor agent",
+	"GET /v1/calls/{id}": "admin auditor", "GET /v1/calls/{id}/tree": "admin auditor", "POST /v1/calls/{id}/cancel": "admin",
+	"POST /v1/calls/{id}/claim": "", "POST /v1/calls/{id}/result": "", "POST /v1/calls/{id}/notes": "", "POST /v1/calls/{id}/pause": "",
+	"GET /v1/approvals": "admin approver auditor agent", "GET /v1/approvals/{id}": "admin approver auditor",
+	"POST /v1/approvals/{id}/approve": "admin approver", "POST /v1/approvals/{id}/reject": "admin approver",
+	"POST /v1/approvals/{id}/edit": "admin approver", "POST /v1/approvals/{id}/consume": "",
+	"POST /v1/authorize": "agent", "GET /v1/decisions": "admin auditor agent",
+	"GET /v1/receipts": "admin auditor", "GET /v1/receipts/head": "admin auditor", "GET /v1/guard": "admin auditor analyst",
+	"GET /v1/policies": "admin auditor", "GET /v1/policies/{name}": "admin auditor", "POST /v1/policies/{name}/test": "admin auditor",
+	"PUT /v1/policies/{name}": "admin", "DELETE /v1/policies/{name}": "admin",
+	"GET /v1/tools": "admin auditor", "GET /v1/tools/{name}": "admin auditor", "PUT /v1/tools/{name}": "admin", "DELETE /v1/tools/{name}": "admin",
+	"GET /v1/channels": "admin auditor", "PUT /v1/channels/{name}": "admin", "DELETE /v1/channels/{name}": "admin",
+	"GET /v1/alerts": "admin auditor", "GET /v1/incidents": "admin auditor", "GET /v1/incidents/{id}": "admin auditor",
+	"POST /v1/incidents/{id}/close": "admin", "GET /v1/audit/key": public, "GET /v1/dids/{did}": public, "GET /v1/agents/{id}/did": anyone,
+	"GET /v1/audit/checkpoint": anyone, "GET /v1/audit/consistency": anyone, "GET /v1/audit/inclusion": "admin auditor agent",
+	"POST /v1/audit/checkpoint": "admin auditor", "GET /v1/audit/events": "admin auditor", "GET /v1/audit/pack": "admin auditor",
+	"GET /v1/audit/why": "admin auditor", "GET /v1/credentials/{id}": "admin auditor agent",
+	"GET /v1/calls/{id}/steps": "admin auditor", "POST /v1/calls/{id}/steps": "",
+	"GET /v1/session": anyone, "DELETE /v1/session": anyone, "POST /v1/session/links": anyone, "POST /v1/session": signIn,
+	"GET /v1/capabilities": anyone, "GET /v1/activity": "admin auditor analyst", "GET /v1/agents/{id}/inbox/depth": "admin auditor",
+	"GET /v1/events/{cursor}": "admin auditor agent",
+	"POST /v1/query":          "admin auditor analyst", "GET /v1/query/schema": "admin auditor analyst",
+	"POST /hooks/{id}": signed, "POST /hooks/slack/{name}": signed,
+	"POST /v1/triggers": "admin", "GET /v1/triggers": "admin auditor agent", "GET /v1/triggers/{id}": "admin auditor",
+	"PATCH /v1/triggers/{id}": "admin", "DELETE /v1/triggers/{id}": "admin", "POST /v1/triggers/{id}/secret": "admin",
+	"POST /v1/triggers/{id}/pause": "admin", "POST /v1/triggers/{id}/resume": "admin", "POST /v1/triggers/{id}/test": "admin",
+	"GET /v1/triggers/{id}/refusals": "admin auditor", "GET /v1/triggers/{id}/deliveries": "admin auditor",
+	"GET /v1/triggers/{id}/deliveries/{delivery_id}":         "admin auditor",
+	"POST /v1/triggers/{id}/deliveries/{delivery_id}/replay": "admin", "POST /v1/triggers/{id}/replay": "admin",
+	"GET /v1/memory/{scope}/keys": "admin auditor", "GET /v1/memory/{scope}/keys/{key}": "admin auditor",
+	"GET /v1/memory/{scope}/keys/{key}/history": "admin auditor", "GET /v1/memory/{scope}/changes": "admin auditor",
+	"POST /v1/memory/{scope}/search":    "admin auditor",
+	"PUT /v1/memory/{scope}/keys/{key}": "admin", "DELETE /v1/memory/{scope}/keys/{key}": "admin",
+
+	"GET /openapi.json": public, "GET /openapi.yaml": public, "GET /openapi-3.0.json": public, "GET /openapi-3.0.yaml": public,
+	"GET /{$}": public, "GET /console/": public, "/": absent,
+
+	"GET /aegis/health": public, "/aegis/v1/mcp/": anyone,
+	"GET /aegis/v1/agents": anyone, "POST /aegis/v1/agents/register": "admin enroller",
+	"POST /aegis/v1/agents/{id}/freeze": "admin", "POST /aegis/v1/agents/{id}/unfreeze": "admin", "POST /aegis/v1/agents/{id}/revoke": "admin",
+	"POST /aegis/v1/authorize": "agent", "GET /aegis/v1/decisions": "admin auditor agent",
+	"GET /aegis/v1/policies": "admin auditor", "POST /aegis/v1/policies": "admin", "POST /aegis/v1/tools": "admin",
+	"GET /aegis/v1/approvals": "admin approver auditor agent", "GET /aegis/v1/approvals/{id}": "admin approver auditor",
+	"POST /aegis/v1/approvals/{id}/approve": "admin approver", "POST /aegis/v1/approvals/{id}/reject": "admin approver",
+	"POST /aegis/v1/approvals/{id}/edit": "admin approver", "POST /aegis/v1/approvals/{id}/consume": "",
+	"GET /aegis/v1/receipts": "admin auditor", "POST /aegis/v1/receipts/verify-chain": anyone, "GET /aegis/v1/audit/events": "admin auditor",
+	"GET /aegis/v1/soc/summary": "admin auditor analyst", "GET /aegis/v1/stats": "admin auditor analyst",
+	"GET /aegis/v1/alerts": "admin auditor", "GET /aegis/v1/incidents": "admin auditor",
+	"GET /aegis/v1/incidents/{id}/narrate": "admin auditor", "POST /aegis/v1/incidents/{id}/close": "admin",
+
+	"/mcp": anyone, "tool find_agents": anyone, "tool query": "admin auditor analyst", "tool send_message": "admin agent",
+	"tool call_function": "admin agent", "tool {id}__work": "admin agent", "tool await_call": "admin agent+auditor",
+
+	"command credit": "agent", "command ack": "agent", "command heartbeat": "agent", "command send": "agent", "command publish": "agent",
+	"command agents": "agent", "command register": "", "command unregister": "agent",
+	"command preferences.query": "agent", "command preferences.respond": "",
+	"command call": "agent", "command calls.get": "auditor", "command calls.cancel": "", "command calls.claim": "",
+	"command calls.result": "", "command calls.note": "", "command calls.step": "", "command calls.pause": "",
+	"command authorize": "agent", "command approvals.get": "auditor", "command approvals.consume": "", "command query": "auditor analyst",
+	"command memory.get": "auditor", "command memory.keys": "auditor", "command memory.search": "auditor",
+	"command memory.set": "", "command memory.delete": "",
 }
 
-// Every route of the OpenAPI document is in this table, so a new one cannot be left open by accident.
+// The server itself says what it serves, so nothing new can be left open by accident.
 func TestWhoMayUseEachRoute(t *testing.T) {
-	s := serve(t)
-	const anyone = "admin approver auditor analyst enroller agent"
-	allowed := map[string]string{
-		"GET /healthz": "public", "GET /readyz": "public",
-		"GET /metrics":  "admin auditor analyst",
-		"GET /v1/keys":  "admin auditor",
-		"POST /v1/keys": "admin", "POST /v1/keys/{id}/expire": "admin", "POST /v1/keys/{id}/revoke": "admin",
-		"GET /v1/mesh": anyone, "GET /v1/agents": anyone, "GET /v1/agents/{id}": anyone,
-		"POST /v1/agents":             "admin enroller",
-		"DELETE /v1/agents/{id}":      "admin",
-		"POST /v1/agents/{id}/freeze": "admin", "POST /v1/agents/{id}/unfreeze": "admin",
-		"POST /v1/agents/{id}/revoke": "admin", "PUT /v1/agents/{id}/role": "admin",
-		"GET /v1/agents/{id}/tokens":                    "admin auditor",
-		"POST /v1/agents/{id}/tokens/{token_id}/revoke": "admin",
-		"POST /v1/agents/{id}/heartbeat":                "admin",
-		"GET /v1/agents/{id}/inbox":                     "admin auditor",
-		"POST /v1/agents/{id}/inbox/ack":                "admin",
-		"GET /v1/agents/{id}/connect":                   "",
-		"POST /v1/messages":                             "admin agent", "POST /v1/events": "admin agent",
-		"GET /v1/events":                     "admin auditor agent",
-		"GET /v1/events/{cursor}/recipients": "admin auditor", "GET /v1/dead-letters": "admin auditor",
-		"POST /v1/agents/{id}/dead-letters/retry": "admin", "POST /v1/agents/{id}/redeliver": "admin",
-		"POST /v1/preferences/queries":               "agent",
-		"GET /v1/preferences/queries/{id}":           "admin auditor",
-		"POST /v1/preferences/queries/{id}/response": "",
-		"POST /v1/calls":                             "admin agent", "GET /v1/calls": "admin auditor agent",
-		"GET /v1/calls/{id}": "admin auditor", "GET /v1/calls/{id}/tree": "admin auditor", "POST /v1/calls/{id}/cancel": "admin",
-		"POST /v1/calls/{id}/claim": "", "POST /v1/calls/{id}/result": "", "POST /v1/calls/{id}/notes": "", "POST /v1/calls/{id}/pause": "",
-		"GET /v1/approvals": "admin approver auditor agent", "GET /v1/approvals/{id}": "admin approver auditor",
-		"POST /v1/approvals/{id}/approve": "admin approver", "POST /v1/approvals/{id}/reject": "admin approver",
-		"POST /v1/approvals/{id}/edit": "admin approver", "POST /v1/approvals/{id}/consume": "",
-		"POST /v1/authorize": "agent", "GET /v1/decisions": "admin auditor agent",
-		"GET /v1/receipts": "admin auditor", "GET /v1/receipts/head": "admin auditor", "GET /v1/guard": "admin auditor analyst",
-		"GET /v1/policies": "admin auditor", "GET /v1/policies/{name}": "admin auditor", "POST /v1/policies/{name}/test": "admin auditor",
-		"PUT /v1/policies/{name}": "admin", "DELETE /v1/policies/{name}": "admin",
-		"GET /v1/tools": "admin auditor", "GET /v1/tools/{name}": "admin auditor", "PUT /v1/tools/{name}": "admin", "DELETE /v1/tools/{name}": "admin",
-		"GET /v1/channels": "admin auditor", "PUT /v1/channels/{name}": "admin", "DELETE /v1/channels/{name}": "admin",
-		"GET /v1/alerts": "admin auditor", "GET /v1/incidents": "admin auditor", "GET /v1/incidents/{id}": "admin auditor",
-		"POST /v1/incidents/{id}/close": "admin", "GET /v1/audit/key": "public", "GET /v1/dids/{did}": "public", "GET /v1/agents/{id}/did": anyone,
-		"GET /v1/audit/checkpoint": anyone, "GET /v1/audit/consistency": anyone, "GET /v1/audit/inclusion": "admin auditor agent",
-		"POST /v1/audit/checkpoint": "admin auditor", "GET /v1/audit/events": "admin auditor", "GET /v1/audit/pack": "admin auditor",
-		"GET /v1/audit/why": "admin auditor", "GET /v1/credentials/{id}": "admin auditor agent",
-		"GET /v1/calls/{id}/steps": "admin auditor", "POST /v1/calls/{id}/steps": "",
-		"GET /v1/session": anyone, "DELETE /v1/session": anyone, "POST /v1/session/links": anyone, "POST /v1/session": "sign-in",
-		"GET /v1/capabilities": anyone, "GET /v1/activity": "admin auditor analyst", "GET /v1/agents/{id}/inbox/depth": "admin auditor",
-		"GET /v1/events/{cursor}": "admin auditor agent",
-		"POST /v1/query":          "admin auditor analyst", "GET /v1/query/schema": "admin auditor analyst",
-		"POST /hooks/{id}": "signed", "POST /hooks/slack/{name}": "signed",
-		"POST /v1/triggers": "admin", "GET /v1/triggers": "admin auditor agent", "GET /v1/triggers/{id}": "admin auditor",
-		"PATCH /v1/triggers/{id}": "admin", "DELETE /v1/triggers/{id}": "admin", "POST /v1/triggers/{id}/secret": "admin",
-		"POST /v1/triggers/{id}/pause": "admin", "POST /v1/triggers/{id}/resume": "admin", "POST /v1/triggers/{id}/test": "admin",
-		"GET /v1/triggers/{id}/refusals": "admin auditor", "GET /v1/triggers/{id}/deliveries": "admin auditor",
-		"GET /v1/triggers/{id}/deliveries/{delivery_id}":         "admin auditor",
-		"POST /v1/triggers/{id}/deliveries/{delivery_id}/replay": "admin", "POST /v1/triggers/{id}/replay": "admin",
-		"GET /v1/memory/{scope}/keys": "admin auditor", "GET /v1/memory/{scope}/keys/{key}": "admin auditor",
-		"GET /v1/memory/{scope}/keys/{key}/history": "admin auditor", "GET /v1/memory/{scope}/changes": "admin auditor",
-		"POST /v1/memory/{scope}/search":    "admin auditor",
-		"PUT /v1/memory/{scope}/keys/{key}": "admin", "DELETE /v1/memory/{scope}/keys/{key}": "admin",
-	}
-	callers := map[string]holder{"agent": s.agent("outsider")}
-	for _, role := range strings.Fields(anyone)[:5] {
-		callers[role] = s.key(role)
-	}
-
-	var documented []string
-	for path, item := range (holder{server: s}).ok("GET /openapi.json", "").Get("paths").Map() {
-		for method := range item.Map() {
-			documented = append(documented, strings.ToUpper(method)+" "+path)
-		}
-	}
-	require.Len(t, documented, len(allowed))
-	for n, route := range documented {
-		roles, listed := allowed[route]
-		require.True(t, listed, route)
-		// Each route acts on an agent of its own, which is none of the callers.
-		target := s.agent("target"+strconv.Itoa(n), declares("work"))
-		id, secret := subjectOf(route, target)
-		concrete := strings.NewReplacer("{id}", id, "{scope}", "agent:"+target.id, "{name}", id, "{key}", "k", "{delivery_id}", "x",
-			"{did}", s.get("/v1/audit/key").Get("did").Str, "GET /v1/calls/{id}/steps", "GET /v1/calls/"+id+"/steps?name=s", "/why", "/why?id=x", "/inclusion", "/inclusion?event=parley.control-main@0",
-			"/consistency", "/consistency?from=1", "{token_id}", "x", "{cursor}", "parley.control-main@0", "POST /v1/events", "POST /v1/events?address=broadcast").Replace(route)
-
-		if roles == "sign-in" {
-			s.do(concrete, "{}").refused(401, "unauthenticated", "")
-			continue
-		}
-		if roles == "signed" {
-			s.do(concrete, "{}").refused(401, "bad_signature", "")
-			if secret != "" {
-				holder{s, "", secret}.ok(concrete, "{}")
-			}
-			continue
-		}
-		for _, token := range []string{"", "parley_abc_0123"} {
-			if answer := (holder{s, "", token}).do(concrete, ""); roles == "public" {
-				assert.Equal(t, 200, answer.status)
-			} else {
-				answer.refused(401, "unauthenticated", map[string]string{"": "Authorization"}[token])
-			}
-		}
-		// The admin goes last, since it may remove the target.
-		for _, role := range slices.Backward(strings.Fields(anyone)) {
-			body := map[string]string{
-				"POST /v1/agents": `{"id":"by-` + role + `"}`, "POST /v1/messages": `{"pattern":"broadcast"}`, "POST /v1/events": cloudEvent("1"),
-				"POST /v1/calls": `{"target":"` + target.id + `.work"}`, "POST /v1/calls/{id}/result": `{"result":1}`,
-				"PUT /v1/memory/{scope}/keys/{key}": `{"value":1}`, "POST /v1/memory/{scope}/search": `{"embedding":[1]}`, "POST /v1/query": "{}",
-			}[route]
-			answer := callers[role].do(concrete, body)
-			hidden := answer.status == 404 && regexp.MustCompile(`/(queries|calls|approvals)/`).MatchString(route)
-			assert.Equal(t, roles == "public" || slices.Contains(strings.Fields(roles), role), answer.status != 403 && !hidden, "%s as %s: %s", route, role, answer.body)
-			assert.Less(t, answer.status, 500)
+	s := serve(t, "--log-level=debug")
+	w := newWalk(s)
+	served := slices.Concat(w.tools(), w.commands(), s.routes())
+	require.ElementsMatch(t, served, slices.Collect(maps.Keys(whoMay)), "whoMay, the second list, needs one row for each thing that is served")
+	for _, row := range served {
+		switch kind, name, _ := strings.Cut(row, " "); kind {
+		case "tool":
+			w.tool(row, name)
+		case "command":
+			w.command(row, name)
+		default:
+			w.route(row)
 		}
 	}
 }

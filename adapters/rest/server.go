@@ -31,7 +31,7 @@ const (
 type Server struct {
 	app     *handlers.App
 	metrics http.Handler
-	mux     *http.ServeMux
+	mux     *mux
 	api     huma.API
 	// bodies holds each operation's request body until it joins the OpenAPI document.
 	bodies map[string]*huma.RequestBody
@@ -48,7 +48,7 @@ type Server struct {
 // New builds the routes. Without an app it is good only for OpenAPI.
 func New(app *handlers.App, metrics http.Handler, log zerolog.Logger) *Server {
 	s := &Server{
-		app: app, metrics: metrics, mux: http.NewServeMux(), bodies: map[string]*huma.RequestBody{},
+		app: app, metrics: metrics, mux: new(mux), bodies: map[string]*huma.RequestBody{},
 		log: log, sampledLog: log.Sample(&zerolog.BurstSampler{Burst: 1, Period: logSamplePeriod}),
 		largeBodies: semaphore.NewWeighted(largeBodyBudget), largeHooks: semaphore.NewWeighted(largeHookBudget),
 	}

@@ -48,6 +48,7 @@ func serveHTTP(ctx context.Context, config Config, app *handlers.App, edge *rest
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	app.Advertise(cmp.Or(config.PublicURL, scheme+"://"+reachableAt(listener.Addr().(*net.TCPAddr))))
+	config.Logger.Debug().Strs("routes", edge.Routes()).Msg("serving")
 	failed := make(chan error, 1)
 	go func() { failed <- serve(listener) }()
 	listening(scheme + "://" + listener.Addr().String())
