@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -90,7 +92,9 @@ func cloudEventsOf(d *amqp.Delivery) (envelopes []event.Envelope, isCloudEvent b
 
 func attributesOf(headers amqp.Table) map[string]string {
 	attributes := map[string]string{}
-	for key, value := range headers {
+	// Of two spellings of one attribute the same must win each time, or a redelivery would be another event.
+	for _, key := range slices.Sorted(maps.Keys(headers)) {
+		value := headers[key]
 		for _, prefix := range attributePrefixes {
 			if name, isAttribute := strings.CutPrefix(strings.ToLower(key), prefix); isAttribute && value != nil {
 				attributes[name] = textOf(value)

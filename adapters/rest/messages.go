@@ -5,7 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"strconv"
+	"regexp"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -113,12 +113,8 @@ func parseBinary(header http.Header, body []byte) (event.Envelope, error) {
 		if len(values) > 1 {
 			return event.Envelope{}, fault.InvalidEvent.At(name, "the header ce-%s was sent %d times", name, len(values))
 		}
-		value := values[0]
-		if unquoted, err := strconv.Unquote(value); err == nil && value[0] == '"' {
-			value = unquoted
-		}
 		var err error
-		if attributes[name], err = url.PathUnescape(value); err != nil {
+		if attributes[name], err = url.PathUnescape(unquoted(values[0])); err != nil {
 			return event.Envelope{}, fault.InvalidEvent.At(name, "a ce- header is percent-encoded, so write %% as %%25")
 		}
 	}
@@ -132,4 +128,14 @@ func parseBinary(header http.Header, body []byte) (event.Envelope, error) {
 		}
 	}
 	return event.ParseBinary(attributes, contentType, body)
+}
+
+// In HTTP's quoted strings, unlike Go's, a backslash only says to take the next character as it is.
+var quotedString, quotedPair = regexp.MustCompile(`^"([^"\\]|\\.)*"$`), regexp.MustCompile(`\\(.)`)
+
+func unquoted(value string) string {
+	if !quotedString.MatchString(value) {
+		return value
+	}
+	return quotedPair.ReplaceAllString(value[1:len(value)-1], "$1")
 }
