@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -81,32 +80,17 @@ func redeliverCommand() *cobra.Command {
 	}
 	r := newRemote(cmd)
 	agent := cmd.Flags().String("agent", "", "the agent's `id`")
-	since := cmd.Flags().String("since", "", "an RFC 3339 `time`, a local date, or how long ago, such as 2h")
+	var since moment
+	cmd.Flags().Var(&since, "since", "an RFC 3339 `time`, a local date, or how long ago, such as 2h or 7d")
 	cobra.CheckErr(cmd.MarkFlagRequired("agent"))
 	cobra.CheckErr(cmd.MarkFlagRequired("since"))
 	cmd.RunE = r.run(func(cmd *cobra.Command, client api.Client, _ []string) error {
-		from, err := parseTime(*since)
-		if err != nil {
-			return fmt.Errorf("--since: %w", err)
-		}
 		requested, err := api.Call[delivery.RefillRequested](cmd.Context(), client, http.MethodPost,
-			api.Path("/v1/agents/%s/redeliver", *agent), handlers.Refill{Since: &from})
+			api.Path("/v1/agents/%s/redeliver", *agent), handlers.Refill{Since: &since.Time})
 		if err != nil {
 			return err
 		}
 		return r.say(cmd, requested, "What reached %s since %s will be sent to its queue again.", requested.AgentID, localTime(requested.Since))
 	})
 	return cmd
-}
-
-func parseTime(text string) (time.Time, error) {
-	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
-		return time.Now().Add(-ago), nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, time.DateOnly} {
-		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-			return at, nil
-		}
-	}
-	return time.Time{}, fmt.Errorf("%q is not like 2030-01-31, 2030-01-31T09:00:00Z or 2h", text)
 }

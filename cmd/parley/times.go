@@ -29,11 +29,11 @@ func (m *moment) Set(text string) (err error) {
 }
 
 func parseMoment(text string, ends bool, now time.Time) (time.Time, error) {
-	if day, err := time.ParseInLocation(time.DateOnly, text, now.Location()); err == nil {
+	if day, err := time.Parse(time.DateOnly, text); err == nil {
 		if ends {
-			return day.AddDate(0, 0, 1).Add(-time.Microsecond), nil
+			return beginningOf(day.AddDate(0, 0, 1), now.Location()).Add(-time.Microsecond), nil
 		}
-		return day, nil
+		return beginningOf(day, now.Location()), nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04"} {
 		if at, err := time.ParseInLocation(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1), now.Location()); err == nil {
@@ -47,4 +47,13 @@ func parseMoment(text string, ends bool, now time.Time) (time.Time, error) {
 		return now.Add(-ago), nil
 	}
 	return time.Time{}, errors.New("give a date (2030-01-31), a time (2030-01-31T09:00:00Z), or how long ago (24h, 7d)")
+}
+
+// beginningOf is the day's midnight, or the change of the clocks that skips it.
+func beginningOf(day time.Time, zone *time.Location) time.Time {
+	at := time.Date(day.Year(), day.Month(), day.Day(), 0, 0, 0, 0, zone)
+	if at.Day() != day.Day() {
+		_, at = at.ZoneBounds()
+	}
+	return at
 }
