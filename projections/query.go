@@ -183,7 +183,9 @@ func (s *sandbox) explain(err error, text string) error {
 	case !errors.Is(err, sqlite3.ERROR) && !errors.Is(err, sqlite3.MISMATCH) && !errors.Is(err, sqlite3.RANGE):
 		return err
 	}
-	message := fmt.Sprintf("%.500s", strings.TrimPrefix(strings.TrimPrefix(err.Error(), "sqlite3: "), "SQL logic error: "))
+	// SQLite quotes values, which can be any bytes.
+	message := strings.ToValidUTF8(err.Error(), "\ufffd")
+	message = fmt.Sprintf("%.500s", strings.TrimPrefix(strings.TrimPrefix(message, "sqlite3: "), "SQL logic error: "))
 	switch unknown := unknownName.FindStringSubmatch(message); {
 	case strings.HasPrefix(message, "cannot modify "):
 		return fault.InvalidQuery.At("sql", "only a SELECT can run: %s", message)

@@ -37,14 +37,14 @@ var epoch = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // story writes facts straight into a log, one second apart.
 type story struct {
-	t         *testing.T
+	t         testing.TB
 	log       *pebble.Log
 	revisions map[event.Stream]int64
 	now       time.Time
 	head      event.Position
 }
 
-func newStory(t *testing.T) *story {
+func newStory(t testing.TB) *story {
 	log, err := pebble.Open(pebble.Options{Dir: "log", Mesh: "m", FS: vfs.NewMem(), Logger: zerolog.Nop()})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, log.Close()) })
@@ -91,7 +91,7 @@ func (s *story) views(path string) (v *Views, stop func()) {
 }
 
 // newPath has characters that mean something in SQLite's file: URIs.
-func newPath(t *testing.T) string { return filepath.Join(t.TempDir(), "my views #1 100%.db") }
+func newPath(t testing.TB) string { return filepath.Join(t.TempDir(), "my views #1 100%.db") }
 
 func dump(t *testing.T, v *Views) map[string][]string {
 	tables, err := column[string](t.Context(), v.lookups, `SELECT name FROM sqlite_schema WHERE type = 'table'`)

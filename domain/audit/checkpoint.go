@@ -86,9 +86,9 @@ func (k Key) OpenCheckpoint(signed []byte) (tree tlog.Tree, err error) {
 		return tree, err
 	}
 	if lines := strings.Split(text, "\n"); len(lines) > 3 && lines[0] == k.Origin() {
-		size, badSize := strconv.ParseInt(lines[1], 10, 63)
+		size, badSize := strconv.ParseUint(lines[1], 10, 62)
 		if root, badRoot := tlog.ParseHash(lines[2]); badSize == nil && badRoot == nil && size > 0 {
-			return tlog.Tree{N: size, Hash: root}, nil
+			return tlog.Tree{N: int64(size), Hash: root}, nil
 		}
 	}
 	return tree, errors.New("is not a checkpoint of this log")

@@ -24,16 +24,20 @@ func ParseVector(embedding codec.Raw) (Vector, error) {
 	if codec.DecodeStored(embedding, &numbers) != nil || len(numbers) == 0 || len(numbers) > maxDimensions || slices.Contains(numbers, nil) {
 		return nil, fault.InvalidField.At("embedding", "must be an array of 1 to %d numbers", maxDimensions)
 	}
-	length := 0.0
+	var largest, length float64
 	for _, number := range numbers {
-		length = math.Hypot(length, *number)
+		largest = max(largest, math.Abs(*number))
 	}
-	if length == 0 || math.IsInf(length, 0) {
-		return nil, fault.InvalidField.At("embedding", "has no direction: its length is %v", length)
+	if largest == 0 {
+		return nil, fault.InvalidField.At("embedding", "has no direction: its length is 0")
+	}
+	// In units of the largest number, the length neither overflows nor loses its digits.
+	for _, number := range numbers {
+		length = math.Hypot(length, *number/largest)
 	}
 	vector := make(Vector, len(numbers))
 	for i, number := range numbers {
-		vector[i] = float32(*number / length)
+		vector[i] = float32(*number / largest / length)
 	}
 	return vector, nil
 }

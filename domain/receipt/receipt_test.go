@@ -14,7 +14,7 @@ import (
 )
 
 // chain has every member filled, with text that encoders disagree on.
-func chain(t *testing.T, length int) (lines []string) {
+func chain(t testing.TB, length int) (lines []string) {
 	const text = "<&>/\"\\\b\x01\x7f\u2028\U0001f600"
 	r := Receipt{
 		Action: text, ActionHash: "h", AgentID: "a", ApprovalID: "p", Approver: "key:k", Cause: event.Ref{Stream: "m.decision-1"}, ClaimedHash: "c",
