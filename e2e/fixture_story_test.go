@@ -1,0 +1,232 @@
+//go:build fixture
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+// recorder causes every type of event. It leaves nothing that time would change: no open
+// call or approval, no schedule, no notice that is due and no lifetime that has yet to end.
+type recorder struct {
+	*server
+	alice, bob, reader holder
+	// The reads are answered first, so that they show the folder as it was stored.
+	reads, writes []probe
+}
+
+// recordStory leaves the server running, and returns what to ask of its folder.
+func recordStory(s *server) []probe {
+	r := &recorder{server: s}
+	r.presence()
+	s.flags = []string{"--silence=1h", "--max-depth=2", "--amqp", rabbit(s.t).URL("fixture"), "--amqp-management", "http://" + rabbit(s.t).ManagementAddress}
+	s.restart()
+	r.bob, r.reader = s.agent("bob", declares("work"), `"capabilities":["review"]`), s.key("auditor")
+	for _, chapter := range []func(){r.messages, r.preferences, r.broker, r.standing, r.calls, r.guard, r.triggers, r.memory, r.incidents, r.views} {
+		chapter()
+	}
+	return slices.Concat(r.reads, r.writes)
+}
+
+func (h holder) probe(request, body string, status int, keep string, headers ...string) probe {
+	return probe{exchange{Request: request, Body: body, Headers: append(headers, "Authorization: Bearer "+h.token), Status: status}, keep}
+}
+
+func (r *recorder) read(by holder, paths ...string) {
+	for _, path := range paths {
+		r.reads = append(r.reads, by.probe("GET "+path, "", 200, "@this"))
+	}
+}
+
+func (r *recorder) await(eventType string) {
+	eventually(r.t, eventType, func() bool { return r.history("parley." + eventType + ".v1").Get("items.0").Exists() })
+}
+
+func (r *recorder) presence() {
+	r.flags = []string{"--silence=1s", "--sweep=50ms"}
+	r.start()
+	r.alice = r.agent("alice", declares("work"), `"signals":["departure"]`)
+	r.await("agent.went_offline")
+	r.alice.beat()
+	r.await("agent.came_online")
+}
+
+func (r *recorder) messages() {
+	const letter, key = `{"to":"bob","payload":{"z":616581622363398142,"a":[1.0,1e400],"text":"<\u0041é>"}}`, "Idempotency-Key: first"
+	first := r.alice.ok("POST /v1/messages", letter, key)
+	r.writes = append(r.writes, r.alice.probe("POST /v1/messages", letter, first.status, "@this", key))
+	cause := r.bob.next().Get("id").Str
+	r.alice.ok("POST /v1/events?address=multicast.review", cloudEvent("own", `"datacontenttype":"image/png"`, `"data_base64":"iVBORw=="`, `"count":5`))
+	r.alice.ok("POST /v1/messages", `{"pattern":"broadcast","payload":"unread"}`)
+	r.alice.ok("POST /v1/messages", `{"to":"bob","ttl":"1ms"}`)
+	r.await("message.expired")
+	for cause != "" {
+		cause = r.bob.do("POST /v1/messages", `{"to":"bob","causation_id":"`+cause+`"}`).Get("id").Str
+	}
+	r.read(r.bob, r.bob.path("/inbox?limit=5"))
+}
+
+func (r *recorder) preferences() {
+	id := r.alice.ok("POST /v1/preferences/queries", `{"to":"bob"}`).Get("correlation_id").Str
+	r.bob.ok("POST /v1/preferences/queries/"+id+"/response", `{"profile":{"tone":"casual"}}`)
+	r.alice.ok("POST /v1/preferences/queries", `{"to":"bob","ttl":"100ms"}`)
+	r.await("preference.expired")
+	r.read(r.alice, "/v1/preferences/queries/"+id)
+}
+
+func (r *recorder) broker() {
+	ann := r.amqpAgent("ann")
+	ann.command("heartbeat", "")
+	ann.say("nowhere", "{}")
+	ann.receive()
+	r.alice.send("ann", `"poison"`)
+	require.NoError(r.t, ann.take().Reject(false))
+	r.await("delivery.parked")
+	r.ok("POST /v1/agents/ann/dead-letters/retry", "")
+	ann.until(`"poison"`)
+	r.cli("redeliver", "--agent", "ann", "--since", "1h")
+	ann.until(`"poison"`)
+}
+
+func (r *recorder) standing() {
+	expired, revoked := r.key("analyst"), r.key("enroller", `"capabilities":["review"]`)
+	r.ok("POST /v1/keys/"+expired.id+"/expire", "")
+	r.ok("POST /v1/keys/"+revoked.id+"/revoke", "")
+	replica, banned := r.agent("bob", declares("work"), `"capabilities":["review"]`), r.agent("banned")
+	r.ok("POST /v1/agents/bob/tokens/"+strings.Split(replica.token, "_")[1]+"/revoke", "")
+	r.ok("PUT /v1/agents/bob/role", `{"role":"analyst"}`)
+	for _, verb := range []string{"freeze", "unfreeze", "revoke"} {
+		r.ok("POST "+banned.path("/"+verb), `{"reason":"a drill"}`)
+	}
+	url, _ := receiver(r.t, "200")
+	pushed, _ := r.pushAgent("pushed", url)
+	r.ok("DELETE "+pushed.path(""), "")
+	r.ok("POST /v1/session", `{"code":`+r.ok("POST /v1/session/links", "").at("code")+`}`)
+
+	r.read(r.admin(), "/v1/keys", "/v1/agents", "/v1/agents/bob/tokens", "/v1/agents/bob/did", "/v1/audit/key", "/v1/mesh")
+	for shutOut, status := range map[holder]int{expired: 401, revoked: 401, replica: 401, banned: 403} {
+		r.reads = append(r.reads, shutOut.probe("GET /v1/mesh", "", status, "{code}"))
+	}
+}
+
+func (r *recorder) calls() {
+	url, _ := receiver(r.t, "500", "204")
+	root := r.admin().call("alice.work", `{"n":1}`, `"session":"s"`, `"webhook":{"url":"`+url+`","secret":"`+webhookSecret+`"}`)
+	r.alice.must(root, "claim", "")
+	r.alice.must(root, "notes", `{"message":"half way","progress":50}`)
+	r.alice.must(root, "steps", `{"name":"charge","result":9007199254740993}`)
+
+	child := r.alice.call("bob.work", "{}", under(root))
+	r.bob.must(child, "claim", "")
+	r.ok("POST /v1/approvals/"+r.bob.must(child, "pause", `{"question":"Refund?"}`).Get("id").Str+"/approve", `{"comment":"yes"}`)
+	r.await("call.resumed")
+	deepest := r.bob.call("bob.work", "{}", under(child))
+	for r.bob.do("POST /v1/calls", callBody("bob.work", "{}", under(deepest))).status < 300 {
+		deepest += ".1"
+	}
+	r.bob.must(child, "pause", `{"question":"Sure?"}`)
+	r.alice.must(child, "cancel", `{"reason":"not needed"}`)
+	r.await("approval.withdrawn")
+	r.alice.must(root, "result", `{"result":"done"}`)
+	r.await("notice.sent")
+
+	failing := r.alice.call("bob.work", "{}")
+	r.bob.must(failing, "result", `{"error":{"message":"busy","retryable":true}}`)
+	eventually(r.t, "the second attempt", func() bool { return r.bob.act(failing, "result", `{"attempt":2,"error":"no"}`).status < 300 })
+	r.outcome(r.alice.call("bob.work", "{}", `"timeout":"100ms"`))
+
+	r.read(r.alice, "/v1/calls/"+root+"/tree", "/v1/calls/"+root+"/steps?name=charge", "/v1/credentials/urn:parley:call:"+root)
+}
+
+func (r *recorder) guard() {
+	url, _ := receiver(r.t, "200")
+	r.ok("PUT /v1/channels/gone", `{"url":"`+url+`","secret":"`+webhookSecret+`"}`)
+	r.ok("DELETE /v1/channels/gone", "")
+	for _, name := range []string{"bank", "gone"} {
+		r.ok("PUT /v1/tools/"+name, `{"actions":[{"action":"pay","risk":"high"}]}`)
+		r.policy(name, `@decision("require_approval") @ttl("100ms") permit (principal, action, resource in Tool::"`+name+`");`)
+	}
+	r.ok("DELETE /v1/tools/gone", "")
+	r.ok("DELETE /v1/policies/gone", "")
+
+	person, spent, edited, rejected := r.key("approver"), r.bob.ask(refund), r.bob.ask(refund), r.bob.ask(refund)
+	person.ok(spent.route("approve"), spent.body())
+	r.bob.do(spent.route("consume"), otherHash).refused(409, "action_hash_mismatch", "action_hash")
+	r.bob.ok(spent.route("consume"), spent.body())
+	edited.hash = person.ok(edited.route("edit"), edited.body(`"parameters":{"cents":400}`)).Get("action_hash").Str
+	r.bob.ok(edited.route("consume"), edited.body())
+	person.ok(rejected.route("reject"), rejected.body())
+	r.bob.ask(`"tool":"bank","action":"pay"`)
+	r.await("approval.expired")
+	r.await("alert.raised")
+
+	r.read(r.reader, "/v1/policies/bank", "/v1/tools", "/v1/channels", "/v1/receipts/head", "/v1/approvals/"+edited.id)
+	r.writes = append(r.writes, r.bob.probe(spent.route("consume"), spent.body(), 409, "{code}"),
+		r.bob.probe("POST /v1/authorize", `{"tool":"bank","action":"pay"}`, 200, "{decision,action_hash,risk}"))
+}
+
+func (r *recorder) triggers() {
+	const body = `{"action":"opened"}`
+	github := r.trigger("github", "review")
+	require.Equal(r.t, 200, github.post(body, signedByGitHub(r.t, github.secret, "issues", body)...).status)
+	github.awaitStatuses(`["dispatched"]`)
+
+	nobody := r.trigger("bearer", "unheld")
+	nobody.send("1", "{}")
+	nobody.awaitStatuses(`["failed"]`)
+	r.agent("late", `"capabilities":["unheld"]`)
+	r.ok("POST "+nobody.path("/replay"), "")
+	nobody.awaitStatuses(`["dispatched"]`)
+
+	cron := r.trigger("cron", "review", `"schedule":"@every 1s"`)
+	eventually(r.t, "a tick", func() bool { return r.get(cron.path("/deliveries")).Get("items.0.status").Str == "dispatched" })
+	r.ok("POST "+cron.path("/pause"), "")
+
+	r.read(r.reader, "/v1/triggers")
+	r.writes = append(r.writes,
+		probe{exchange{"POST /hooks/" + github.id, body, signedByGitHub(r.t, github.secret, "pull_request", body), 200, nil}, ""},
+		probe{exchange{"POST /hooks/" + github.id, body, signedByGitHub(r.t, "another secret", "push", body), 401, nil}, "{code}"})
+}
+
+func (r *recorder) memory() {
+	r.alice.ok("PUT "+slot("global", "plan"), `{"value":{"step":1.0},"embedding":[0.1,0.9],"metadata":{"lang":"de"}}`)
+	r.alice.ok("PUT "+slot("session:s", "draft"), `{"value":"one"}`)
+	r.alice.ok("DELETE "+slot("session:s", "draft"), "")
+	r.read(r.alice, "/v1/memory/global/keys", slot("session:s", "draft")+"/history")
+	r.reads = append(r.reads, r.bob.probe("POST /v1/memory/global/search", `{"embedding":[0,1]}`, 200, "@this"))
+}
+
+func (r *recorder) incidents() {
+	spy := r.agent("spy")
+	leak := func() {
+		spy.authorize(`"tool":"db","action":"read","mutates_state":false`)
+		spy.authorize(`"tool":"mail","action":"send"`, untrusted)
+	}
+	leak()
+	r.await("incident.opened")
+	time.Sleep(time.Minute) // An open incident takes no finding sooner.
+	leak()
+	r.await("incident.recurred")
+	r.ok("POST /v1/incidents/spy.1/close", `{"comment":"a drill"}`)
+}
+
+// views asks for each column by name, since a view may gain more.
+func (r *recorder) views() {
+	r.admin().sql("SELECT 1")
+	for _, view := range r.get("/v1/query/schema").Get("items").Array() {
+		query := fmt.Sprintf("SELECT %s FROM %s ORDER BY 1, 2, 3", strings.Trim(view.Get("columns.#.name").Raw, "[]"), view.Get("name"))
+		switch view.Get("name").Str {
+		case "capabilities":
+			query = strings.TrimSuffix(query, ", 3")
+		case "events": // It is summed up, without the events that these very queries add.
+			query = "SELECT type, count(*), sum(size), max(position), max(cursor), max(cause), max(subject), max(recorded_at) FROM events WHERE actor != 'key:" +
+				r.reader.id + "' GROUP BY 1 ORDER BY 1"
+		}
+		r.reads = append(r.reads, r.reader.probe("POST /v1/query", fmt.Sprintf(`{"sql":%q}`, query), 200, "{rows}"))
+	}
+}
