@@ -122,8 +122,10 @@ func TestAnExportVerifiesUntilAnythingChanges(t *testing.T) {
 	checkpoint := filepath.Join(dir, "checkpoint")
 	signed := readFile(t, checkpoint)
 	writeFile(t, events, "\ufeff"+strings.Join(lines, "\r\n\r\n"))
-	writeFile(t, checkpoint, strings.ReplaceAll(signed, "\n", "\r\n"))
-	assert.Contains(t, s.cli("audit", "verify", dir, "--key", key), "Intact")
+	for _, lineEnd := range []string{"\r\n", "  \n", " \t\r\n", "\n    "} {
+		writeFile(t, checkpoint, "\ufeff"+strings.ReplaceAll(signed, "\n", lineEnd))
+		assert.Contains(t, s.cli("audit", "verify", dir, "--key", key, "--since", checkpoint), "Intact", "%q", lineEnd)
+	}
 
 	writeFile(t, events, strings.Join(lines[:len(lines)-1], "\n"))
 	writeFile(t, checkpoint, strings.Replace(signed, fmt.Sprint("\n", len(lines), "\n"), fmt.Sprint("\n", len(lines)-1, "\n"), 1))

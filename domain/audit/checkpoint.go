@@ -3,6 +3,7 @@
 package audit
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
@@ -66,9 +67,7 @@ func (k Key) Origin() string { return k.verifier.Name() }
 
 // Open returns the text of a note that the key has signed.
 func (k Key) Open(signed []byte) (string, error) {
-	// A note has no carriage returns, byte order mark or blank end of its own, so undoing an editor's is safe.
-	text := strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(string(signed), "\ufeff"), "\r\n", "\n")) + "\n"
-	opened, err := note.Open([]byte(text), note.VerifierList(k.verifier))
+	opened, err := note.Open(unedited(signed), note.VerifierList(k.verifier))
 	if _, ok := errors.AsType[*note.UnverifiedNoteError](err); ok {
 		return "", errors.New("was signed with another key")
 	} else if _, ok := errors.AsType[*note.InvalidSignatureError](err); ok {
@@ -77,6 +76,15 @@ func (k Key) Open(signed []byte) (string, error) {
 		return "", errors.New("is not a signed note")
 	}
 	return opened.Text, nil
+}
+
+// unedited undoes what an editor or a terminal adds. That is safe, since a note that Parley signs has no
+// byte order mark, no blank end, and no white space around a line.
+func unedited(signed []byte) (clean []byte) {
+	for line := range bytes.Lines(bytes.TrimSpace(bytes.TrimPrefix(signed, []byte("\ufeff")))) {
+		clean = append(append(clean, bytes.TrimSpace(line)...), '\n')
+	}
+	return clean
 }
 
 // OpenCheckpoint returns the tree that a checkpoint vouches for.
