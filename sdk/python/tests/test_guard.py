@@ -95,6 +95,24 @@ def test_an_argument_that_changes_while_it_is_allowed_does_not_run(serving, monk
     serving(app, scenario)
 
 
+def test_what_nobody_approves_in_time_does_not_run(serving):
+    app, ran = Agent("bot"), []
+
+    @app.skill()
+    @protect_tool("bank")
+    def pay():
+        ran.append(True)
+
+    async def scenario(admin):
+        rule = '@decision("require_approval") @ttl("100ms") permit (principal, action, resource);'
+        await admin.request("PUT", "/v1/policies/hasty", {"source": rule})
+        error = (await admin.call("bot.pay"))["error"]
+        assert (error["code"], ran) == ("NotAllowed", [])
+        assert error["message"].endswith("its approval is expired")
+
+    serving(app, scenario)
+
+
 def test_what_policy_denies_does_not_run(serving):
     app, ran = Agent("bot"), []
 
