@@ -166,6 +166,22 @@ func TestARerunAsksAgainForARead(t *testing.T) {
 	assert.Equal(t, "2", s.outcome(id).at("result"))
 }
 
+func TestRepeatableStepsShareANameAndKeepTheirResults(t *testing.T) {
+	s, a := serve(t), agent.New("dealer")
+	var drawn atomic.Int64
+	draw := func(context.Context) (int64, error) { return drawn.Add(1), nil }
+	agent.Skill(a, "deal", func(ctx context.Context, _ any) ([]int64, error) {
+		first, err := agent.RepeatableStep(ctx, "draw", draw)
+		second, again := agent.RepeatableStep(ctx, "draw", draw)
+		if agent.InfoOf(ctx).Attempt == 1 {
+			return nil, agent.Retryable(errors.New("once more"))
+		}
+		return []int64{first, second}, errors.Join(err, again)
+	})
+	s.host(a)
+	assert.Equal(t, "[1,2]", s.outcome(s.admin().call("dealer.deal", "null")).at("result"))
+}
+
 func TestStepsCannotShareAName(t *testing.T) {
 	s, a := serve(t), agent.New("payer")
 	agent.Skill(a, "twice", func(ctx context.Context, _ any) (int, error) {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,11 +18,7 @@ import (
 	"github.com/parley/parley/sdk/go/internal/wire"
 )
 
-const (
-	fanOutWidth = 64
-	// modelStepPrefix begins the steps of package ai, which are named for their prompts.
-	modelStepPrefix = "ai:"
-)
+const fanOutWidth = 64
 
 var errOutside = errors.New("this needs the context that an agent gave to one of its functions")
 
@@ -76,16 +71,21 @@ func callOf(ctx context.Context) (*run, error) {
 	return r, err
 }
 
-// key names an effect by what it is, the step that it is in, and how often this run has asked for the same there.
-// So a later run finds it again, whichever steps it skips and in whatever order its goroutines get there.
-func (r *run) key(ctx context.Context, kind string, content ...any) (string, error) {
+// identify names an effect by what it is and the step that it is in. So a later run finds it
+// again, whichever steps it skips and in whatever order its goroutines get there.
+func (r *run) identify(ctx context.Context, kind string, content ...any) (string, error) {
 	step, _ := ctx.Value(stepInContext{}).(string)
 	encoded, err := wire.Encode(content)
 	if err != nil {
 		return "", err
 	}
 	form, err := canon.Form(encoded)
-	name := fmt.Sprintf("%.100s:%.32s", kind, canon.Sum(slices.Concat([]byte(cmp.Or(r.CallID, r.event.Cursor())+"\n"+step+"\n"+kind+"\n"), form)))
+	return fmt.Sprintf("%.100s:%.32s", kind, canon.Sum(slices.Concat([]byte(cmp.Or(r.CallID, r.event.Cursor())+"\n"+step+"\n"+kind+"\n"), form))), err
+}
+
+// key is for an effect that a run may ask for several times, and adds how often it has.
+func (r *run) key(ctx context.Context, kind string, content ...any) (string, error) {
+	name, err := r.identify(ctx, kind, content...)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.seen == nil {
@@ -231,13 +231,9 @@ func Step[T any](ctx context.Context, name string, work func(context.Context) (T
 	if outside != nil {
 		return work(ctx)
 	}
-	key, err := r.key(ctx, name)
+	key, err := r.identify(ctx, name)
 	if err != nil {
 		return *new(T), err
-	}
-	// Steps of one name could get each other's results in a later run. That is harmless only if the name says all that is asked.
-	if !strings.HasPrefix(name, modelStepPrefix) {
-		key = key[:strings.LastIndex(key, ":")]
 	}
 	if _, taken := r.steps.LoadOrStore(key, nil); taken {
 		return *new(T), fmt.Errorf("there is a step %q already; give each a name of its own", name)
@@ -247,6 +243,20 @@ func Step[T any](ctx context.Context, name string, work func(context.Context) (T
 		r.steps.Delete(key)
 	}
 	return result, err
+}
+
+// RepeatableStep is Step for work whose name says all that is asked, such as a prompt. Several may
+// share that name, since it does no harm if they get each other's results in a later run.
+func RepeatableStep[T any](ctx context.Context, name string, work func(context.Context) (T, error)) (T, error) {
+	r, outside := callOf(ctx)
+	if outside != nil {
+		return work(ctx)
+	}
+	key, err := r.key(ctx, name)
+	if err != nil {
+		return *new(T), err
+	}
+	return recorded(ctx, r, key, work)
 }
 
 func recorded[T any](ctx context.Context, r *run, key string, work func(context.Context) (T, error)) (result T, err error) {

@@ -63,7 +63,7 @@ func ask[T any](ctx context.Context, model Model, prompt string, derived *jsonsc
 	}
 	for range tries {
 		name := fmt.Sprintf("ai:%.8x", sha256.Sum256(append(encoded, prompt...)))
-		completion, failure := agent.Step(ctx, name, func(ctx context.Context) (Completion, error) { return model.Complete(ctx, prompt, plain) })
+		completion, failure := agent.RepeatableStep(ctx, name, func(ctx context.Context) (Completion, error) { return model.Complete(ctx, prompt, plain) })
 		if failure != nil {
 			return answer, failure
 		}

@@ -72,3 +72,20 @@ def test_an_answer_is_checked_recorded_and_paid_for_once(serving, provider, mode
         assert "does not fit" in (await admin.call("bot.judge"))["error"]["message"]
 
     serving(app, scenario)
+
+
+def test_one_prompt_can_be_asked_twice(serving, provider):
+    app = Agent("bot", model="openai/small")
+
+    @app.reasoner()
+    async def poll():
+        scores = [(await app.ai("How good is it?", schema=Verdict)).score for _ in range(2)]
+        if app.info.attempt == 1:
+            raise Failure("once more", retryable=True)
+        return scores
+
+    async def scenario(admin):
+        provider.answers = ['{"score":3}', '{"score":9}']
+        assert (await admin.call("bot.poll"))["result"] == [3, 9]
+
+    serving(app, scenario)

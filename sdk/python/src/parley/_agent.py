@@ -215,5 +215,6 @@ class Agent(AgentRouter):
     async def _exchange(self, model: str, prompt: str, shape: dict[str, Any]) -> str:
         if run := current.get(None):
             name = f"ai:{digest([prompt, shape])[:16]}"
-            return str((await run.step(name, lambda: complete(model, prompt, shape)))["answer"])
+            step = await run.step(name, lambda: complete(model, prompt, shape), repeatable=True)
+            return str(step["answer"])
         return str((await complete(model, prompt, shape))["answer"])

@@ -92,11 +92,15 @@ class Run:
             raise RuntimeError("a handler of messages has no call to do this in")
         return f"/v1/calls/{self.info.call_id}"
 
-    def key(self, kind: str, *content: object) -> str:
-        """Names an effect by what it is, the step it is in, and how often it was asked there."""
+    def identify(self, kind: str, *content: object) -> str:
+        """Names an effect by what it is and the step that it is in."""
         scope = self.info.call_id or self.event.cursor
         label = kind.encode("ascii", "replace").decode().strip()[:100]
-        name = f"{label}:{digest([scope, _step.get(), kind, content])[:32]}"
+        return f"{label}:{digest([scope, _step.get(), kind, content])[:32]}"
+
+    def key(self, kind: str, *content: object) -> str:
+        """Is for an effect that a run may ask for several times, and adds how often it has."""
+        name = self.identify(kind, *content)
         self.seen[name] += 1
         return f"{name}:{self.seen[name]}"
 
@@ -114,14 +118,13 @@ class Run:
         step = await api.insist(f"{self.path}/steps", {"name": key, "result": result})
         return step["result"]
 
-    async def step(self, name: str, work: Callable[[], Awaitable[object]]) -> Any:
+    async def step(
+        self, name: str, work: Callable[[], Awaitable[object]], *, repeatable: bool = False
+    ) -> Any:
+        """Steps that are `repeatable` may share a name, so it must say all that is asked."""
         if not self.info.call_id:
             return await work()
-        key = self.key(name)
-        # Steps of one name could get each other's results in a later run.
-        # That is harmless only for a model's, which are named for their prompts.
-        if not name.startswith("ai:"):
-            key = key.rpartition(":")[0]
+        key = self.key(name) if repeatable else self.identify(name)
         if key in self.steps:
             raise ValueError(f"there is a step {name!r} already; give each a name of its own")
         self.steps.add(key)
