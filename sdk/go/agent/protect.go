@@ -125,10 +125,10 @@ func (g *guarded[P]) permit(ctx context.Context, r *run, key string, action clie
 }
 
 // begin does for an action that policy allows what consuming does for an approved one: only one run gets past it.
+// A handler has no steps, so its mark is in the agent's memory. A call's cannot be, since another holder of a capability may take it over.
 func (r *run) begin(ctx context.Context, key string) error {
 	ctx = client.WithKey(ctx, "")
 	if r.CallID == "" {
-		// A handler has no steps.
 		_, err := r.api.Memory("agent").Write(ctx, "parley:begun:"+key, client.Write{Value: r.event.Cursor(), IfVersion: new(int64)})
 		if client.Code(err) == "version_conflict" {
 			return errSpent

@@ -141,6 +141,7 @@ class Run:
     async def begin(self, api: Client, key: str) -> bool:
         """Is true for only one run, as consuming an approval is."""
         if self.info.call_id:
+            # Not in the agent's memory, since another holder of a capability may take over.
             mine = uuid4().hex
             return bool(await self.record(api, f"{key}:begun", mine) == mine)
         # A handler has no steps.
