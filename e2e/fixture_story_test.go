@@ -12,7 +12,8 @@ import (
 )
 
 // recorder causes every type of event. It leaves nothing that time would change: no open
-// call or approval, no schedule, no notice that is due and no lifetime that has yet to end.
+// call or approval, no schedule and no notice that is due. Nor does it ask about anything that
+// has a lifetime, since a later test's clock may be behind this one as well as ahead.
 type recorder struct {
 	*server
 	alice, bob, reader holder
@@ -63,12 +64,12 @@ func (r *recorder) messages() {
 	cause := r.bob.next().Get("id").Str
 	r.alice.ok("POST /v1/events?address=multicast.review", cloudEvent("own", `"datacontenttype":"image/png"`, `"data_base64":"iVBORw=="`, `"count":5`))
 	r.alice.ok("POST /v1/messages", `{"pattern":"broadcast","payload":"unread"}`)
-	r.alice.ok("POST /v1/messages", `{"to":"bob","ttl":"1ms"}`)
+	r.bob.ok("POST /v1/messages", `{"to":"alice","ttl":"1ms"}`)
 	r.await("message.expired")
 	for cause != "" {
 		cause = r.bob.do("POST /v1/messages", `{"to":"bob","causation_id":"`+cause+`"}`).Get("id").Str
 	}
-	r.read(r.bob, r.bob.path("/inbox?limit=5"))
+	r.read(r.bob, r.bob.path("/inbox?limit=4"))
 }
 
 func (r *recorder) preferences() {
@@ -94,8 +95,8 @@ func (r *recorder) broker() {
 }
 
 func (r *recorder) standing() {
-	expired, revoked := r.key("analyst"), r.key("enroller", `"capabilities":["review"]`)
-	r.ok("POST /v1/keys/"+expired.id+"/expire", "")
+	revoked := r.key("enroller", `"capabilities":["review"]`)
+	r.ok("POST /v1/keys/"+revoked.id+"/expire", "")
 	r.ok("POST /v1/keys/"+revoked.id+"/revoke", "")
 	replica, banned := r.agent("bob", declares("work"), `"capabilities":["review"]`), r.agent("banned")
 	r.ok("POST /v1/agents/bob/tokens/"+strings.Split(replica.token, "_")[1]+"/revoke", "")
@@ -109,7 +110,7 @@ func (r *recorder) standing() {
 	r.ok("POST /v1/session", `{"code":`+r.ok("POST /v1/session/links", "").at("code")+`}`)
 
 	r.read(r.admin(), "/v1/keys", "/v1/agents", "/v1/agents/bob/tokens", "/v1/agents/bob/did", "/v1/audit/key", "/v1/mesh")
-	for shutOut, status := range map[holder]int{expired: 401, revoked: 401, replica: 401, banned: 403} {
+	for shutOut, status := range map[holder]int{revoked: 401, replica: 401, banned: 403} {
 		r.reads = append(r.reads, shutOut.probe("GET /v1/mesh", "", status, "{code}"))
 	}
 }
