@@ -30,7 +30,7 @@ const (
 type Server struct {
 	app     *handlers.App
 	metrics http.Handler
-	mux     *http.ServeMux
+	mux     *mux
 	api     huma.API
 	// bodies holds each operation's request body until it joins the OpenAPI document.
 	bodies map[string]*huma.RequestBody
@@ -49,7 +49,7 @@ type Server struct {
 // make, or 0 for any number. Without an app it is good only for OpenAPI.
 func New(app *handlers.App, metrics http.Handler, rateLimit int, log zerolog.Logger) *Server {
 	s := &Server{
-		app: app, metrics: metrics, mux: http.NewServeMux(), bodies: map[string]*huma.RequestBody{},
+		app: app, metrics: metrics, mux: new(mux), bodies: map[string]*huma.RequestBody{},
 		log: log, sampledLog: log.Sample(&zerolog.BurstSampler{Burst: 1, Period: logSamplePeriod}),
 		largeBodies: semaphore.NewWeighted(largeBodyBudget), largeHooks: semaphore.NewWeighted(largeHookBudget),
 		allowances: newAllowances(rateLimit), sockets: newSockets(),

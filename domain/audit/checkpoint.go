@@ -3,6 +3,7 @@
 package audit
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
@@ -66,9 +67,7 @@ func (k Key) Origin() string { return k.verifier.Name() }
 
 // Open returns the text of a note that the key has signed.
 func (k Key) Open(signed []byte) (string, error) {
-	// A note has no carriage returns, byte order mark or blank end of its own, so undoing an editor's is safe.
-	text := strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(string(signed), "\ufeff"), "\r\n", "\n")) + "\n"
-	opened, err := note.Open([]byte(text), note.VerifierList(k.verifier))
+	opened, err := note.Open(unedited(signed), note.VerifierList(k.verifier))
 	if _, ok := errors.AsType[*note.UnverifiedNoteError](err); ok {
 		return "", errors.New("was signed with another key")
 	} else if _, ok := errors.AsType[*note.InvalidSignatureError](err); ok {
@@ -79,6 +78,15 @@ func (k Key) Open(signed []byte) (string, error) {
 	return opened.Text, nil
 }
 
+// unedited undoes what an editor or a terminal adds. That is safe, since a note that Parley signs has no
+// byte order mark, no blank end, and no white space around a line.
+func unedited(signed []byte) (clean []byte) {
+	for line := range bytes.Lines(bytes.TrimSpace(bytes.TrimPrefix(signed, []byte("\ufeff")))) {
+		clean = append(append(clean, bytes.TrimSpace(line)...), '\n')
+	}
+	return clean
+}
+
 // OpenCheckpoint returns the tree that a checkpoint vouches for.
 func (k Key) OpenCheckpoint(signed []byte) (tree tlog.Tree, err error) {
 	text, err := k.Open(signed)
@@ -86,9 +94,9 @@ func (k Key) OpenCheckpoint(signed []byte) (tree tlog.Tree, err error) {
 		return tree, err
 	}
 	if lines := strings.Split(text, "\n"); len(lines) > 3 && lines[0] == k.Origin() {
-		size, badSize := strconv.ParseInt(lines[1], 10, 63)
+		size, badSize := strconv.ParseUint(lines[1], 10, 62)
 		if root, badRoot := tlog.ParseHash(lines[2]); badSize == nil && badRoot == nil && size > 0 {
-			return tlog.Tree{N: size, Hash: root}, nil
+			return tlog.Tree{N: int64(size), Hash: root}, nil
 		}
 	}
 	return tree, errors.New("is not a checkpoint of this log")
