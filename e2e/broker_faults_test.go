@@ -1,11 +1,8 @@
 package e2e
 
 import (
-	"io"
-	"net"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -96,40 +93,16 @@ func TestABacklogLargerThanTheIntakeGetsThrough(t *testing.T) {
 	eventually(t, "all", func() bool { return s.get("/v1/mesh").Get("message_count").Int() == 8 })
 }
 
-// cable forwards connections to an address until it is cut.
-func cable(t *testing.T, to string) (address string, cut func()) {
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	var ends sync.Map
-	go func() {
-		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
-			if far, err := new(net.Dialer).DialContext(t.Context(), "tcp", to); err == nil {
-				ends.Store(near, far)
-				go func() { _, _ = io.Copy(near, far) }()
-				go func() { _, _ = io.Copy(far, near) }()
-			}
-		}
-	}()
-	cut = func() {
-		_ = listener.Close()
-		for near, far := range ends.Range {
-			_, _ = near.(net.Conn).Close(), far.(net.Conn).Close()
-		}
-	}
-	t.Cleanup(cut)
-	return listener.Addr().String(), cut
-}
-
 func TestANodeThatHasLostTheLogLetsAnotherTakeIngress(t *testing.T) {
 	t.Parallel()
 	_, flags := brokerFlags(t)
 	cluster, url := standIn(t)
-	address, cut := cable(t, cluster.Members[0].Address())
-	first := startNodes(t, 1, slices.Concat(flags, []string{"--eventstore", "esdb://" + address + "?tls=false"})...)[0]
+	line := newCable(t, cluster.Members[0].Address())
+	first := startNodes(t, 1, slices.Concat(flags, []string{"--eventstore", "esdb://" + line.address + "?tls=false"})...)[0]
 	ann := first.amqpAgent("ann")
 	ann.command("heartbeat", "")
 	startNodes(t, 1, slices.Concat(flags, []string{"--eventstore", url})...)
-	cut()
+	line.cut()
 	ann.publish("unicast.ann", `"through"`, amqp.Publishing{MessageId: "1"})
 	ann.until(`"through"`)
 	first.kill()

@@ -51,6 +51,10 @@ func (c client) open(ctx context.Context, route, body string, headers ...string)
 func (c client) try(route, body string, headers ...string) (response, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
 	defer cancel()
+	return c.within(ctx, route, body, headers...)
+}
+
+func (c client) within(ctx context.Context, route, body string, headers ...string) (response, error) {
 	answer, err := c.open(ctx, route, body, headers...)
 	if err != nil {
 		return response{}, err

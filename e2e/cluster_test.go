@@ -49,7 +49,7 @@ func leader(t *testing.T, nodes []*server) *server {
 	var leaders []*server
 	eventually(t, "one leader", func() bool {
 		leaders = slices.DeleteFunc(slices.Clone(nodes), func(node *server) bool {
-			return node.cmd == nil || !strings.Contains(node.get("/metrics").body, "\nparley_reactors_running 1")
+			return node.cmd == nil || !strings.Contains(node.do("GET /metrics", "").body, "\nparley_reactors_running 1")
 		})
 		return len(leaders) == 1
 	})

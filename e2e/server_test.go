@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"log"
 	"os"
 	"os/exec"
@@ -38,23 +39,30 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "parley")
-	args := []string{"build", "-o", binary}
-	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
-	}
-	if output, err := exec.CommandContext(context.Background(), "go", append(args, "../cmd/parley")...).CombinedOutput(); err != nil {
-		log.Panicf("%v\n%s", err, output)
+	if err := build(binary); err != nil {
+		log.Panic(err)
 	}
 	defer stopRabbit()
 	m.Run()
 }
 
+// build builds parley, with the race detector if the tests have it.
+func build(program string, flags ...string) error {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		flags = append(flags, "-race")
+	}
+	args := slices.Concat([]string{"build", "-o", program}, flags, []string{"../cmd/parley"})
+	if output, err := exec.CommandContext(context.Background(), "go", args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, output)
+	}
+	return nil
+}
+
 // server is a parley serve process. As a client it has the admin's token.
 type server struct {
 	client
-	dir   string
-	flags []string
-	env   []string
+	program, dir string
+	flags, env   []string
 	// expectErrors allows errors in the server's log, for a test that causes an outage.
 	expectErrors bool
 
@@ -65,7 +73,7 @@ type server struct {
 
 // newServer prepares a server and does not start it.
 func newServer(t *testing.T, flags ...string) *server {
-	s := &server{client: client{t: t}, dir: filepath.Join(t.TempDir(), "data"), flags: flags}
+	s := &server{client: client{t: t}, program: binary, dir: filepath.Join(t.TempDir(), "data"), flags: flags}
 	t.Cleanup(func() {
 		if s.cmd == nil {
 			return
@@ -93,7 +101,7 @@ func serve(t *testing.T, flags ...string) *server {
 const promptExit = "GORACE=atexit_sleep_ms=0"
 
 func (s *server) command() *exec.Cmd {
-	cmd := exec.CommandContext(context.Background(), binary, append([]string{"serve", "--data", s.dir, "--listen", "127.0.0.1:0"}, s.flags...)...)
+	cmd := exec.CommandContext(context.Background(), s.program, append([]string{"serve", "--data", s.dir, "--listen", "127.0.0.1:0"}, s.flags...)...)
 	// A checkpoint could otherwise come between a slow test's two readings of history.
 	cmd.Env = append([]string{promptExit, "PARLEY_CHECKPOINT_INTERVAL=1h"}, s.env...)
 	return cmd
