@@ -2,7 +2,7 @@ GOLANGCI_LINT_VERSION := v2.15.0
 LINTERS := $(CURDIR)/.tools/linters/bin
 GOLANGCI_LINT := $(CURDIR)/.tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
 
-.PHONY: build test test-python lint lint-python linters bench schemas
+.PHONY: build test test-python chaos lint lint-python linters bench schemas
 
 build:
 	CGO_ENABLED=0 go build -o bin/parley ./cmd/parley
@@ -14,6 +14,12 @@ test: build test-python
 
 test-python: build
 	scripts/with-rabbitmq sh -c '"$$PARLEY_TEST_PYTHON" -m pytest -q sdk/python'
+
+# SEED=0 picks a random seed.
+chaos: FAULTS ?= 1000
+chaos: SEED ?= 1
+chaos:
+	scripts/with-rabbitmq go test -count=1 -timeout 2h -v ./e2e -run '^TestChaos$$' -chaos.faults=$(FAULTS) -chaos.seed=$(SEED)
 
 lint: $(GOLANGCI_LINT) linters lint-python
 	go vet ./...

@@ -144,6 +144,10 @@ func cutPower(r *rig) {
 	require.NoError(r.t, err)
 	node := r.busy(crashable, "POWERCUT_DIR="+r.nodes[0].data().Log(), fmt.Sprint("POWERCUT_SEED=", r.random.Uint64()))
 	node.signal(syscall.SIGUSR1)
-	r.await("the power cut", node.isGone)
+	// The cut waits for a write. It must come even if the workload has given up, or nothing of this life is saved.
+	eventually(r.t, "the power cut", func() bool {
+		_, err := node.try("POST /v1/agents", `{"id":"bystander"}`)
+		return err != nil
+	})
 	r.end(node, node.kill)
 }

@@ -154,8 +154,11 @@ func (w *workload) insist(token, route, body string, headers []string, expected 
 			timeout *= 2
 		}
 		cancel()
-		if err != nil || answer.status == http.StatusServiceUnavailable || answer.status == http.StatusTooManyRequests {
+		if err != nil || answer.status == http.StatusServiceUnavailable {
 			r.inDoubt = true
+			continue
+		}
+		if answer.status == http.StatusTooManyRequests {
 			continue
 		}
 		if r.response, r.ended = answer, time.Now(); !r.ok() && !slices.Contains(expected, r.Get("code").Str) {
