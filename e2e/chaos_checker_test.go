@@ -50,6 +50,7 @@ func check(r *rig, told *ledger) {
 	report(t, "a call has one outcome", stored.wrongOutcomes(told))
 	report(t, "an approval has one use", stored.wrongUses(told))
 	report(t, "the receipts are one chain", stored.brokenChain())
+	report(t, "no request is refused without cause", told.refusals)
 	if t.Failed() {
 		return
 	}

@@ -120,8 +120,8 @@ func fillDisk(r *rig) {
 	if err := r.limitFiles(node, "unlimited"); !node.isGone() {
 		require.NoError(r.t, err)
 	}
-	moved := r.moved()
-	r.await("work or an exit", func() bool { return moved() || node.isGone() })
+	idle := r.watch()
+	r.await("work or an exit", func() bool { return len(idle()) == 0 || node.isGone() })
 	if node.isGone() {
 		r.reap(node, "exit status 1")
 	}
@@ -144,7 +144,7 @@ func cutPower(r *rig) {
 	require.NoError(r.t, err)
 	node := r.busy(crashable, "POWERCUT_DIR="+r.nodes[0].data().Log(), fmt.Sprint("POWERCUT_SEED=", r.random.Uint64()))
 	node.signal(syscall.SIGUSR1)
-	// The cut waits for a write. It must come even if the workload has given up, or nothing of this life is saved.
+	// The cut waits for a write. It must come even if the workload is stuck, or nothing of this life is saved.
 	eventually(r.t, "the power cut", func() bool {
 		_, err := node.try("POST /v1/agents", `{"id":"bystander"}`)
 		return err != nil

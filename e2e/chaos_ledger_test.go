@@ -36,6 +36,8 @@ type ledger struct {
 	// outcomes has all the ways in which each call was said to have ended.
 	outcomes map[string][]string
 	attempts []attempt
+	// refusals are those that a client had no cause to expect.
+	refusals findings
 	counted  map[[2]string]bool
 }
 
@@ -108,6 +110,12 @@ func (l *ledger) attempt(approval, verb string, answer reply) {
 	} else if answer.ok() {
 		l.count(approvalRuled, approval)
 	}
+}
+
+func (l *ledger) refuse(route, body, answer string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.refusals.add("%s %s was refused: %s", route, body, strings.TrimSpace(answer))
 }
 
 func (l *ledger) allDelivered() bool {

@@ -36,8 +36,9 @@ type rig struct {
 	hasBroker bool
 	// openLog is for when the nodes have stopped.
 	openLog func() (storedLog, error)
-	// moved reports, from the time of its call on, whether all kinds of work have been done again.
-	moved func() func() bool
+	// watch returns a function that lists the kinds of work not done since the call of watch.
+	watch func() (idle func() []string)
+	stuck bool
 }
 
 type storedLog interface {
@@ -126,29 +127,35 @@ func (s *server) isGone() bool {
 	return err != nil
 }
 
-// await is eventually, except that a round which has failed goes on to its checker.
+// await is eventually, except that a round which is stuck goes on to its checker.
 func (r *rig) await(what string, condition func() bool) {
 	r.t.Helper()
-	for deadline := time.Now().Add(patience); !r.t.Failed() && !condition(); time.Sleep(20 * time.Millisecond) {
-		assert.True(r.t, time.Now().Before(deadline), "never happened: %s", what)
+	for deadline := time.Now().Add(patience); !r.stuck && !condition(); time.Sleep(20 * time.Millisecond) {
+		if r.stuck = time.Now().After(deadline); r.stuck {
+			r.t.Errorf("never happened: %s", what)
+		}
 	}
 }
 
 // awaitWork makes each fault meet traffic of all kinds, and shows that the last one has passed.
 func (r *rig) awaitWork() {
 	r.t.Helper()
-	r.await("work of every kind", r.moved())
+	wasStuck, idle := r.stuck, r.watch()
+	if r.await("work of every kind", func() bool { return len(idle()) == 0 }); r.stuck && !wasStuck {
+		r.t.Logf("there was no %s", strings.Join(idle(), ", no "))
+	}
 }
 
 // suffer injects faults until the round fails, and leaves every node running.
 func (r *rig) suffer(faults []fault, w *workload) *tally {
-	r.moved = w.moved
+	r.watch = w.watch
 	var injected tally
-	for i, fault := range faults {
+	for _, fault := range faults {
+		began := time.Now()
 		fault.inject(r)
+		r.t.Logf("%s: %s", time.Since(began).Round(time.Millisecond), fault.name)
 		injected.add(fault.name, 1)
 		if r.t.Failed() {
-			r.t.Logf("that was by fault %d of the round: %s", i+1, fault.name)
 			break
 		}
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -91,13 +92,13 @@ func (w *workload) consume(step func(*rand.Rand)) {
 	})
 }
 
-func (w *workload) over() bool { return w.aborted.Err() != nil || w.rig.t.Failed() }
+func (w *workload) over() bool { return w.aborted.Err() != nil }
 
-func (w *workload) moved() func() bool {
+func (w *workload) watch() (idle func() []string) {
 	before := w.acknowledged.snapshot()
-	return func() bool {
+	return func() []string {
 		now := w.acknowledged.snapshot()
-		return !slices.ContainsFunc(w.kinds, func(kind string) bool { return now[kind] == before[kind] })
+		return slices.DeleteFunc(slices.Clone(w.kinds), func(kind string) bool { return now[kind] > before[kind] })
 	}
 }
 
@@ -140,7 +141,7 @@ type reply struct {
 func (r reply) ok() bool { return r.status/100 == 2 }
 
 // insist repeats a request, on any node, until it succeeds or is refused for
-// good. A refusal fails the test unless its code is among those expected.
+// good. A refusal goes to the checker unless its code is among those expected.
 func (w *workload) insist(token, route, body string, headers []string, expected ...string) (r reply) {
 	r.began = time.Now()
 	for timeout := firstTimeout; !w.over(); time.Sleep(retryPause) {
@@ -162,7 +163,8 @@ func (w *workload) insist(token, route, body string, headers []string, expected 
 			continue
 		}
 		if r.response, r.ended = answer, time.Now(); !r.ok() && !slices.Contains(expected, r.Get("code").Str) {
-			w.rig.t.Errorf("%s %s was refused: %s", route, body, r.body)
+			w.refuse(route, body, r.body)
+			time.Sleep(retryPause)
 		}
 		break
 	}
@@ -200,7 +202,11 @@ func (w *workload) read(reader holder, position string) string {
 	for _, item := range mail.Get("items").Array() {
 		w.deliver(messageRead, reader.id, item)
 	}
-	return w.insist(reader.token, "POST "+reader.path("/inbox/ack"), `{"cursor":`+mail.at("cursor")+`}`, nil).header.Get("Parley-Position")
+	return cmp.Or(w.ack(reader, mail).header.Get("Parley-Position"), position)
+}
+
+func (w *workload) ack(reader holder, mail reply) reply {
+	return w.insist(reader.token, "POST "+reader.path("/inbox/ack"), `{"cursor":`+mail.at("cursor")+`}`, nil)
 }
 
 // call waits for its outcome, which keeps the calls from outrunning the worker.
@@ -227,22 +233,31 @@ func (w *workload) post(h hook, label string, random *rand.Rand) {
 
 // work ends each call on offer in rival ways at once: with two results, and sometimes a cancel.
 func (w *workload) work(worker, admin holder, random *rand.Rand) {
-	offers := w.insist(worker.token, "GET "+worker.path("/inbox?wait=1s&limit=8"), "", nil).
-		Get(`items.#(type=="parley.call.requested.v1")#.data`).Array()
+	mail := w.insist(worker.token, "GET "+worker.path("/inbox?wait=1s&limit=16"), "", nil)
+	if !mail.Get("items.0").Exists() {
+		return
+	}
+	offers := mail.Get(`items.#(type=="parley.call.requested.v1")#.data`).Array()
 	rivals := 2 + random.IntN(2)
 	atOnce(len(offers), func(i int) {
-		route, attempt := "POST /v1/calls/"+offers[i].Get("call_id").Str, offers[i].Get("attempt").Int()
+		id, attempt := offers[i].Get("call_id").Str, offers[i].Get("attempt").Int()
+		route := "POST /v1/calls/" + id
 		w.insist(worker.token, route+"/claim", "", nil, "call_ended", "stale_attempt")
 		atOnce(rivals, func(rival int) {
-			token, verb, body := worker.token, "/result", fmt.Sprintf(`{"attempt":%d,"result":%d}`, attempt, rival)
 			if rival == 2 {
-				token, verb, body = admin.token, "/cancel", ""
+				if state := w.insist(admin.token, route+"/cancel", "", nil, "call_ended"); state.ok() {
+					w.witness(state.Result)
+				}
+				return
 			}
-			if state := w.insist(token, route+verb, body, nil, "call_ended", "stale_attempt"); state.ok() {
-				w.witness(state.Result)
+			result := fmt.Sprintf(`{"attempt":%d,"result":%d}`, attempt, rival)
+			if w.insist(worker.token, route+"/result", result, nil, "call_ended", "stale_attempt").ok() {
+				// The answer does not repeat the result. Its success says that this one holds.
+				w.witness(gjson.Parse(fmt.Sprintf(`{"id":%q,"status":"succeeded","result":%d}`, id, rival)))
 			}
 		})
 	})
+	w.ack(worker, mail)
 }
 
 // seekApproval races a yes with an early use, and sometimes with a no. Then three try to use it at once.
