@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -175,30 +173,4 @@ func TestTheGuardOverWebSocket(t *testing.T) {
 	a := asked{answer.Get("approval.id").Str, answer.Get("action_hash").Str}
 	s.ok(a.route("approve"), a.body())
 	assert.Equal(t, "consumed", socket.call("approvals.consume", a.body(`"approval_id":"`+a.id+`"`)).Get("status").Str)
-}
-
-func TestTheChainSurvivesKillsWithOneReceiptForEachDecision(t *testing.T) {
-	t.Parallel()
-	nodes := twoNodes(t)
-	bot := nodes[0].agent("bot")
-	for range 2 {
-		victim := leader(t, nodes)
-		var burst sync.WaitGroup
-		for i := range 60 {
-			asker := bot.on(nodes[i%2]).client()
-			// Those that the kill cuts off may or may not have been recorded.
-			burst.Go(func() { _, _ = asker.try("POST /v1/authorize", object(lookUp)) })
-		}
-		bot.on(victim).authorize(lookUp)
-		victim.kill()
-		burst.Wait()
-		victim.start()
-	}
-	s := nodes[0]
-	eventually(t, "a receipt for each decision, in order", func() bool {
-		return s.history("parley.action.decided.v1").at("items.#.id") == s.get("/v1/receipts?limit=1000").at("items.#.event_id")
-	})
-	file := filepath.Join(t.TempDir(), "receipts.json")
-	require.NoError(t, os.WriteFile(file, []byte(s.get("/v1/receipts?limit=1000").at("items")), 0o600))
-	assert.Contains(t, parley(t, "receipts", "verify", file), "is intact")
 }

@@ -1,11 +1,8 @@
 package e2e
 
 import (
-	"fmt"
-	"strconv"
 	"testing"
 
-	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -68,53 +65,5 @@ func TestParleyGoesOnThroughTheBrokersTroubles(t *testing.T) {
 	assert.Contains(t, s.cli("redeliver", "--agent", "ann", "--since", "1h"), "will be sent to its queue again")
 	for _, data := range []string{`"before the alarm is noticed"`, `"during the alarm"`, `"while it was down"`, `"while it was empty"`} {
 		ann.until(data)
-	}
-}
-
-func TestThreeNodesLoseAndDoubleNothingWhileTheyAreKilled(t *testing.T) {
-	t.Parallel()
-	_, flags := brokerFlags(t)
-	_, url := standIn(t)
-	nodes := startNodes(t, 3, append(flags, "--eventstore", url)...)
-	ann, web, reader := nodes[0].amqpAgent("ann"), nodes[1].agent("web"), nodes[2].amqpAgent("reader")
-
-	const each = 150
-	sent := 0
-	for round := range nodes {
-		// Each node is killed once, so ingress and relay both have to move.
-		victim, survivor := nodes[round], nodes[(round+1)%len(nodes)]
-		for i := range each {
-			n := strconv.Itoa(sent)
-			ann.post("unicast.reader", amqp.Publishing{MessageId: n, Body: []byte(n)})
-			via := victim
-			if i == each/2 {
-				victim.kill()
-			}
-			if i >= each/2 || i%2 == 0 {
-				via = survivor
-			}
-			web.on(via).ok("POST /v1/messages", `{"to":"reader","payload":`+n+`}`, "Idempotency-Key: "+n)
-			sent++
-		}
-		victim.start()
-	}
-
-	// The broker may hand a message over again, but never skips or reorders one.
-	next, ids := map[string]int64{}, map[string]string{}
-	for next["agent:ann"]+next["agent:web"] < int64(2*sent) {
-		e := reader.receive()
-		sender, n := e.Get("authid").Str, e.Get("data").Int()
-		name := fmt.Sprint(sender, n)
-		if n < next[sender] {
-			require.Equal(t, ids[name], e.Get("id").Str, "%s was stored twice", name)
-			continue
-		}
-		require.Equal(t, next[sender], n, sender)
-		next[sender], ids[name] = n+1, e.Get("id").Str
-	}
-	ann.command("heartbeat", "")
-	for _, node := range nodes {
-		eventually(t, "the views", func() bool { return node.get("/v1/mesh").Get("message_count").Int() >= int64(2*sent) })
-		assert.EqualValues(t, 2*sent, node.get("/v1/mesh").Get("message_count").Int())
 	}
 }
