@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"math"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,7 +39,9 @@ func check(r *rig, told *ledger) {
 		exported = verifiedExports(r)
 	}
 	for _, node := range r.nodes {
-		r.end(node, node.stop)
+		if node.cmd != nil {
+			r.end(node, node.stop)
+		}
 	}
 	log, err := r.openLog()
 	require.NoError(t, err)
@@ -393,7 +396,7 @@ func catchUp(t *testing.T, path string, log storedLog) {
 
 // tablesOf returns the sorted rows of each table.
 func tablesOf(t *testing.T, path string) map[string][]string {
-	db, err := sql.Open("sqlite3", "file:"+path)
+	db, err := sql.Open("sqlite3", (&url.URL{Scheme: "file", Path: path}).String())
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, db.Close()) }()
 	tables := map[string][]string{}

@@ -147,9 +147,8 @@ func (r *rig) awaitWork() {
 }
 
 // suffer injects faults until the round fails, and leaves every node running.
-func (r *rig) suffer(faults []fault, w *workload) *tally {
+func (r *rig) suffer(faults []fault, w *workload, injected *tally) {
 	r.watch = w.watch
-	var injected tally
 	for _, fault := range faults {
 		began := time.Now()
 		fault.inject(r)
@@ -162,7 +161,6 @@ func (r *rig) suffer(faults []fault, w *workload) *tally {
 	for _, node := range r.nodes {
 		r.run(node, binary)
 	}
-	return &injected
 }
 
 // balancer has the URLs of the nodes that are in service.

@@ -53,10 +53,14 @@ func TestChaos(t *testing.T) {
 				passed := t.Run("round", func(t *testing.T) {
 					r := topology.start(t, fork(random))
 					w := startWorkload(r)
-					injected.merge(r.suffer(faults, w))
+					// Deferred, so that the checker has its say even when a node will not start again.
+					defer func() {
+						w.stop()
+						acknowledged.merge(&w.acknowledged)
+						check(r, &w.ledger)
+					}()
+					r.suffer(faults, w, &injected)
 					w.finish()
-					acknowledged.merge(&w.acknowledged)
-					check(r, &w.ledger)
 				})
 				if !passed {
 					return

@@ -41,7 +41,6 @@ type workload struct {
 func startWorkload(r *rig) *workload {
 	w := &workload{rig: r, http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32}}, winding: make(chan struct{})}
 	w.aborted, w.abort = context.WithCancel(r.t.Context())
-	r.t.Cleanup(w.stop)
 	w.kinds = []string{messageSent, messageRead, callPlaced, callEnded, webhookPosted, approvalUsed}
 
 	s := r.nodes[0]
@@ -120,7 +119,6 @@ func (w *workload) finish() {
 	})
 	w.rig.await("the delivery of every message", w.allDelivered)
 	w.rig.await("an outcome for every call and webhook", w.allEnded)
-	w.stop()
 }
 
 func (w *workload) stop() {
