@@ -101,6 +101,9 @@ type history []gjson.Result
 func readAll(t *testing.T, log storedLog) (all history) {
 	head, err := log.Head(t.Context())
 	require.NoError(t, err)
+	if head == (event.Position{}) {
+		return nil
+	}
 	err = log.Follow(t.Context(), event.Position{}, func(records []event.Record) error {
 		for _, record := range records {
 			all = append(all, gjson.ParseBytes(record.Bytes))
