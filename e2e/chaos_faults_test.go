@@ -16,11 +16,12 @@ import (
 
 // The faults that take seconds, for a lease to lapse or a broker to boot, have small shares.
 var (
+	brokerRestart = fault{"cluster: kill and restart RabbitMQ", 10, restartBroker}
 	clusterFaults = []fault{
 		{"cluster: kill a node", 120, killFollower},
 		{"cluster: kill the lease holder", 20, killLeader},
 		{"cluster: pause the lease holder past its lease", 20, pauseLeader},
-		{"cluster: kill and restart RabbitMQ", 10, restartBroker},
+		brokerRestart,
 		{"cluster: cut a node off from the log", 230, cutLog},
 	}
 	embeddedFaults = []fault{

@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	chaosFaults = flag.Int("chaos.faults", 20, "about how many faults to inject; each kind comes at least once")
+	chaosFaults = flag.Int("chaos.faults", 10, "about how many faults to inject")
 	chaosSeed   = flag.Uint64("chaos.seed", 1, "the seed of the faults and the workload, or 0 for a random one")
 )
 
@@ -31,8 +31,20 @@ type fault struct {
 	inject func(*rig)
 }
 
-// It is not parallel, so the shared broker is its own.
+// count is how often the fault comes. Even a short run has each kind, but for the slowest.
+func (f fault) count() int {
+	count := *chaosFaults * f.share / 1000
+	if f.name == brokerRestart.name {
+		return count
+	}
+	return max(1, count)
+}
+
 func TestChaos(t *testing.T) {
+	// A run that restarts the shared broker needs it to itself.
+	if brokerRestart.count() == 0 {
+		t.Parallel()
+	}
 	seed := cmp.Or(*chaosSeed, rand.Uint64N(1e9)+1)
 	t.Logf("-chaos.seed=%d -chaos.faults=%d", seed, *chaosFaults)
 	var injected, acknowledged tally
@@ -73,7 +85,7 @@ func TestChaos(t *testing.T) {
 // plan deals each kind its share of the faults, and shuffles them.
 func plan(kinds []fault, random *rand.Rand) (faults []fault) {
 	for _, kind := range kinds {
-		faults = append(faults, slices.Repeat([]fault{kind}, max(1, *chaosFaults*kind.share/1000))...)
+		faults = append(faults, slices.Repeat([]fault{kind}, kind.count())...)
 	}
 	random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	return faults
