@@ -141,9 +141,7 @@ func (r *rig) glob(pattern string) []string {
 }
 
 func cutPower(r *rig) {
-	crashable, err := buildCrashable()
-	require.NoError(r.t, err)
-	node := r.busy(crashable, "POWERCUT_DIR="+r.nodes[0].data().Log(), fmt.Sprint("POWERCUT_SEED=", r.random.Uint64()))
+	node := r.busy(r.crashable, "POWERCUT_DIR="+r.nodes[0].data().Log(), fmt.Sprint("POWERCUT_SEED=", r.random.Uint64()))
 	node.signal(syscall.SIGUSR1)
 	// The cut waits for a write. It must come even if the workload is stuck, or nothing of this life is saved.
 	eventually(r.t, "the power cut", func() bool {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/parley/parley/adapters/datadir"
 	"github.com/parley/parley/adapters/esdb"
@@ -34,6 +35,8 @@ type rig struct {
 	// cables lead from each node to the shared log, where there is one.
 	cables    map[*server]*cable
 	hasBroker bool
+	// crashable is the build of parley whose power can be cut.
+	crashable string
 	// openLog is for when the nodes have stopped.
 	openLog func() (storedLog, error)
 	// watch returns a function that lists the kinds of work not done since the call of watch.
@@ -63,7 +66,9 @@ func startCluster(t *testing.T, random *rand.Rand) *rig {
 
 // startEmbedded starts one node with a log of its own.
 func startEmbedded(t *testing.T, random *rand.Rand) *rig {
-	r := &rig{t: t, random: random}
+	crashable, err := buildCrashable()
+	require.NoError(t, err)
+	r := &rig{t: t, random: random, crashable: crashable}
 	node := r.addNode()
 	r.openLog = func() (storedLog, error) {
 		return pebble.Open(pebble.Options{Dir: node.data().Log(), Mesh: "parley", Logger: zerolog.Nop()})

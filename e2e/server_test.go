@@ -51,7 +51,8 @@ func build(program string, flags ...string) error {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		flags = append(flags, "-race")
 	}
-	args := slices.Concat([]string{"build", "-o", program}, flags, []string{"../cmd/parley"})
+	// Linking is quicker without the debugger's tables.
+	args := slices.Concat([]string{"build", "-ldflags=-w", "-o", program}, flags, []string{"../cmd/parley"})
 	if output, err := exec.CommandContext(context.Background(), "go", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, output)
 	}
