@@ -4,8 +4,7 @@ GOLANGCI_LINT := $(CURDIR)/.tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 FUZZTIME ?= 30s
 
-.PHONY: build test test-python lint lint-python linters bench schemas
-.PHONY: dist fuzz fixture
+.PHONY: build test test-python chaos fuzz fixture lint lint-python linters bench schemas dist
 
 build:
 	CGO_ENABLED=0 go build -o bin/parley ./cmd/parley
@@ -17,6 +16,12 @@ test: build test-python
 
 test-python: build
 	scripts/with-rabbitmq sh -c '"$$PARLEY_TEST_PYTHON" -m pytest -q sdk/python'
+
+# SEED=0 picks a random seed.
+chaos: FAULTS ?= 1000
+chaos: SEED ?= 1
+chaos:
+	scripts/with-rabbitmq go test -count=1 -timeout 2h -v ./e2e -run '^TestChaos$$' -chaos.faults=$(FAULTS) -chaos.seed=$(SEED)
 
 lint: $(GOLANGCI_LINT) linters lint-python
 	go vet ./...
