@@ -154,7 +154,7 @@ func TestCountsPastTheirLimitsAreRefused(t *testing.T) {
 	s.agent("many", `"capabilities":[`+strings.Join(names[:256], ",")+`]`)
 	s.do("POST /v1/agents", `{"id":"more","capabilities":[`+strings.Join(names, ",")+`]}`).refused(422, "invalid_field", "capabilities")
 
-	asked := alice.ok("POST /v1/preferences/queries", `{"to":"bob"}`).Get("correlation_id").Str
+	asked := alice.ok("POST /v1/preferences/queries", `{"to":"bob","domains":["tone"]}`).Get("correlation_id").Str
 	profile := `{"profile":{"custom":{"notes":"` + strings.Repeat("x", 16<<10) + `"}}}`
 	assert.Contains(t, bob.do("POST /v1/preferences/queries/"+asked+"/response", profile).Get("detail").Str, "16384")
 

@@ -191,6 +191,8 @@ func (s *sandbox) explain(err error, text string) error {
 		return fault.InvalidQuery.At("sql", "only a SELECT can run: %s", message)
 	case unknown == nil:
 		return fault.InvalidQuery.At("sql", "%s", message)
+	case unknown[1] == "table" && strings.Contains(unknown[0], "."):
+		return fault.InvalidQuery.At("sql", "%s; name a view without a schema before it", message)
 	case unknown[1] == "table":
 		return fault.InvalidQuery.At("sql", "no such table: %s; %s", unknown[2], listViews())
 	default:

@@ -32,7 +32,10 @@ func TestAMessageIsStoredAsItsSenderWroteIt(t *testing.T) {
 }
 
 func TestInvalidEventsNameTheAttribute(t *testing.T) {
-	long := strings.Repeat("x", 256)
+	long, crowd := strings.Repeat("x", 256), ""
+	for _, name := range "abcdefghi" {
+		crowd += `,"` + string(name) + `":"` + strings.Repeat("x", 4000) + `"`
+	}
 	for _, c := range []struct {
 		members string
 		code    fault.Code
@@ -48,6 +51,8 @@ func TestInvalidEventsNameTheAttribute(t *testing.T) {
 		{`"specversion":"1.0","id":"1","source":"/s","type":"Parley.approval.granted.v1"`, fault.ReservedType, "type"},
 		{required + `,"type":"parley.x"`, fault.MalformedJSON, "type"},
 		{required + `,"correlationid":"` + long + `"`, fault.InvalidEvent, "correlationid"},
+		{required + `,"subject":"` + strings.Repeat("x", 4097) + `"`, fault.InvalidEvent, "subject"},
+		{required + crowd, fault.TooLarge, ""},
 		{required + `,"expirytime":"tomorrow"`, fault.InvalidEvent, "expirytime"},
 		{required + `,"expirytime":"0000-01-01T00:00:00+01:00"`, fault.InvalidEvent, "expirytime"},
 		{required + `,"expirytime":"9999-12-31T23:00:00-02:00"`, fault.InvalidEvent, "expirytime"},
