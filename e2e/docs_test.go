@@ -67,3 +67,23 @@ func TestAsyncAPIListsEveryCommand(t *testing.T) {
 	require.NotNil(t, commands)
 	assert.Contains(t, readFile(t, "../schemas/asyncapi.yaml"), "enum: ["+commands[1]+"]")
 }
+
+func TestTheTestsThatTheDocsNameExist(t *testing.T) {
+	var declared strings.Builder
+	for _, depth := range []string{"*", "*/*", "*/*/*"} {
+		tests, err := filepath.Glob("../" + depth + "/*_test.go")
+		require.NoError(t, err)
+		for _, file := range tests {
+			declared.WriteString(readFile(t, file))
+		}
+	}
+	pages, err := filepath.Glob("../docs/*.md")
+	require.NoError(t, err)
+	require.NotEmpty(t, pages)
+	for _, page := range pages {
+		for _, named := range regexp.MustCompile("`(Test[A-Z]\\w+)`").FindAllStringSubmatch(readFile(t, page), -1) {
+			found := strings.Contains(declared.String(), "func "+named[1]+"(")
+			assert.True(t, found, "%s names %s", page, named[1])
+		}
+	}
+}
