@@ -61,6 +61,9 @@ func TestAFloodOfFramesIsSlowedAndKeepsItsOrder(t *testing.T) {
 		require.Equal(t, fmt.Sprintf(`["reply",%d]`, i), socket.answer().Get("[type,id]").Raw)
 	}
 	assert.GreaterOrEqual(t, time.Since(began), time.Second, "50 were saved up, and 10 had to wait")
+	for range 20 {
+		alice.ok("POST "+alice.path("/heartbeat"), "")
+	}
 }
 
 func TestOnlyGenuineDeliveriesUseUpATriggersAllowance(t *testing.T) {

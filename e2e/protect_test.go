@@ -169,7 +169,7 @@ func TestARerunAsksAgainForARead(t *testing.T) {
 func TestRepeatableStepsShareANameAndKeepTheirResults(t *testing.T) {
 	s, a := serve(t), agent.New("dealer")
 	var drawn atomic.Int64
-	draw := func(context.Context) (int64, error) { return drawn.Add(1), nil }
+	draw := func(ctx context.Context) (int64, error) { return drawn.Add(1), ctx.Err() }
 	agent.Skill(a, "deal", func(ctx context.Context, _ any) ([]int64, error) {
 		first, err := agent.RepeatableStep(ctx, "draw", draw)
 		second, again := agent.RepeatableStep(ctx, "draw", draw)

@@ -2,11 +2,13 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/stretchr/testify/assert"
@@ -49,6 +51,7 @@ func TestSQLCanOnlyReadThePublicViews(t *testing.T) {
 	}
 	assert.Contains(t, analyst.sql("SELECT payload FROM messages").body, "take the role auditor")
 	assert.Contains(t, analyst.sql("SELECT a.state FROM agents a").body, "agents has id, status, frozen")
+	assert.Contains(t, analyst.sql("SELECT * FROM main.agents").body, "name a view without a schema")
 	assert.Contains(t, analyst.sql("SELECT * FROM message").body, "the views are agents, capabilities")
 }
 
@@ -67,6 +70,18 @@ func TestAQueryIsBoundedAndHoldsNothingUp(t *testing.T) {
 	alice.send("alice", "1")
 	alice.next()
 	assert.ElementsMatch(t, []string{`["limit_reached"]`, `["time"]`}, []string{(<-slow).at("[code,truncated_by]"), (<-slow).at("[code,truncated_by]")})
+}
+
+func TestAnUnreadQueryGivesUpItsTurnOnTime(t *testing.T) {
+	s := serve(t, "--query-timeout=1s")
+	deaf, body := s.key("analyst"), `{"sql":"`+endless+`SELECT zeroblob(1e5) FROM n"}`
+	for range 4 {
+		deaf.begin("POST /v1/query", fmt.Sprintf("Content-Length: %d\r\n\r\n%s", len(body), body))
+	}
+	eventually(t, "all to begin", func() bool { return s.history("parley.query.submitted.v1").at("items.#") == "4" })
+	began := time.Now()
+	eventually(t, "a free turn", func() bool { return s.admin().sql("SELECT 1").status == 200 })
+	assert.Less(t, time.Since(began), 25*time.Second, "any other download may stall for 30 s")
 }
 
 func TestAQueryThatNeedsTooMuchMemoryFailsAlone(t *testing.T) {

@@ -2,12 +2,9 @@ package handlers
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/approval"
@@ -29,41 +26,6 @@ import (
 	"github.com/parley/parley/internal/signal"
 	"github.com/parley/parley/projections"
 )
-
-// viewPatience is how long a request waits for the views before it is refused.
-const viewPatience = 5 * time.Second
-
-// Config is a node's settings.
-type Config struct {
-	Mesh      string
-	MasterKey access.MasterKey
-	// AdminToken, if set, is an admin's token that the log knows nothing of.
-	AdminToken     string
-	MaxEventBytes  int
-	Silence, Sweep time.Duration
-	// Broker is nil where there are no AMQP agents.
-	Broker Broker
-	// Node is set when other nodes may share the log, and names this one among them.
-	Node string
-	// Limits bound a tree of calls, and a chain of forwarded messages.
-	Limits call.Limits
-	// Poster reaches push agents and callers' webhooks.
-	Poster Poster
-	// Renderers give an event the form that a kind of channel needs. Without one it is sent as it is.
-	Renderers map[string]Renderer
-	Compile   Compiler
-	// ApprovalTTL is the life of an action's approval, unless policy gives another.
-	ApprovalTTL time.Duration
-	// RunawayDecisions is how many in ten seconds make an incident, and AutoFreeze the incidents that freeze their agent.
-	RunawayDecisions                 int
-	AutoFreeze                       []incident.Kind
-	CheckpointInterval, QueryTimeout time.Duration
-	// Span, if set, is told of each call that ends on this node. It must not block.
-	Span func(call.Call, *call.Failure)
-	// HookRefused, if set, is told of each webhook that a trigger turns away.
-	HookRefused func(source, reason string)
-	Logger      zerolog.Logger
-}
 
 // App is one node of a mesh.
 type App struct {
@@ -111,17 +73,6 @@ type App struct {
 	signIns     *streams[stateless]
 	alerts      *streams[stateless]
 	incidents   *streams[incident.Record]
-}
-
-// store is what all streams of a node share.
-type store struct {
-	config Config
-	log    Log
-	views  *projections.Views
-	// seen is the furthest position that this node has written or decided on.
-	// Reads wait for it, so a caller reads its own writes.
-	seen    signal.Mark
-	writers *goroutines.Pool
 }
 
 // New makes a node, and refuses a log of a newer format or of another master key.
@@ -235,53 +186,5 @@ func (a *App) Readiness(ctx context.Context) map[string]error {
 	return parts
 }
 
-func (s *store) noteHead(ctx context.Context) error {
-	head, err := s.log.Head(ctx)
-	s.seen.Advance(head)
-	return logTrouble(err)
-}
-
-// settle waits until the views hold everything that this node has seen.
-func (s *store) settle(ctx context.Context) error { return s.awaitViews(ctx, s.seen.Load()) }
-
-// settleAtHead waits until the views hold what any node has written.
-func (s *store) settleAtHead(ctx context.Context) error {
-	if err := s.noteHead(ctx); err != nil {
-		return err
-	}
-	return s.settle(ctx)
-}
-
-func (s *store) awaitViews(ctx context.Context, position event.Position) error {
-	if s.views.Holds(position) {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, viewPatience)
-	defer cancel()
-	if err := s.views.Await(ctx, position); err != nil {
-		return fault.Unavailable.New("the views have not caught up with the log yet").Because(err)
-	}
-	return nil
-}
-
-// logTrouble turns any failure of the log into a refusal that is worth a retry.
-func logTrouble(err error) error {
-	if _, isRefusal := errors.AsType[*fault.Error](err); err == nil || isRefusal {
-		return err
-	}
-	return fault.Unavailable.New("the log is not available").Because(err)
-}
-
-// viewTrouble is logTrouble for the views.
-func viewTrouble(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fault.Unavailable.New("the views are not available").Because(err)
-}
-
 // ShuttingDown is the refusal for work that arrives after Drain.
 func ShuttingDown() error { return fault.Unavailable.New("the server is shutting down") }
-
-// clock has the precision of the views, so that a time compares the same in both.
-func clock() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }

@@ -56,9 +56,10 @@ func (a *App) remind(ctx context.Context, detector *incident.Detector, checkpoin
 	if err != nil {
 		return err
 	}
-	after, err := a.views.SeqBefore(ctx, last.Recorded.Add(-incident.Memory))
+	decided := guard.Decided{}.Header().Type
+	after, err := a.views.SeqBefore(ctx, last.Recorded.Add(-incident.Memory), decided)
 	for page := (projections.Part[projections.Entry]{More: true}); page.More && after < end && err == nil; {
-		if page, err = a.views.History(ctx, projections.Filter{Type: guard.Decided{}.Header().Type}, after, readPage); err != nil {
+		if page, err = a.views.History(ctx, projections.Filter{Type: decided}, after, readPage); err != nil {
 			break
 		}
 		var events []event.Event

@@ -21,8 +21,8 @@ func (a *App) resolveCauses(ctx context.Context, by Caller, p posting) error {
 		}
 		cause, known, err := a.views.Cause(ctx, agent, envelope.CausationID)
 		if err == nil && cause.IsZero() {
-			// The sender's own event of that id may not be in the views yet.
-			if err = a.settle(ctx); err == nil {
+			// An event can be sent, or received, before these views have it.
+			if err = a.settleAtHead(ctx); err == nil {
 				cause, known, err = a.views.Cause(ctx, agent, envelope.CausationID)
 			}
 		}

@@ -13,13 +13,6 @@ import (
 // narratedEvents is how many of an incident's later events its narrative tells.
 const narratedEvents = 20
 
-func (a *App) settleFor(ctx context.Context, by Caller, permission access.Permission) error {
-	if err := by.Need(permission); err != nil {
-		return err
-	}
-	return a.settle(ctx)
-}
-
 // GuardSummary counts decisions, alerts and incidents.
 func (a *App) GuardSummary(ctx context.Context, by Caller) (projections.GuardSummary, error) {
 	if err := a.settleFor(ctx, by, access.ReadMetrics); err != nil {

@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -203,6 +204,22 @@ func TestARevocationReachesTheOtherNode(t *testing.T) {
 		_, err := nodes[1].Confirm(t.Context(), alice.Principal)
 		return errors.Is(err, fault.AgentRevoked)
 	})
+}
+
+func TestAReplyOnTheOtherNodeKeepsItsCause(t *testing.T) {
+	nodes := twoNodes(t)
+	alice, bob := nodes[0].register("alice"), nodes[1].register("bob")
+	for i := range 20 {
+		asked, err := nodes[0].Send(t.Context(), alice, letterTo("bob", i))(t.Context())
+		require.NoError(t, err)
+		_, err = nodes[1].Send(t.Context(), bob, mesh.Letter{To: "alice", CausationID: asked.ID})(t.Context())
+		require.NoError(t, err)
+	}
+	sent := nodes[0].history("parley.message.sent.v1")
+	require.Len(t, sent, 40)
+	for pair := range slices.Chunk(sent, 2) {
+		require.Equal(t, pair[0].Ref(), pair[1].Cause)
+	}
 }
 
 func TestAPanickingDecisionFailsOnlyItself(t *testing.T) {

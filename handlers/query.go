@@ -29,6 +29,9 @@ type SQL struct {
 	Limit int    `json:"limit,omitzero" default:"100000" minimum:"1" maximum:"100000000" doc:"The most rows to give."`
 }
 
+// QueryTimeout is how long a query may run.
+func (a *App) QueryTimeout() time.Duration { return a.config.QueryTimeout }
+
 // Query records SQL, and then runs it. It says which limit cut the result short, if any did.
 func (a *App) Query(ctx context.Context, by Caller, request SQL, sink projections.Sink) (truncatedBy string, err error) {
 	q := projections.Query{SQL: request.SQL, Payloads: by.Can(access.ReadAll), MaxRows: cmp.Or(request.Limit, defaultQueryRows)}

@@ -210,7 +210,7 @@ func (r *relay) resend(ctx context.Context, agent string, before *event.Event, p
 	end, _, err := views.Seq(ctx, "", before.Ref())
 	query := projections.InboxQuery{Agent: agent, Acked: since != nil, Offers: true}
 	if since != nil && err == nil {
-		query.After, err = views.SeqBefore(ctx, *since)
+		query.After, err = views.SeqBefore(ctx, *since, "")
 	}
 	for err == nil {
 		page, unread := views.Inbox(ctx, query, clock(), readPage)

@@ -127,13 +127,3 @@ func (f *follower) follow(ctx context.Context, deliver deliverFunc) error {
 		return f.save(ctx)
 	}))
 }
-
-// pause sleeps, and reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

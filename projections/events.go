@@ -165,8 +165,13 @@ func (v *Views) Seq(ctx context.Context, reader string, ref event.Ref) (seq int6
 }
 
 // SeqBefore returns the place of the last event that was recorded before a time.
-func (v *Views) SeqBefore(ctx context.Context, t time.Time) (seq int64, err error) {
-	_, err = one(ctx, v.searches, `SELECT seq FROM event_rows WHERE recorded < ? ORDER BY seq DESC LIMIT 1`, []any{t.UnixMicro()}, &seq)
+// It passes over every later one, so name a type where only that matters.
+func (v *Views) SeqBefore(ctx context.Context, t time.Time, eventType string) (seq int64, err error) {
+	condition, args := `recorded < ?`, []any{t.UnixMicro()}
+	if eventType != "" {
+		condition, args = condition+` AND type = ?`, append(args, eventType)
+	}
+	_, err = one(ctx, v.searches, `SELECT seq FROM event_rows WHERE `+condition+` ORDER BY seq DESC LIMIT 1`, args, &seq)
 	return seq, err
 }
 

@@ -1,7 +1,6 @@
 package rest
 
 import (
-	"context"
 	"sync/atomic"
 	"time"
 
@@ -28,8 +27,9 @@ const (
 
 // allowance is what one caller may ask of this node, so that it cannot crowd out the rest.
 type allowance struct {
-	requests    *rate.Limiter
-	largeBodies *semaphore.Weighted
+	// frames is apart from requests, since a paced socket takes every token as it comes due.
+	requests, frames *rate.Limiter
+	largeBodies      *semaphore.Weighted
 	// unread counts the large answers that are waiting for the caller to read on.
 	open, unread atomic.Int64
 }
@@ -49,17 +49,18 @@ func (all allowances) of(actor event.Actor) *allowance {
 	if known, ok := all.byActor.Get(actor); ok {
 		return known
 	}
-	fresh := &allowance{
-		requests:    rate.NewLimiter(rate.Limit(all.perSecond), all.perSecond*burstSeconds),
-		largeBodies: semaphore.NewWeighted(largeBodyShare),
-	}
-	if all.perSecond == 0 {
-		fresh.requests.SetLimit(rate.Inf)
-	}
+	fresh := &allowance{requests: all.limiter(), frames: all.limiter(), largeBodies: semaphore.NewWeighted(largeBodyShare)}
 	if first, lostRace, _ := all.byActor.PeekOrAdd(actor, fresh); lostRace {
 		return first
 	}
 	return fresh
+}
+
+func (all allowances) limiter() *rate.Limiter {
+	if all.perSecond == 0 {
+		return rate.NewLimiter(rate.Inf, 0)
+	}
+	return rate.NewLimiter(rate.Limit(all.perSecond), all.perSecond*burstSeconds)
 }
 
 // admit counts one request, or refuses it.
@@ -100,10 +101,7 @@ func (a *allowance) charge(requests int) {
 	}
 }
 
-// pace counts a frame of that size, and waits until it is due. Refusing it would break the order of those behind.
-func (a *allowance) pace(ctx context.Context, bytes int) error {
-	if bytes < bytesPerRequest && a.requests.Allow() {
-		return nil
-	}
-	return a.requests.WaitN(ctx, min(1+bytes/bytesPerRequest, a.requests.Burst()))
+// chargeFrame counts a frame of that size, and says how soon it is due.
+func (a *allowance) chargeFrame(bytes int) time.Duration {
+	return a.frames.ReserveN(time.Now(), min(1+bytes/bytesPerRequest, a.frames.Burst())).Delay()
 }

@@ -107,13 +107,14 @@ func (s *Server) readWithin(budget budget, w http.ResponseWriter, r *http.Reques
 	body, release, err = s.readBounded(r.Context(), budget, http.MaxBytesReader(exchangeOf(w).ResponseWriter, r.Body, s.maxBodyBytes()), r.ContentLength, func() {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(largeBodyTimeout)) // If it fails, so does the next read.
 	})
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+	case tooLarge:
 		return nil, nil, s.bodyTooLarge()
-	} else if errors.Is(err, fault.Overloaded) {
+	case errors.Is(err, fault.Overloaded):
 		return nil, nil, err
-	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, nil, fault.TooSlow.At("body", "came too slowly: the first 64 KiB may take %s, and the rest %s", ReadTimeout, largeBodyTimeout)
-	} else if err != nil {
+	case err != nil:
 		return nil, nil, fault.MalformedRequest.At("body", "did not arrive whole: %v", err)
 	}
 	return body, release, nil

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"net/http"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 )
@@ -50,7 +49,7 @@ func (d *download) send(data []byte) (int, error) {
 		d.w.Header().Set("Content-Type", d.contentType)
 		d.begun = true
 	}
-	if err := http.NewResponseController(d.w).SetWriteDeadline(time.Now().Add(streamWriteTimeout)); err != nil {
+	if err := exchangeOf(d.w).allowWrite(streamWriteTimeout); err != nil {
 		return 0, err
 	}
 	return d.w.Write(data)

@@ -12,6 +12,8 @@ type exchange struct {
 	// allowance is nil until the caller is known.
 	allowance *allowance
 	written   int
+	// cutoff, if set, is when the answer is dropped however well it is being read.
+	cutoff time.Time
 }
 
 func exchangeOf(w http.ResponseWriter) *exchange { return w.(*exchange) }
@@ -40,7 +42,7 @@ func (x *exchange) Write(data []byte) (total int, err error) {
 		patience = time.Second
 	}
 	for chunk := range slices.Chunk(data, smallBody) {
-		if err := http.NewResponseController(x.ResponseWriter).SetWriteDeadline(time.Now().Add(patience)); err != nil {
+		if err := x.allowWrite(patience); err != nil {
 			return total, err
 		}
 		n, err := x.ResponseWriter.Write(chunk)
@@ -49,6 +51,14 @@ func (x *exchange) Write(data []byte) (total int, err error) {
 		}
 	}
 	return total, nil
+}
+
+func (x *exchange) allowWrite(patience time.Duration) error {
+	deadline := time.Now().Add(patience)
+	if !x.cutoff.IsZero() && x.cutoff.Before(deadline) {
+		deadline = x.cutoff
+	}
+	return http.NewResponseController(x.ResponseWriter).SetWriteDeadline(deadline)
 }
 
 // Unwrap lets http.ResponseController flush and hijack.

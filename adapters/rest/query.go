@@ -2,6 +2,7 @@ package rest
 
 import (
 	"context"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -10,6 +11,21 @@ import (
 	"github.com/parley/parley/handlers"
 	"github.com/parley/parley/projections"
 )
+
+// endingGrace is how long past its time a query may take to send what it has found.
+const endingGrace = 2 * time.Second
+
+// timedRows holds the sending of a result to the query's time, so that a client that does not read keeps no turn.
+type timedRows struct {
+	projections.Sink
+	exchange *exchange
+	timeout  time.Duration
+}
+
+func (t timedRows) Columns(names []string) error {
+	t.exchange.cutoff = time.Now().Add(t.timeout + endingGrace)
+	return t.Sink.Columns(names)
+}
 
 func (s *Server) queryRoutes() {
 	op := operation("POST /v1/query", "query", "Run one SELECT on the public views")
@@ -25,7 +41,7 @@ func (s *Server) queryRoutes() {
 			return err
 		}
 		rows := NewTableWriter(d.Writer)
-		truncatedBy, err := s.app.Query(ctx, r.by, asked, rows)
+		truncatedBy, err := s.app.Query(ctx, r.by, asked, timedRows{rows, exchangeOf(r.w), s.app.QueryTimeout()})
 		if err != nil && !d.begun {
 			return err
 		}

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -73,6 +75,10 @@ type socket struct {
 	standing handlers.Connected
 
 	line line
+	// halted is what stopped the pipeline. Only a new connection starts another.
+	halted error
+	// pacedUntil is when the last frame that had to wait came due, in Unix nanoseconds.
+	pacedUntil atomic.Int64
 
 	events, calls credit
 	claim         *call.Claim
@@ -112,8 +118,8 @@ func (c *socket) serve(ctx context.Context) {
 	// This ends every read and write, which is cheaper than a context for each.
 	context.AfterFunc(ctx, func() { _ = c.conn.CloseNow() })
 	defer context.AfterFunc(c.sockets.draining, func() { c.end(c.finish(ctx)) })()
-	c.every(ctx, confirmInterval, c.confirmCaller)
-	c.every(ctx, keepAliveInterval, c.ping)
+	defer c.every(ctx, confirmInterval, c.confirmCaller).Stop()
+	defer c.every(ctx, keepAliveInterval, c.ping).Stop()
 	c.end(c.readCommands(ctx))
 	c.loops.Wait()
 	c.log.Debug().Err(context.Cause(ctx)).Str("agent", c.agent).Msg("a WebSocket closed")
@@ -129,8 +135,7 @@ func (c *socket) run(ctx context.Context, loop func(context.Context) error) {
 }
 
 // every repeats a check, whose failure ends the connection.
-func (c *socket) every(ctx context.Context, interval time.Duration, check func(context.Context) error) {
-	var timer *time.Timer
+func (c *socket) every(ctx context.Context, interval time.Duration, check func(context.Context) error) (timer *time.Timer) {
 	timer = time.AfterFunc(math.MaxInt64, func() {
 		if ctx.Err() != nil {
 			return
@@ -143,6 +148,7 @@ func (c *socket) every(ctx context.Context, interval time.Duration, check func(c
 	})
 	// Connections that were made together must not all come due together.
 	timer.Reset(rand.N(interval))
+	return timer
 }
 
 // confirmCaller hangs up on an idle agent that has been shut out.
@@ -155,9 +161,14 @@ func (c *socket) confirmCaller(ctx context.Context) error {
 
 // ping ends a connection whose peer is gone or has stopped reading, which frees its inbox.
 func (c *socket) ping(ctx context.Context) error {
+	sent := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, pongTimeout)
 	defer cancel()
-	return c.conn.Ping(ctx)
+	err := c.conn.Ping(ctx)
+	if ctx.Err() != nil && c.pacedUntil.Load() > sent.UnixNano() {
+		return nil // The pong may be behind frames that are not due yet.
+	}
+	return err
 }
 
 func (c *socket) write(ctx context.Context, frame *serverFrame) error {
@@ -171,10 +182,29 @@ func (c *socket) write(ctx context.Context, frame *serverFrame) error {
 // writeEvent puts a stored event in a frame as it is, where encoding would check it all again.
 // head is the frame's other members.
 func (c *socket) writeEvent(ctx context.Context, head string, stored []byte) error {
+	if len(stored) > maxUnwritten {
+		return c.writeFragments(ctx, fmt.Appendf(nil, `{%s,"event":`, head), stored, []byte("}"))
+	}
 	frame := borrow()
 	defer recycle(frame)
 	fmt.Fprintf(frame, `{%s,"event":%s}`, head, stored)
 	return c.conn.Write(context.WithoutCancel(ctx), websocket.MessageText, frame.Bytes())
+}
+
+// writeFragments sends one message a little at a time, so that it is never copied whole and a ping can get between.
+func (c *socket) writeFragments(ctx context.Context, parts ...[]byte) error {
+	message, err := c.conn.Writer(context.WithoutCancel(ctx), websocket.MessageText)
+	if err != nil {
+		return err
+	}
+	for _, part := range parts {
+		for fragment := range slices.Chunk(part, smallBody) {
+			if _, err := message.Write(fragment); err != nil {
+				return err
+			}
+		}
+	}
+	return message.Close()
 }
 
 // hangUp closes the connection, with the problem's code as the reason.

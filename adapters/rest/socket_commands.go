@@ -83,7 +83,7 @@ func (c *socket) readCommands(ctx context.Context) error {
 			return err
 		}
 		next := unanswered{size: max(int64(len(data)), c.maxBodyBytes()/maxUnanswered), release: release}
-		if err := c.allowance.pace(ctx, len(data)); err != nil {
+		if err := c.pace(ctx, len(data)); err != nil {
 			return err
 		}
 		if err := c.line.room.Acquire(ctx, next.size); err != nil {
@@ -92,6 +92,21 @@ func (c *socket) readCommands(ctx context.Context) error {
 		if next.id, next.result = c.start(ctx, data); c.line.join(next) {
 			c.sockets.repliers.Go(func() { c.writeReplies(ctx) })
 		}
+	}
+}
+
+// pace waits until a frame of that size is due. Refusing it would break the order of those behind.
+func (c *socket) pace(ctx context.Context, bytes int) error {
+	delay := c.allowance.chargeFrame(bytes)
+	if delay == 0 {
+		return nil
+	}
+	c.pacedUntil.Store(time.Now().Add(delay).UnixNano())
+	select {
+	case <-time.After(delay):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
@@ -154,6 +169,9 @@ func (c *socket) start(ctx context.Context, data []byte) (id codec.Raw, result h
 func (c *socket) writeReplies(ctx context.Context) {
 	for command, ok := c.line.next(); ok; command, ok = c.line.next() {
 		err := c.answer(ctx, command)
+		if err == nil && c.halted != nil && c.line.length() == 0 {
+			err = c.hangUp(ctx, c.halted)
+		}
 		if c.line.room.Release(command.size); err != nil {
 			c.end(err)
 			return
@@ -174,12 +192,10 @@ func (c *socket) answer(ctx context.Context, command unanswered) error {
 	body, err := command.result(ctx)
 	command.release()
 	if err != nil {
-		failed := c.write(ctx, &serverFrame{Type: "problem", ID: command.id, Problem: c.problem(ctx, err)})
-		if failed == nil && fault.Temporary(err) && c.line.length() == 0 {
-			// The pipeline has halted, and only a new connection starts another.
-			return c.hangUp(ctx, err)
+		if fault.Temporary(err) {
+			c.halted = err
 		}
-		return failed
+		return c.write(ctx, &serverFrame{Type: "problem", ID: command.id, Problem: c.problem(ctx, err)})
 	}
 	if command.id == nil {
 		return nil

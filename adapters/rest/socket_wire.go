@@ -68,7 +68,8 @@ type wire struct {
 func (w *wire) Read(p []byte) (n int, err error) {
 	if w.unread == nil && !w.backlog {
 		n, err = w.Conn.Read(p)
-		w.backlog = n == len(p)
+		// A longer read is the rest of one large frame, and says nothing of another.
+		w.backlog = n == ownReadBytes
 		return n, err
 	}
 	if w.unread == nil {

@@ -1,0 +1,66 @@
+package rest
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"testing/synctest"
+
+	"github.com/coder/websocket"
+	"github.com/stretchr/testify/require"
+)
+
+type hijackable struct {
+	http.ResponseWriter
+	conn net.Conn
+}
+
+func (h hijackable) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	return h.conn, bufio.NewReadWriter(bufio.NewReader(h.conn), nil), nil
+}
+
+// pipedSocket has no network under it, so that a test can skip time.
+func pipedSocket(t *testing.T) (c *socket, peer net.Conn) {
+	own, peer := net.Pipe()
+	upgrade := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
+	upgrade.Header = http.Header{
+		"Connection": {"Upgrade"}, "Upgrade": {"websocket"}, "Sec-Websocket-Version": {"13"}, "Sec-Websocket-Key": {"AAAAAAAAAAAAAAAAAAAAAA=="},
+	}
+	c = &socket{allowance: newAllowances(1).of("agent:a")}
+	var err error
+	c.conn, err = websocket.Accept(upgrading{hijackable{httptest.NewRecorder(), own}, &c.wire}, upgrade, nil)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = c.conn.CloseNow() })
+	return c, peer
+}
+
+func TestOnlyAPacedSocketIsExcusedItsPong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, peer := pipedSocket(t)
+		go func() { _, _ = io.Copy(io.Discard, peer) }()
+		go func() {
+			for range 2 * burstSeconds {
+				_ = c.pace(t.Context(), 1)
+			}
+		}()
+		require.NoError(t, c.ping(t.Context()))
+		require.ErrorIs(t, c.ping(t.Context()), context.DeadlineExceeded)
+	})
+}
+
+func TestALargeEventIsNotCopiedForAPeerThatDoesNotRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, peer := pipedSocket(t)
+		written := make(chan error, 1)
+		go func() { written <- c.writeEvent(t.Context(), `"type":"event"`, make([]byte, 8<<20)) }()
+		synctest.Wait()
+		require.Empty(t, written)
+		require.Less(t, c.wire.unwritten.Len(), 2*maxUnwritten)
+		go func() { _, _ = io.Copy(io.Discard, peer) }()
+		require.NoError(t, <-written)
+	})
+}
