@@ -221,3 +221,16 @@ func TestTheSDKBringsNoStorageOrPolicy(t *testing.T) {
 	assert.Contains(t, string(output), "parley/sdk/go/agent")
 	assert.NotRegexp(t, `pebble|sqlite|cedar|(?i:eventstore|kurrent)|parley/(adapters|handlers|projections)`, string(output))
 }
+
+func TestAFunctionAsksForConsentAndTellsItsProgress(t *testing.T) {
+	s, a := serve(t), agent.New("janitor")
+	agent.Skill(a, "wipe", func(ctx context.Context, _ any) (bool, error) { return true, agent.Progress(ctx, 50) }, agent.Consent("admin"))
+	s.host(a)
+	s.agent("intern").do("POST /v1/calls", callBody("janitor.wipe", "null")).refused(403, "consent_exceeded", "consent")
+	id := s.admin().call("janitor.wipe", "null", `"consent":"admin"`)
+	s.outcome(id)
+	assert.Equal(t, "50", s.get("/v1/calls/"+id+"/tree").at("items.0.progress"))
+	ended, err := s.admin().api().GetCall(t.Context(), id)
+	require.NoError(t, err)
+	assert.JSONEq(t, "true", string(ended.Result))
+}
