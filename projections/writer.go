@@ -44,10 +44,11 @@ type writer struct {
 
 func openWriter(ctx context.Context, path string) (*writer, error) {
 	// synchronous(normal) can lose the last commits in a power cut, but never
-	// damages the file, and the log has those events.
+	// damages the file, and the log has those events. An event is about
+	// 1 KiB, which leaves much of a smaller page empty.
 	w := &writer{statements: map[string]*sql.Stmt{}, db: openDatabase(path,
-		"busy_timeout(5000)", "journal_mode(wal)", "synchronous(normal)", "cache_size(-8192)",
-		"wal_autocheckpoint(8192)", "journal_size_limit(67108864)")}
+		"busy_timeout(5000)", "page_size(8192)", "journal_mode(wal)", "synchronous(normal)", "cache_size(-8192)",
+		"wal_autocheckpoint(4096)", "journal_size_limit(67108864)")}
 	var err error
 	if w.conn, err = w.db.Conn(ctx); err != nil {
 		return nil, errors.Join(err, w.db.Close())
