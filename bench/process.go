@@ -58,6 +58,6 @@ func (p process) peakMB() float64 {
 	if found == nil {
 		return 0
 	}
-	kilobytes, _ := strconv.ParseFloat(string(found[1]), 64)
-	return kilobytes / 1000
+	kibibytes, _ := strconv.ParseFloat(string(found[1]), 64)
+	return kibibytes * 1024 / 1e6
 }

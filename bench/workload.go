@@ -52,7 +52,7 @@ func payload(sender, number int) []byte {
 }
 
 // rate times the workload until every message has been read, once and in its sender's order, and acked.
-// Parley checks an ack against its views, so they have caught up by then.
+// Parley checks an ack against its views, so they have caught up by then, unless the ack goes to RabbitMQ.
 func (w workload) rate(ctx context.Context, b bus) (figures, error) {
 	read, err := b.reader(ctx)
 	if err != nil {
