@@ -7,7 +7,7 @@ import (
 	"runtime/metrics"
 )
 
-// Garbage may grow by this much between collections. Go's own rule, as much again as is live, has a
+// Garbage may grow by the larger of these between collections. Go's own rule, as much again as is live, has a
 // small server collect many times a second and a large one take twice the memory that it needs.
 const (
 	garbageBytes   = 40 << 20
@@ -40,5 +40,5 @@ func paceCollector() {
 	for _, sample := range scanned {
 		live += sample.Value.Uint64()
 	}
-	debug.SetGCPercent(garbagePercent + int(100*garbageBytes/max(live, garbageBytes/4)))
+	debug.SetGCPercent(max(garbagePercent, int(100*garbageBytes/max(live, garbageBytes/4))))
 }
