@@ -234,3 +234,11 @@ func TestAFunctionAsksForConsentAndTellsItsProgress(t *testing.T) {
 	require.NoError(t, err)
 	assert.JSONEq(t, "true", string(ended.Result))
 }
+
+func TestALargeInputReachesAFunctionWhole(t *testing.T) {
+	s, a := serve(t), agent.New("mirror")
+	agent.Skill(a, "echo", func(_ context.Context, text string) (string, error) { return text, nil })
+	s.host(a)
+	text := strings.Repeat("€", 200_000)
+	assert.Equal(t, text, s.outcome(s.admin().call("mirror.echo", `"`+text+`"`)).Get("result").Str)
+}

@@ -14,14 +14,16 @@ import (
 // resolveCauses sets each message's Cause to the event that its causationid names.
 func (a *App) resolveCauses(ctx context.Context, by Caller, p posting) error {
 	agent, _ := by.Actor.Agent()
+	settled := false
 	for i := range p.envelopes {
 		envelope := &p.envelopes[i]
 		if envelope.CausationID == "" {
 			continue
 		}
 		cause, known, err := a.views.Cause(ctx, agent, envelope.CausationID)
-		if err == nil && cause.IsZero() {
+		if err == nil && cause.IsZero() && !settled {
 			// An event can be sent, or received, before these views have it.
+			settled = true
 			if err = a.settleAtHead(ctx); err == nil {
 				cause, known, err = a.views.Cause(ctx, agent, envelope.CausationID)
 			}
