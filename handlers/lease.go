@@ -8,6 +8,7 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/reactor"
+	"github.com/parley/parley/internal/signal"
 )
 
 const (
@@ -32,7 +33,7 @@ func (a *App) RunReactors(ctx context.Context) error {
 				return err
 			}
 		}
-		if !pause(ctx, lookInterval) {
+		if !signal.Pause(ctx, lookInterval) {
 			return nil
 		}
 	}
@@ -93,7 +94,7 @@ func (c *candidate) lead(ctx context.Context) error {
 		defer endTerm()
 		finished <- c.app.react(term)
 	}()
-	for pause(term, renewInterval) {
+	for signal.Pause(term, renewInterval) {
 		if !c.claim(term) && term.Err() == nil {
 			log.Warn().Msg("this node could not renew its lease, and stops its reactors")
 			break

@@ -13,6 +13,7 @@ import (
 	"github.com/parley/parley/domain/audit"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/internal/signal"
 )
 
 const (
@@ -55,12 +56,12 @@ func (a *App) Contradiction() error {
 // before a change to it. While there is a contradiction, it keeps saying so.
 func (a *App) WatchLog(ctx context.Context) error {
 	for err := a.checkLog(ctx); err != nil && a.Contradiction() == nil; err = a.checkLog(ctx) {
-		if !pause(ctx, redeliveryPause) {
+		if !signal.Pause(ctx, redeliveryPause) {
 			return nil
 		}
 	}
 	close(a.notary.checked)
-	for pause(ctx, complaintInterval) {
+	for signal.Pause(ctx, complaintInterval) {
 		if err := a.Contradiction(); err != nil {
 			a.config.Logger.Error().Msg(err.Error())
 		}
@@ -79,7 +80,7 @@ func (a *App) checkLog(ctx context.Context) error {
 	rested := time.Now()
 	err = a.eachLasting(ctx, last.Size, func(stored []byte) error {
 		if frontier.Add(stored); time.Since(rested) > checkStint && !a.notary.awaited.Load() {
-			pause(ctx, checkRest*checkStint)
+			signal.Pause(ctx, checkRest*checkStint)
 			rested = time.Now()
 		}
 		return nil

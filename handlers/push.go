@@ -19,6 +19,7 @@ import (
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/notice"
+	"github.com/parley/parley/internal/signal"
 	"github.com/parley/parley/projections"
 )
 
@@ -73,7 +74,7 @@ func (a *App) push(ctx context.Context, id string, offer projections.Offer) erro
 	by := Caller{Principal: access.Principal{Actor: event.AgentActor(id)}}
 	if isMine, err := a.take(ctx, by.Principal, offer, call.Claim{})(ctx); !isMine {
 		// An offer that is overdue stays in the views until the supervisor's next tick.
-		pause(ctx, deadlineInterval)
+		signal.Pause(ctx, deadlineInterval)
 		return err
 	}
 
@@ -107,7 +108,7 @@ func (a *App) postOffer(ctx context.Context, agent mesh.Agent, attempt int, requ
 		posting, stop := context.WithTimeout(ctx, pushPatience)
 		reply, err := a.postTo(posting, notice.Recipient{URL: agent.PushTo, Secret: agent.Secret}, requested, a.config.MaxEventBytes+replyOverhead)
 		stop()
-		if !isDown(reply, err) || attempt <= briefAttempts || time.Since(began) > longAttempt || !pause(ctx, call.BackOff(tries)) {
+		if !isDown(reply, err) || attempt <= briefAttempts || time.Since(began) > longAttempt || !signal.Pause(ctx, call.BackOff(tries)) {
 			return reply, err
 		}
 		// The next attempt goes by what has changed.

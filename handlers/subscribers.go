@@ -12,6 +12,7 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/reactor"
+	"github.com/parley/parley/internal/signal"
 	"github.com/parley/parley/projections"
 )
 
@@ -85,7 +86,7 @@ func (a *App) persist(ctx context.Context, r *reaction, work func(context.Contex
 	for err := work(ctx); ctx.Err() == nil; err = work(ctx) {
 		r.lag.Behind(time.Now())
 		a.reportStall(r, err)
-		if !pause(ctx, redeliveryPause) {
+		if !signal.Pause(ctx, redeliveryPause) {
 			return
 		}
 	}
@@ -114,7 +115,7 @@ func (f *follower) follow(ctx context.Context, deliver deliverFunc) error {
 			}
 			if slices.ContainsFunc(f.reaction.follows, func(c event.Category) bool { return c.Has(record.Stream) }) {
 				for !deliver(record.String(), record.Bytes) {
-					if !pause(ctx, redeliveryPause) {
+					if !signal.Pause(ctx, redeliveryPause) {
 						return ctx.Err()
 					}
 				}

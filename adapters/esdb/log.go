@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/internal/signal"
 )
 
 const retainedStreamsCached = 50_000
@@ -95,10 +96,8 @@ func recordOf(e *esdb.RecordedEvent) event.Record {
 
 // pause sleeps between attempts, and returns the context's error if it ends first.
 func pause(ctx context.Context, attempt int) error {
-	select {
-	case <-time.After(min(time.Duration(attempt)*50*time.Millisecond, time.Second)):
-		return nil
-	case <-ctx.Done():
+	if !signal.Pause(ctx, min(time.Duration(attempt)*50*time.Millisecond, time.Second)) {
 		return ctx.Err()
 	}
+	return nil
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/internal/signal"
 )
 
 const (
@@ -129,7 +130,7 @@ func (b *Broker) Run(ctx context.Context, app *handlers.App, started func()) {
 	b.probe()
 	probing.Go(func() { b.keepProbing(ctx) })
 
-	for started, reported := sync.OnceFunc(started), false; ctx.Err() == nil; pause(ctx, reconnectPause) {
+	for started, reported := sync.OnceFunc(started), false; ctx.Err() == nil; signal.Pause(ctx, reconnectPause) {
 		in := newIntake()
 		conn, err := b.dial(ctx, "ingress", in)
 		if err == nil {
@@ -197,11 +198,4 @@ func (b *Broker) Health() map[string]error {
 		err = fault.Unavailable.New("the broker has a memory or disk alarm, and takes no messages")
 	}
 	return map[string]error{"broker": err, "broker_management": b.health()}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/internal/signal"
 )
 
 const (
@@ -44,7 +45,7 @@ func consume(ctx context.Context, conn *amqp.Connection, in *intake, app *handle
 				if err := withChannel(conn, func(channel *amqp.Channel) error { return c.run(ctx, channel, in) }); !errors.Is(err, errStalled) {
 					return err
 				}
-				for ready := false; !ready && ctx.Err() == nil; pause(ctx, retryPause) {
+				for ready := false; !ready && ctx.Err() == nil; signal.Pause(ctx, retryPause) {
 					parts := app.Readiness(ctx)
 					ready = parts["log"] == nil && parts["views"] == nil
 				}
@@ -147,7 +148,7 @@ func (c consumer) settle(ctx context.Context, channel *amqp.Channel, batch []amq
 			return errStalled
 		}
 		batch = again
-		pause(ctx, retryPause)
+		signal.Pause(ctx, retryPause)
 	}
 	return nil
 }

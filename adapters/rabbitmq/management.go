@@ -18,6 +18,7 @@ import (
 
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/internal/signal"
 )
 
 const (
@@ -84,7 +85,7 @@ func (m *management) probe() {
 }
 
 func (m *management) keepProbing(ctx context.Context) {
-	for pause(ctx, probeInterval); ctx.Err() == nil; pause(ctx, probeInterval) {
+	for signal.Pause(ctx, probeInterval); ctx.Err() == nil; signal.Pause(ctx, probeInterval) {
 		m.probe()
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/handlers"
+	"github.com/parley/parley/internal/signal"
 )
 
 const (
@@ -102,12 +103,10 @@ func (c *socket) pace(ctx context.Context, bytes int) error {
 		return nil
 	}
 	c.pacedUntil.Store(time.Now().Add(delay).UnixNano())
-	select {
-	case <-time.After(delay):
-		return nil
-	case <-ctx.Done():
+	if !signal.Pause(ctx, delay) {
 		return ctx.Err()
 	}
+	return nil
 }
 
 // readFrame returns the next frame. What it holds of the budget goes back at release, or when ctx ends.

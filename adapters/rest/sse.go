@@ -66,7 +66,7 @@ func (s *Server) stream(ctx context.Context, w http.ResponseWriter, from feed) {
 	// Flush reports any failed write.
 	for control := http.NewResponseController(w); control.Flush() == nil; {
 		events, more, err := from.next()
-		if control.SetWriteDeadline(time.Now().Add(streamWriteTimeout)) != nil {
+		if exchangeOf(w).allowWrite(streamWriteTimeout) != nil {
 			return
 		}
 		if err != nil {

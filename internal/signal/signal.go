@@ -1,4 +1,4 @@
-// Package signal lets goroutines wait for a log position or for news on a topic.
+// Package signal lets goroutines wait for a log position, for news on a topic, or for a while.
 package signal
 
 import (
