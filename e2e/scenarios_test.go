@@ -92,6 +92,11 @@ func goSDK(t *testing.T, checkout string) (command, env []string) {
 	return exampleBuild(t, dir), nil
 }
 
+// typeScriptSDK needs scripts/with-node, which builds the SDK. The workers share compiled code, which halves the cost of a start.
+func typeScriptSDK(t *testing.T, _ string) (command, env []string) {
+	return []string{os.Getenv("PARLEY_TEST_NODE"), "scenarioagent/agent.mjs"}, []string{"NODE_COMPILE_CACHE=" + t.TempDir()}
+}
+
 // releasedCheckout returns the first release's source, or "" where git does not have it.
 func releasedCheckout(t *testing.T) string {
 	dir := t.TempDir()
@@ -107,7 +112,7 @@ const moneyPolicy = `
 	permit (principal, action, resource) when { context.mutates_state && context.parameters.cents <= 100 };
 	@decision("require_approval") @approver_group("finance") permit (principal, action, resource) when { context.mutates_state && context.parameters.cents > 100 };`
 
-// Python's workers get one node on the embedded log, and Go's take turns with two on EventStoreDB's protocol.
+// Python's and TypeScript's workers share one node on the embedded log, and Go's take turns with two on EventStoreDB's protocol.
 func TestEachSDKPaysOnce(t *testing.T) {
 	t.Parallel()
 	released := releasedCheckout(t)
@@ -117,22 +122,30 @@ func TestEachSDKPaysOnce(t *testing.T) {
 	}
 	embedded := newServer(t)
 	embedded.start()
-	meshes := map[string][]*server{"python": {embedded}, "go": twoNodes(t)}
+	meshes := map[string][]*server{"python": {embedded}, "typescript": {embedded}, "go": twoNodes(t)}
+	embedded.policy("money", moneyPolicy)
+	meshes["go"][0].policy("money", moneyPolicy)
 	var (
 		playing errgroup.Group
 		played  atomic.Int64
 	)
 	// A scenario mostly waits, so more are played at once than there are cores.
 	playing.SetLimit(10)
-	for language, start := range map[string]launcher{"python": pythonSDK, "go": goSDK} {
+	for language, start := range map[string]launcher{"python": pythonSDK, "typescript": typeScriptSDK, "go": goSDK} {
 		var cast cast
 		if cast.command, cast.env = start(t, ".."); released != "" {
 			cast.releasedCommand, cast.releasedEnv = start(t, released)
 		}
-		meshes[language][0].policy("money", moneyPolicy)
 		for _, s := range readScenarios(t) {
+			// The first release had no TypeScript SDK, so no call of that one can be left from it.
+			if s.Upgrade && language == "typescript" {
+				continue
+			}
 			playing.Go(func() error {
 				t.Run(language+"/"+s.Name, func(t *testing.T) {
+					if cast.command[0] == "" {
+						t.Skip("needs scripts/with-node")
+					}
 					nodes := meshes[language]
 					if s.Upgrade && released == "" {
 						t.Skip("git does not have the first release here")
