@@ -36,6 +36,10 @@ type (
 		aboutCall
 		call.Release
 	}
+	sleepBody struct {
+		aboutCall
+		call.Sleep
+	}
 	journalBody struct {
 		aboutCall
 		After string `json:"after"`
@@ -71,6 +75,9 @@ func (t *Table) AddCalls(service *calls.Service) {
 			return command.Done(service.Step(ctx, by, s.CallID, s.Name, s.Try))
 		}
 		return command.Done(service.RecordStep(ctx, by, s.CallID, s.Step))
+	})
+	add(t, "calls.sleep", func(ctx context.Context, by command.Caller, s sleepBody) command.Pending[calls.Alarm] {
+		return service.Sleep(ctx, by, s.CallID, s.Sleep)
 	})
 	add(t, "calls.journal", func(ctx context.Context, by command.Caller, j journalBody) command.Pending[paging.Page[calls.JournalEntry]] {
 		return command.Done(service.Journal(ctx, by, j.CallID, paging.Request{After: j.After, Limit: commandPage}))

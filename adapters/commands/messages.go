@@ -18,6 +18,9 @@ type (
 		AgentID string `json:"agent_id"`
 		messages.Ack
 	}
+	aboutMessage struct {
+		MessageID string `json:"message_id"`
+	}
 	publishBody struct {
 		Address string    `json:"address"`
 		Event   codec.Raw `json:"event"`
@@ -38,6 +41,9 @@ func (t *Table) AddMessages(service *messages.Service) {
 			return command.Refused[messages.Sent](fault.Within("event", err))
 		}
 		return service.PublishOne(ctx, by, body.Address, envelope)
+	})
+	add(t, "messages.cancel", func(ctx context.Context, by command.Caller, m aboutMessage) command.Pending[mesh.DelayedMessage] {
+		return command.Done(service.CancelDelayed(ctx, by, m.MessageID))
 	})
 	add(t, "ack", func(ctx context.Context, by command.Caller, body ackBody) command.Pending[messages.Ack] {
 		id, _ := by.Actor.Agent()

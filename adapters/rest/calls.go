@@ -80,6 +80,10 @@ func (s *Server) CallRoutes(service *calls.Service) {
 		func(ctx context.Context, r request, p *stepQuery) (call.Step, error) {
 			return service.Step(ctx, r.by, p.ID, p.Name, p.Try)
 		})
+	jsonRoute(s, operation("POST /v1/calls/{id}/sleep", "sleep", "Fix when a sleep ends; the first of a name stands"),
+		func(ctx context.Context, r request, p *ByID, sleep call.Sleep) (calls.Alarm, error) {
+			return service.Sleep(ctx, r.by, p.ID, sleep)(ctx)
+		})
 	route(s, operation("GET /v1/calls/{id}/journal", "getJournal", "List what a call's runs have done, oldest first"),
 		func(ctx context.Context, r request, p *pagedByID) (paging.Page[calls.JournalEntry], error) {
 			return service.Journal(ctx, r.by, p.ID, p.paging())

@@ -29,6 +29,11 @@ type addressed struct {
 	Address string `query:"address" required:"true" example:"unicast.bob" doc:"unicast.<id>, multicast.<capability> or broadcast."`
 }
 
+type delayedQuery struct {
+	Status mesh.DelayStatus `query:"status" enum:"scheduled,due,sent,failed,cancelled"`
+	Paged
+}
+
 // MessageRoutes adds the routes of messages and inboxes.
 func (s *Server) MessageRoutes(service *messages.Service) {
 	s.inboxRoutes(service)
@@ -39,6 +44,14 @@ func (s *Server) MessageRoutes(service *messages.Service) {
 				letter.TraceParent = trace
 			}
 			return service.Send(ctx, r.by, letter)(ctx)
+		})
+	route(s, operation("GET /v1/delayed-messages", "listDelayedMessages", "List the messages that were given a delay or a time, newest first"),
+		func(ctx context.Context, r request, p *delayedQuery) (paging.Page[mesh.DelayedMessage], error) {
+			return service.DelayedMessages(ctx, r.by, p.Status, p.paging())
+		})
+	route(s, operation("POST /v1/delayed-messages/{id}/cancel", "cancelMessage", "Keep a delayed message from being sent"),
+		func(ctx context.Context, r request, p *ByID) (mesh.DelayedMessage, error) {
+			return service.CancelDelayed(ctx, r.by, p.ID)
 		})
 
 	publish := operation("POST /v1/events", "publish", "Send CloudEvents in binary, structured or batch mode")

@@ -59,7 +59,8 @@ The exit status is 1 unless the call succeeds. Ctrl-C stops the wait, not the ca
 	flags.BoolVar(&detach, "no-wait", false, "print the call's id and exit")
 	flags.BoolVar(&plain, "text", false, "send the input as a string, even if it looks like JSON")
 	flags.StringVar(&request.Timeout, "timeout", "", "how long the call may take (default 15m)")
-	flags.IntVar(&request.MaxAttempts, "max-attempts", 0, "how often it may be tried (default 3)")
+	addScheduleFlags(cmd, &request.Schedule)
+	flags.IntVar(&request.MaxAttempts, "max-attempts", 0, "how often it may be tried (default 3, or as its retry policy says)")
 	flags.StringVar((*string)(&request.Consent), "consent", "", "read, execute or admin (default execute)")
 	flags.StringVar(&request.Session, "session", "", "the session whose memory it shares")
 	flags.StringVar(&key, "idempotency-key", "", "calling again with the same key gives the first call")
@@ -82,7 +83,7 @@ func (r *remote) awaitCall(cmd *cobra.Command, client *api.Client, id string) er
 		if cmd.Context().Err() != nil {
 			return fmt.Errorf("the call goes on; see 'parley calls wait %[1]s' or 'parley calls cancel %[1]s'", id)
 		}
-		status := string(state.Status)
+		status := string(state.Status) + queuedFor(state.QueuedFor, state.RetryAt)
 		if state.Reason == call.ReasonDiverged || state.Reason == call.ReasonInDoubt {
 			status += "; see '" + nextStep(state) + "'"
 		} else if state.ApprovalID != "" {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -41,7 +42,8 @@ func listCalls(cmd *cobra.Command, r *remote) {
 		}
 		rows := [][]string{{"ID", "TARGET", "STATUS", "CALLER", "CREATED"}}
 		for _, c := range calls.Items {
-			rows = append(rows, []string{c.ID, c.AgentID + "." + c.Function, withReason(c.Status, c.Reason), string(c.Caller), localTime(c.CreatedAt)})
+			status := withReason(c.Status, c.Reason) + queuedFor(c.QueuedFor, c.RetryAt)
+			rows = append(rows, []string{c.ID, c.AgentID + "." + c.Function, status, string(c.Caller), localTime(c.CreatedAt)})
 		}
 		return r.table(cmd, calls, rows)
 	})
@@ -51,7 +53,21 @@ func describeStatus(c calls.CallState) string {
 	if c.Progress != nil && c.Status.Open() {
 		return fmt.Sprintf("%s %g%%", withReason(c.Status, c.Reason), *c.Progress)
 	}
-	return withReason(c.Status, c.Reason)
+	return withReason(c.Status, c.Reason) + queuedFor(c.QueuedFor, c.RetryAt)
+}
+
+// queuedFor is what follows the status of a call that is not on offer.
+func queuedFor(reason call.QueuedFor, until time.Time) string {
+	switch reason {
+	case call.QueuedForDelay:
+		return " (delayed until " + localTime(until) + ")"
+	case call.QueuedForSleep:
+		return " (asleep until " + localTime(until) + ")"
+	case call.QueuedForLimit:
+		return " (held by a limit)"
+	default:
+		return ""
+	}
 }
 
 func withReason(status call.Status, reason call.Reason) string {

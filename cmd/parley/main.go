@@ -37,7 +37,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(serveCommand(), agentsCommand(), sendCommand(), listenCommand(),
+	root.AddCommand(serveCommand(), agentsCommand(), sendCommand(), delayedCommand(), listenCommand(),
 		callCommand(), callsCommand(), approvalsCommand(), actionsCommand(), triggersCommand(), memoryCommand(),
 		guardCommand(), policyCommand(), toolsCommand(), channelsCommand(), decisionsCommand(), receiptsCommand(), alertsCommand(), incidentsCommand(),
 		serversCommand(), secretsCommand(), hooksCommand(),

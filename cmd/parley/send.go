@@ -58,6 +58,9 @@ A PAYLOAD of - is read from standard input. That, and one that begins with
 		if err != nil {
 			return err
 		}
+		if !sent.At.IsZero() {
+			return r.say(cmd, sent, "%s will be sent at %s.", sent.ID, localTime(sent.At))
+		}
 		return r.say(cmd, sent, "Sent %s to %s.", sent.ID, describeRecipients(sent))
 	})
 	flags := cmd.Flags()
@@ -65,6 +68,7 @@ A PAYLOAD of - is read from standard input. That, and one that begins with
 	flags.BoolVar(&broadcast, "broadcast", false, "send to every agent")
 	flags.BoolVar(&plain, "text", false, "send the payload as a string, even if it looks like JSON")
 	flags.StringVar(&letter.TTL, "ttl", "", "do not deliver it after this long, such as 10m")
+	addScheduleFlags(cmd, &letter.Schedule)
 	flags.StringVar(&letter.CorrelationID, "correlation-id", "", "an id that groups related messages")
 	flags.StringVar(&key, "idempotency-key", "", "sending again with the same key stores nothing")
 	cmd.MarkFlagsMutuallyExclusive("capability", "broadcast")

@@ -75,6 +75,9 @@ func addSettingsFlags(cmd *cobra.Command, s *trigger.Settings) {
 	flags.StringSliceVar(&s.EventTypes, "event-type", nil, "an event type or a family of them; may be repeated (default all)")
 	flags.StringVar((*string)(&s.Trust), "trust", "", "the trust that its calls and messages carry")
 	flags.StringVar(&s.Timeout, "timeout", "", "how long each of its calls may take (default 24h)")
+	flags.Func("retry", `a retry policy for its calls, such as '{"max_attempts":8,"backoff":"1m"}'`, func(policy string) error {
+		return codec.Decode([]byte(policy), &s.Retry)
+	})
 	flags.StringVar(&s.Schedule, "schedule", "", "for cron: such as '0 9 * * MON-FRI'")
 	flags.StringVar(&s.Timezone, "timezone", "", "for cron: such as Europe/Berlin (default UTC)")
 }

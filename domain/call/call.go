@@ -9,6 +9,7 @@ import (
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/function"
 	"github.com/parley/parley/domain/table"
 	"github.com/parley/parley/domain/trust"
 )
@@ -38,6 +39,8 @@ type Call struct {
 	ID             string         `json:"id"`
 	Status         Status         `json:"status" enum:"queued,running,waiting,succeeded,failed,cancelled,timed_out"`
 	Reason         Reason         `json:"reason,omitzero" enum:"diverged,in_doubt,question,approval" doc:"Why it is waiting."`
+	QueuedFor      QueuedFor      `json:"queued_for,omitzero" enum:"delay,sleep,limit" doc:"Why it is not on offer. A delay or a sleep ends at retry_at."`
+	Detached       bool           `json:"detached,omitzero" doc:"Its parent does not wait for it."`
 	Parent         string         `json:"parent,omitzero"`
 	Depth          int            `json:"depth" doc:"0 for a root."`
 	Caller         event.Actor    `json:"caller"`
@@ -62,7 +65,7 @@ type Call struct {
 	EndedAt        time.Time      `json:"ended_at,omitzero"`
 	Deadline       time.Time      `json:"deadline,omitzero" doc:"Absent once it has ended, and while its timeout stands still."`
 	ClaimExpiresAt time.Time      `json:"claim_expires_at,omitzero"`
-	RetryAt        time.Time      `json:"retry_at,omitzero"`
+	RetryAt        time.Time      `json:"retry_at,omitzero" doc:"When it is next offered."`
 
 	// These are the events that hold its payloads. Latest has the outcome or the last error.
 	Request event.Cause `json:"-"`
@@ -88,12 +91,20 @@ type Call struct {
 	origin            string
 	follows, predates bool
 
-	notify             bool
-	token              string
-	timeout, claimTTL  time.Duration
-	children, failures int
-	// remaining is what is left of a timeout that stands still.
+	notify            bool
+	token             string
+	timeout, claimTTL time.Duration
+	children          int
+	// setbacks counts the attempts that ended in an error, and failures those of them that count against MaxAttempts.
+	setbacks, failures int
+	retry              *function.RetryPolicy
+	// remaining is what is left of a timeout that stands still, and timedFrom when the last sleep that it does not count ends.
 	remaining time.Duration
+	timedFrom time.Time
+	// alarms are the ends of its sleeps that no worker is known to have seen.
+	alarms []time.Time
+	// turn is the revision of its last Enqueued, if it has one.
+	turn int64
 	// released says that the worker has left for the wait, and resumed that it has not been heard from since.
 	released, resumed bool
 	// parked says that no attempt is under way until a wait ends, and answered that one has while others go on.
@@ -119,7 +130,9 @@ func (c Call) workedOnBy(by access.Principal) bool {
 func (c Call) above() string { return cmp.Or(c.adopter, c.Parent) }
 
 // Offered reports whether the call waits for a worker to claim it.
-func (c Call) Offered() bool { return c.phase == StatusQueued && c.RetryAt.IsZero() && !c.parked }
+func (c Call) Offered() bool { return c.phase == StatusQueued && !c.betweenAttempts() }
+
+func (c Call) betweenAttempts() bool { return !c.RetryAt.IsZero() || c.parked || c.QueuedFor != "" }
 
 // Withdrawn reports whether the call was ended under its worker.
 func (c Call) Withdrawn() bool { return c.Status.Abandons() || c.journal.ruling.choice == FailCall }
@@ -129,7 +142,7 @@ func (c Call) Underway() bool { return c.phase == StatusRunning }
 
 // Holds reports whether that attempt may still report.
 func (c Call) Holds(attempt int) bool {
-	return c.Status.Open() && c.Attempt == attempt && c.RetryAt.IsZero() && !c.parked
+	return c.Status.Open() && c.Attempt == attempt && !c.betweenAttempts()
 }
 
 func newCall(fact Requested, e *event.Event) Call {
@@ -138,26 +151,24 @@ func newCall(fact Requested, e *event.Event) Call {
 		Function: fact.Function, Capability: fact.Capability, MaxAttempts: fact.MaxAttempts, Consent: fact.Consent,
 		Trust: fact.Trust, LoweredBy: fact.LoweredBy, Session: fact.Session, TraceParent: e.TraceParent, CreatedAt: e.Recorded, Deadline: fact.Deadline,
 		RetryOf: fact.RetryOf, ReplayOf: fact.ReplayOf, Request: e.AsCause(), Span: fact.Span, notify: fact.Notify,
-		timeout: fact.Deadline.Sub(e.Recorded), origin: fact.Origin, follows: fact.RetryOf+fact.ReplayOf != "", predates: fact.Format == 0,
+		Detached: fact.Detached, retry: fact.Retry, timedFrom: fact.StartsAt,
+		timeout: fact.Deadline.Sub(event.Later(e.Recorded, fact.StartsAt)), origin: fact.Origin, follows: fact.RetryOf+fact.ReplayOf != "", predates: fact.Format == 0,
 	}
 }
 
 func (c *Call) evolve(e *event.Event) {
 	switch fact := e.Fact.(type) {
 	case Requested:
-		if fact.Attempt != c.Attempt {
-			c.phase = StatusQueued
-			c.AgentID = fact.AgentID
-			c.Attempt = fact.Attempt
-			c.RetryAt = time.Time{}
-			c.Worker = ""
-			c.token = ""
-			c.claimTTL = DefaultClaimTTL
-			c.resumed = false
-			c.released = false
-			c.journal.startRun()
+		if fact.Attempt != c.Attempt || c.phase == "" {
+			c.startAttempt(fact)
 		}
+	case Enqueued:
+		c.AgentID = fact.AgentID
+		c.RetryAt = time.Time{}
+		c.QueuedFor = QueuedForLimit
+		c.turn = e.Revision
 	case Claimed:
+		c.dropAlarms(e.Recorded)
 		c.StartedAt = cmp.Or(c.StartedAt, e.Recorded)
 		c.journal.run.journaled = c.journal.run.journaled || fact.Journal
 		c.phase = StatusRunning
@@ -167,12 +178,7 @@ func (c *Call) evolve(e *event.Event) {
 		c.ClaimExpiresAt = fact.ExpiresAt
 		c.claimTTL = fact.ExpiresAt.Sub(e.Recorded)
 	case Interrupted:
-		c.endAttempt(fact.RetryAt)
-		c.Latest = e.Ref()
-		c.lastError = fmt.Sprintf("%.200s", fact.Error.Message)
-		if fact.Counted {
-			c.failures++
-		}
+		c.noteInterruption(fact, e)
 	case Noted:
 		c.Notes = append(slices.Clip(c.Notes), e.Revision)
 		if fact.Progress != nil {
@@ -181,7 +187,10 @@ func (c *Call) evolve(e *event.Event) {
 	case Paused, Blocked, Resumed:
 		c.wait(e)
 	case Rescheduled:
-		c.remaining = c.Deadline.Sub(e.Recorded)
+		if !c.Deadline.IsZero() {
+			c.remaining = c.Deadline.Sub(event.Later(e.Recorded, c.timedFrom))
+		}
+		c.timedFrom = event.Later(c.timedFrom, fact.From)
 		c.Deadline = fact.Deadline
 	case WebhookSet:
 		c.Webhook = e.Revision
@@ -192,6 +201,7 @@ func (c *Call) evolve(e *event.Event) {
 	case End:
 		c.phase = fact.End().Status
 		c.Reason = ""
+		c.QueuedFor = ""
 		c.EndedAt = e.Recorded
 		c.Latest = e.Ref()
 		c.Deadline = time.Time{}
@@ -212,6 +222,7 @@ func (c *Call) evolve(e *event.Event) {
 func (c *Call) wait(e *event.Event) {
 	switch fact := e.Fact.(type) {
 	case Paused:
+		c.dropAlarms(e.Recorded)
 		c.enterAsked(KindQuestion, "", fact.Approval.ApprovalID, e)
 		c.questions = append(slices.Clip(c.questions), fact.Approval.ApprovalID)
 		c.released = c.released || fact.Release
@@ -220,6 +231,7 @@ func (c *Call) wait(e *event.Event) {
 		c.ClaimExpiresAt = time.Time{}
 		c.answered = false
 	case Blocked:
+		c.dropAlarms(e.Recorded)
 		c.Reason = fact.Reason
 		c.ClaimExpiresAt = fact.ClaimExpiresAt
 		c.answered = false
@@ -235,8 +247,41 @@ func (c *Call) wait(e *event.Event) {
 	}
 }
 
+func (c *Call) startAttempt(fact Requested) {
+	c.phase = StatusQueued
+	c.AgentID = fact.AgentID
+	c.Attempt = fact.Attempt
+	c.RetryAt = fact.StartsAt
+	c.QueuedFor = ""
+	if !fact.StartsAt.IsZero() {
+		c.QueuedFor = QueuedForDelay
+	}
+	c.Worker = ""
+	c.token = ""
+	c.claimTTL = DefaultClaimTTL
+	c.resumed = false
+	c.released = false
+	c.journal.startRun()
+}
+
+func (c *Call) noteInterruption(fact Interrupted, e *event.Event) {
+	c.endAttempt(fact.RetryAt)
+	if fact.Asleep {
+		// Going to sleep is no error.
+		c.QueuedFor = QueuedForSleep
+		return
+	}
+	c.Latest = e.Ref()
+	c.lastError = fmt.Sprintf("%.200s", fact.Error.Message)
+	c.setbacks++
+	if fact.Counted {
+		c.failures++
+	}
+}
+
 func (c *Call) endAttempt(retryAt time.Time) {
 	c.phase = StatusQueued
+	c.QueuedFor = ""
 	c.RetryAt = retryAt
 	c.ClaimExpiresAt = time.Time{}
 	c.parked = retryAt.IsZero()

@@ -15,7 +15,7 @@ import (
 // Streams has one stream for each tree of calls, named by its root.
 var Streams = event.Category{Name: "calls", Facts: append([]event.Fact{
 	Requested{}, Claimed{}, Succeeded{}, Failed{}, Cancelled{}, TimedOut{}, Withdrawn{},
-	Interrupted{}, Noted{}, Paused{}, Blocked{}, Resumed{}, Rescheduled{}, WebhookSet{}, Refused{}, Exposed{},
+	Interrupted{}, Noted{}, Paused{}, Blocked{}, Resumed{}, Rescheduled{}, WebhookSet{}, Refused{}, Exposed{}, Enqueued{},
 }, journalFacts...)}
 
 // journalFormat is in the request of each call whose journal has its actions.
@@ -38,28 +38,33 @@ func (a About) header(eventType, agent string) event.Envelope {
 }
 
 // Requested offers a call to its agent. There is one for each attempt, and another if an offer was passed over.
+// A call that is delayed or limited begins with one for attempt 0, which goes to no inbox.
 type Requested struct {
 	About
-	Parent      string         `json:"parent,omitzero"`
-	Caller      event.Actor    `json:"caller"`
-	AgentID     string         `json:"agent_id"`
-	Function    string         `json:"function"`
-	Capability  string         `json:"capability,omitzero" doc:"Set if any holder of it will do."`
-	Input       codec.Raw      `json:"input"`
-	Attempt     int            `json:"attempt"`
-	MaxAttempts int            `json:"max_attempts"`
-	Deadline    time.Time      `json:"deadline,omitzero" doc:"Absent while the timeout stands still."`
-	Consent     access.Consent `json:"consent" enum:"read,execute,admin"`
-	Trust       trust.Level    `json:"trust"`
-	LoweredBy   trust.Source   `json:"trust_lowered_by,omitzero"`
-	Session     string         `json:"session,omitzero"`
-	Notify      bool           `json:"notify,omitzero" doc:"The outcome goes to the caller's inbox."`
-	Span        Span           `json:"span,omitzero"`
-	Format      int            `json:"journal_format,omitzero" doc:"Absent if the call is from a release that kept actions out of the journal."`
-	RetryOf     string         `json:"retry_of,omitzero" doc:"The call whose journal this one goes on from."`
-	Origin      string         `json:"origin,omitzero" doc:"With retry_of: the call that began that journal."`
-	ReplayOf    string         `json:"replay_of,omitzero" doc:"The call whose work this one does again."`
-	Round       string         `json:"round,omitzero" doc:"Names the trigger's replay that made it."`
+	Parent      string                `json:"parent,omitzero"`
+	Caller      event.Actor           `json:"caller"`
+	AgentID     string                `json:"agent_id"`
+	Function    string                `json:"function"`
+	Capability  string                `json:"capability,omitzero" doc:"Set if any holder of it will do."`
+	Input       codec.Raw             `json:"input"`
+	Attempt     int                   `json:"attempt"`
+	MaxAttempts int                   `json:"max_attempts"`
+	Deadline    time.Time             `json:"deadline,omitzero" doc:"Absent while the timeout stands still."`
+	Consent     access.Consent        `json:"consent" enum:"read,execute,admin"`
+	Trust       trust.Level           `json:"trust"`
+	LoweredBy   trust.Source          `json:"trust_lowered_by,omitzero"`
+	Session     string                `json:"session,omitzero"`
+	Notify      bool                  `json:"notify,omitzero" doc:"The outcome goes to the caller's inbox."`
+	Span        Span                  `json:"span,omitzero"`
+	Format      int                   `json:"journal_format,omitzero" doc:"Absent if the call is from a release that kept actions out of the journal."`
+	RetryOf     string                `json:"retry_of,omitzero" doc:"The call whose journal this one goes on from."`
+	Origin      string                `json:"origin,omitzero" doc:"With retry_of: the call that began that journal."`
+	ReplayOf    string                `json:"replay_of,omitzero" doc:"The call whose work this one does again."`
+	Round       string                `json:"round,omitzero" doc:"Names the trigger's replay that made it."`
+	Detached    bool                  `json:"detached,omitzero" doc:"Its parent does not wait for it."`
+	Retry       *function.RetryPolicy `json:"retry,omitzero" nullable:"false"`
+	StartsAt    time.Time             `json:"starts_at,omitzero" doc:"Only for attempt 0: when the first attempt is due."`
+	Limited     bool                  `json:"limited,omitzero" doc:"It has waited for its turn under a function's limits."`
 
 	TraceParent string      `json:"-"`
 	Cause       event.Cause `json:"-"`
@@ -79,6 +84,7 @@ type Claimed struct {
 	ExpiresAt time.Time `json:"expires_at"`
 	TokenID   string    `json:"token_id,omitzero"`
 	Journal   bool      `json:"journal,omitzero"`
+	Limited   bool      `json:"limited,omitzero" doc:"The call has waited for its turn under a function's limits."`
 }
 
 // Outcome is what every end of a call has.
@@ -154,6 +160,7 @@ type Interrupted struct {
 	Error   function.Failure `json:"error"`
 	Counted bool             `json:"counted" doc:"Whether it counts against max_attempts."`
 	RetryAt time.Time        `json:"retry_at,omitzero" doc:"Absent if the next attempt waits for a person's answer."`
+	Asleep  bool             `json:"asleep,omitzero" doc:"The next attempt waits for the end of a sleep."`
 }
 
 // Noted records what a function says of its work.
@@ -186,10 +193,11 @@ type Resumed struct {
 	RetryAt        time.Time `json:"retry_at,omitzero"`
 }
 
-// Rescheduled stops a call's timeout, or starts it again.
+// Rescheduled stops a call's timeout, starts it again, or puts it off.
 type Rescheduled struct {
 	About
 	Deadline time.Time `json:"deadline,omitzero" doc:"Absent when the timeout stops."`
+	From     time.Time `json:"from,omitzero" doc:"The end of a sleep or a delay, until which the timeout does not run."`
 }
 
 // WebhookSet says where to tell of the outcome. It is apart from Requested, which the agent reads.
@@ -207,7 +215,9 @@ type Refused struct {
 
 func (f Requested) Header() event.Envelope {
 	header := f.header("parley.call.requested.v1", "")
-	header.Address = event.Unicast(f.AgentID)
+	if f.StartsAt.IsZero() {
+		header.Address = event.Unicast(f.AgentID)
+	}
 	header.TraceParent = f.TraceParent
 	header.CausationID = f.Cause.ID
 	header.Cause = f.Cause.Ref

@@ -26,6 +26,7 @@ const (
 	KindMessage  Kind = "message"
 	KindMemory   Kind = "memory"
 	KindModel    Kind = "model"
+	KindSleep    Kind = "sleep"
 	KindChild    Kind = "child"
 	KindQuestion Kind = "question"
 	KindAction   Kind = "action"
@@ -56,7 +57,7 @@ type Mark struct {
 // Entry is one thing that a function has done.
 type Entry struct {
 	Number   int    `json:"number"`
-	Kind     Kind   `json:"kind" enum:"step,message,memory,model,child,question,action,error"`
+	Kind     Kind   `json:"kind" enum:"step,message,memory,model,sleep,child,question,action,error"`
 	Name     string `json:"name,omitzero" doc:"Of a step, a child's target, or tool.action."`
 	Resource string `json:"resource,omitzero"`
 	Branch   string `json:"branch,omitzero"`
@@ -67,6 +68,7 @@ type Entry struct {
 	// Forgotten is also set on a question that a successor has to ask again.
 	Forgotten bool      `json:"forgotten,omitzero" doc:"A later run is not given it."`
 	Time      time.Time `json:"time"`
+	Until     time.Time `json:"until,omitzero" doc:"When a sleep ends."`
 
 	// Revision is that of the event which holds its payload, of Size bytes.
 	Revision int64 `json:"-"`
@@ -92,8 +94,8 @@ type journal struct {
 	// foreign counts the entries of a call that this one replays: they can be unaccounted for, but never matched.
 	foreign int
 
-	byStep, byID table.Table[int]
-	byKey        table.Table[keyed]
+	byStep, bySleep, byID table.Table[int]
+	byKey                 table.Table[keyed]
 	// byContent and byBranch hold the children, questions and actions.
 	byContent, byBranch table.Table[int]
 	deeds
@@ -149,14 +151,20 @@ func within(branch, name string) string {
 }
 
 // IsStep reports whether the entry is read with its name.
-func (e Entry) IsStep() bool { return e.ID == "" && e.Kind != KindError }
+func (e Entry) IsStep() bool { return e.ID == "" && e.Kind != KindError && e.Kind != KindSleep }
 
-// StatusOf returns what a call last heard of a child or an action in its journal.
-func (t Tree) StatusOf(id string, e Entry) string {
-	if c := t.Call(id); e.Kind == KindAction {
+// StatusOf returns what a call last heard of a child or an action in its journal, or whether a sleep is over.
+func (t Tree) StatusOf(id string, e Entry, now time.Time) string {
+	switch c := t.Call(id); {
+	case e.Kind == KindAction:
 		return string(c.journal.deed(e.ID).status)
+	case e.Kind != KindSleep:
+		return string(t.Call(e.ID).Status)
+	case e.Until.After(now):
+		return "sleeping"
+	default:
+		return "over"
 	}
-	return string(t.Call(e.ID).Status)
 }
 
 func (j *journal) entry(number int) Entry {

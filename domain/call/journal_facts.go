@@ -10,7 +10,7 @@ import (
 )
 
 var journalFacts = []event.Fact{
-	Stepped{}, Replayed{}, Entered{}, Matched{}, Raised{}, ActionMoved{},
+	Stepped{}, Slept{}, Replayed{}, Entered{}, Matched{}, Raised{}, ActionMoved{},
 	DoubtAwaited{}, Held{}, HoldEnded{}, Diverged{}, Ruled{}, Strayed{},
 }
 
@@ -152,6 +152,8 @@ func (c *Call) record(e *event.Event) {
 	switch fact := e.Fact.(type) {
 	case Stepped:
 		c.addStep(fact.Step, e)
+	case Slept:
+		c.addSleep(fact, e)
 	case Replayed:
 		j.replay(j.entry(fact.Entry))
 		j.run.progress(fact.HeldUntil)

@@ -18,10 +18,10 @@ import (
 
 const (
 	defaultTimeout = 15 * time.Minute
+	// limitedTimeout is the default for a function with limits, whose calls are meant to queue.
+	limitedTimeout = 24 * time.Hour
 	// MaxTimeout is the longest that a call may be given.
-	MaxTimeout      = 30 * 24 * time.Hour
-	defaultAttempts = 3
-	maxAttempts     = 100
+	MaxTimeout = 30 * 24 * time.Hour
 )
 
 // Request asks for a call.
@@ -30,8 +30,8 @@ type Request struct {
 	Capability  string          `json:"capability,omitzero"`
 	Function    string          `json:"function,omitzero"`
 	Input       codec.Raw       `json:"input,omitzero" doc:"Any JSON value; {} if left out."`
-	Timeout     string          `json:"timeout,omitzero" default:"15m" doc:"For the whole call, time in the queue included."`
-	MaxAttempts int             `json:"max_attempts,omitzero" default:"3" minimum:"1" maximum:"100"`
+	Timeout     string          `json:"timeout,omitzero" doc:"For the whole call, time in the queue included. By default 15m, or 24h if the function has limits, and the pauses of its retry policy."`
+	MaxAttempts int             `json:"max_attempts,omitzero" minimum:"1" maximum:"100" doc:"By default that of the function's retry policy, or 3."`
 	Parent      string          `json:"parent,omitzero" doc:"A call that the caller is working on."`
 	Consent     access.Consent  `json:"consent,omitzero" enum:"read,execute,admin" doc:"The parent's by default, and execute for a root."`
 	Trust       trust.Level     `json:"trust,omitzero" doc:"Lowers the trust that the call would have."`
@@ -39,6 +39,9 @@ type Request struct {
 	Notify      *bool           `json:"notify,omitzero" nullable:"false" doc:"Put the outcome in the caller's inbox. The default is false over HTTP, and true for the command."`
 	Webhook     *notice.Webhook `json:"webhook,omitzero" doc:"Where to post the outcome."`
 	TraceParent string          `json:"traceparent,omitzero"`
+	Detached    bool            `json:"detached,omitzero" doc:"The parent will not wait for it. It then borrows no place under a limit, and its sleeps put off no timeout above it."`
+	// Schedule delays the call. Its timeout runs from then.
+	event.Schedule
 	// Place is within the parent.
 	Place
 }
@@ -50,8 +53,8 @@ type Order struct {
 
 	// Agent is who gets the call. Check leaves it empty for a capability.
 	Agent string
-	// Needs is the consent that the function asks for.
-	Needs access.Consent
+	// Declared is the function as that agent has it, but that a trigger may have given it another retry policy.
+	Declared function.Function
 	// Origin is the trust of a root. It can lower that of a child.
 	Origin    trust.Label
 	Recipient notice.Recipient
@@ -73,14 +76,13 @@ func (r Request) Check(maxInputBytes int) (Order, error) {
 	if err := o.resolveTarget(); err != nil {
 		return o, err
 	}
-	timeout, err := event.ParseSpan("timeout", r.Timeout, defaultTimeout, time.Millisecond, MaxTimeout)
+	timeout, err := event.ParseSpan("timeout", r.Timeout, 0, time.Millisecond, MaxTimeout)
 	if err != nil {
 		return o, err
 	}
 	o.timeout = timeout
-	o.MaxAttempts = cmp.Or(r.MaxAttempts, defaultAttempts)
-	if o.MaxAttempts < 1 || o.MaxAttempts > maxAttempts {
-		return o, fault.InvalidField.At("max_attempts", "must be from 1 to %d", maxAttempts)
+	if err := function.CheckAttempts(r.MaxAttempts); err != nil {
+		return o, err
 	}
 	if r.Parent != "" {
 		if err := CheckID("parent", r.Parent); err != nil {
@@ -156,7 +158,7 @@ func (t Tree) Request(by access.Principal, root string, o Order, limits Limits, 
 		return Placement{ID: root}, nil
 	}
 	facts, err := o.facts(by, root, Call{}, now)
-	return Placement{ID: root, Facts: facts}, err
+	return Placement{ID: root, Facts: t.starting(facts, o.Declared.Limits, now)}, err
 }
 
 func (t Tree) requestChild(by access.Principal, o Order, limits Limits, now time.Time) (Placement, error) {
@@ -206,7 +208,7 @@ func (t Tree) requestChild(by access.Principal, o Order, limits Limits, now time
 		requested.Origin = failed.Origin()
 		facts[0] = requested.lowered(failed.Label())
 	}
-	p.Facts = t.withConsequences(now, append(p.Facts, facts...)...)
+	p.Facts = t.withConsequences(now, t.starting(append(p.Facts, facts...), o.Declared.Limits, now)...)
 	return p, nil
 }
 
@@ -220,9 +222,11 @@ func (o Order) facts(by access.Principal, id string, parent Call, now time.Time)
 	_, hasInbox := by.Actor.Agent()
 	label := trust.Worst(parent.Label(), o.Origin)
 	label = trust.Worst(cmp.Or(label, trust.Own), o.Trust.From(trust.ByRequest))
+	startsAt, errSchedule := o.Time(now)
+	attempts := cmp.Or(o.MaxAttempts, o.Declared.Retry.Attempts())
 	requested := Requested{
 		About: About{id}, Parent: parent.ID, Caller: by.Actor, AgentID: o.Agent, Function: o.Function, Capability: o.Capability,
-		Input: o.Input, Attempt: 1, MaxAttempts: o.MaxAttempts, Deadline: now.Add(o.timeout),
+		Input: o.Input, Attempt: 1, MaxAttempts: attempts, Retry: o.Declared.Retry, Deadline: startsAt.Add(o.timeoutFor(attempts)), Detached: o.Detached,
 		Consent: cmp.Or(o.Consent, parent.Consent, access.ConsentExecute), Trust: label.Trust, LoweredBy: label.LoweredBy,
 		Session: cmp.Or(o.Session, parent.Session), Notify: o.Notify != nil && *o.Notify,
 		TraceParent: cmp.Or(o.TraceParent, parent.TraceParent), Cause: cmp.Or(parent.Request, o.Cause), Format: journalFormat,
@@ -230,13 +234,18 @@ func (o Order) facts(by access.Principal, id string, parent Call, now time.Time)
 	switch {
 	case o.Unassignable != nil:
 		return nil, o.Unassignable
+	case errSchedule != nil:
+		return nil, errSchedule
 	case requested.Consent.Exceeds(ceiling):
 		return nil, fault.ConsentExceeded.At("consent", "%s can give at most %s here", by.Actor, ceiling)
-	case o.Needs.Exceeds(requested.Consent):
+	case o.Declared.Consent.Exceeds(requested.Consent):
 		return nil, fault.ConsentExceeded.At("consent", "%s.%s needs %s, and the call has %s",
-			o.Agent, o.Function, o.Needs, requested.Consent)
+			o.Agent, o.Function, o.Declared.Consent, requested.Consent)
 	case requested.Notify && !hasInbox:
 		return nil, fault.InvalidField.At("notify", "only an agent has an inbox")
+	}
+	if startsAt.After(now) || len(o.Declared.Limits) > 0 {
+		requested.Attempt, requested.StartsAt = 0, startsAt
 	}
 	if o.NewSpan != "" {
 		requested.Span = Span{o.NewSpan, requested.TraceParent}
@@ -246,6 +255,15 @@ func (o Order) facts(by access.Principal, id string, parent Call, now time.Time)
 		return []event.Fact{requested, WebhookSet{About{id}, o.Recipient}}, nil
 	}
 	return []event.Fact{requested}, nil
+}
+
+// timeoutFor leaves a call that names no timeout the time for its function's limits and retries.
+func (o Order) timeoutFor(attempts int) time.Duration {
+	usual := defaultTimeout
+	if len(o.Declared.Limits) > 0 {
+		usual = limitedTimeout
+	}
+	return cmp.Or(o.timeout, usual+o.Declared.Retry.AllPauses(attempts))
 }
 
 // refuseChild records only a parent's first refusal, so that a loop cannot fill the log.

@@ -45,7 +45,7 @@ func (t Tree) noteRetryable(child Call) Tree {
 }
 
 // Retry gives a call that has ended without success its one successor. first is the
-// call's first request, and hook its webhook, if it has one.
+// call's first request, with StartsAt only if the successor must wait for its turn. hook is its webhook, if it has one.
 func (t Tree) Retry(by access.Principal, id string, first Requested, hook WebhookSet, limits Limits, now time.Time) ([]event.Fact, error) {
 	c := t.Call(id)
 	switch {
@@ -104,7 +104,11 @@ func (t Tree) following(c Call, next Requested, limits Limits) (Requested, error
 	next = next.lowered(c.Label())
 	next.CallID = RootOf(c.ID) + "~" + strconv.Itoa(t.successors+1)
 	next.Parent = ""
+	next.Detached = false
 	next.Attempt = 1
+	if !next.StartsAt.IsZero() {
+		next.Attempt = 0
+	}
 	next.Format = journalFormat
 	next.RetryOf = ""
 	next.ReplayOf = ""

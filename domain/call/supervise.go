@@ -8,7 +8,6 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/function"
-	"github.com/parley/parley/domain/trust"
 )
 
 const (
@@ -90,8 +89,8 @@ func (t Tree) Advance(id string, listenedFor time.Duration, now time.Time) []eve
 		}
 		return c.withdraw(StatusTimedOut, TimedOut{c.outcome(StatusTimedOut), failure})
 	case !c.ClaimExpiresAt.IsZero() && !now.Before(c.ClaimExpiresAt) && listenedFor >= Grace(c.claimTTL):
-		// A lapse during or just after a wait is no failure: workers come and go while a person takes days to answer.
-		counted := !c.resumed && !c.Deadline.IsZero()
+		// A lapse during or just after a wait is no failure: workers come and go while a person takes days to answer, or a function sleeps.
+		counted := !c.resumed && !c.Deadline.IsZero() && !c.ClaimExpiresAt.Add(-c.claimTTL).Before(c.timedFrom)
 		// Nor is it the function's fault if the server went away under its claim.
 		counted = counted && listenedFor >= now.Sub(c.ClaimExpiresAt.Add(-c.claimTTL))
 		failure := function.Failure{Message: "the worker did not renew its claim", Code: CodeClaimLapsed, Retryable: true}
@@ -106,13 +105,6 @@ func (t Tree) Advance(id string, listenedFor time.Duration, now time.Time) []eve
 // RetryDue reports whether the call's back-off is over.
 func (c Call) RetryDue(now time.Time) bool { return !c.RetryAt.IsZero() && !now.Before(c.RetryAt) }
 
-// Offer starts a call's next attempt with that agent. first is the call's first request,
-// and ceiling the best trust that the triggers of that agent's function let it have.
-func (t Tree) Offer(id string, first Requested, agent string, ceiling trust.Label, now time.Time) []event.Fact {
-	c := t.Call(id)
-	return t.withConsequences(now, append(c.lowering(ceiling), c.offer(first.lowered(ceiling), agent, c.Attempt+1))...)
-}
-
 // Remind offers an attempt again that its agent has acked and not claimed.
 func (c Call) Remind(first Requested) []event.Fact {
 	if !c.Offered() {
@@ -124,6 +116,8 @@ func (c Call) Remind(first Requested) []event.Fact {
 func (c Call) offer(first Requested, agent string, attempt int) Requested {
 	first.AgentID = agent
 	first.Attempt = attempt
+	first.StartsAt = time.Time{}
+	first.Limited = c.turn != 0
 	first.Deadline = c.Deadline
 	first.TraceParent = c.TraceParent
 	first.Cause = c.Request

@@ -40,13 +40,16 @@ func (c Call) waits() (count int, reason Reason) {
 
 // watched reports whether a waiting call's claim must still be renewed. It must while one of its actions
 // is running: if the worker dies, only the lapse of the claim puts that action in doubt.
-func (c Call) watched() bool { return c.journal.run.acting.Len() > 0 }
+// Likewise only a lapse gets the call another worker for the end of a sleep.
+func (c Call) watched() bool {
+	return c.journal.run.acting.Len() > 0 || len(c.alarms) > 0 && c.phase == StatusRunning
+}
 
 // resumption ends one of a call's waits. A worker that has stayed goes on with its attempt; if it has gone, its claim lapses.
 func (c Call) resumption(now time.Time) Resumed {
 	resumed := Resumed{About: About{c.ID}}
 	_, resumed.Reason = c.waits()
-	if c.parked || c.released && c.phase == StatusRunning {
+	if c.parked || c.QueuedFor == QueuedForSleep || c.released && c.phase == StatusRunning {
 		resumed.RetryAt = now
 	} else if c.phase == StatusRunning {
 		resumed.ClaimExpiresAt = now.Add(c.claimTTL)
@@ -109,7 +112,7 @@ func (t Tree) withTimeouts(now time.Time, facts ...event.Fact) []event.Fact {
 		case stopped:
 			facts = append(facts, Rescheduled{About: About{id}})
 		default:
-			facts = append(facts, Rescheduled{About{id}, now.Add(c.remaining)})
+			facts = append(facts, Rescheduled{About: About{id}, Deadline: event.Later(now, c.timedFrom).Add(c.remaining)})
 		}
 	}
 	return facts

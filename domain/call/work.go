@@ -22,9 +22,6 @@ const (
 	minClaimTTL     = 100 * time.Millisecond
 	maxClaimTTL     = 24 * time.Hour
 
-	firstBackOff = time.Second
-	maxBackOff   = time.Minute
-
 	maxNotes     = 1000
 	maxNoteBytes = 4096
 	maxNameBytes = 255
@@ -98,7 +95,7 @@ func (t Tree) Claim(by access.Principal, id string, claim Claim, now time.Time) 
 		return nil, fault.AlreadyClaimed.At("journal",
 			"the call %s was begun with a journal, and only a claim with journal can go on with it", id)
 	case c.Status != StatusWaiting || c.Offered() || c.watched():
-		return []event.Fact{Claimed{About{id}, c.Attempt, worker, now.Add(ttl), by.Credential, claim.Journal}}, nil
+		return []event.Fact{Claimed{About{id}, c.Attempt, worker, now.Add(ttl), by.Credential, claim.Journal, c.turn != 0}}, nil
 	case c.ClaimExpiresAt.IsZero():
 		return nil, nil
 	default:
@@ -111,12 +108,14 @@ func (t Tree) Claim(by access.Principal, id string, claim Claim, now time.Time) 
 type Release struct {
 	Attempt int    `json:"attempt,omitzero" doc:"The current one by default."`
 	Worker  string `json:"worker,omitzero" doc:"As in the claim. If another has it, nothing is given back."`
+	Sleep   string `json:"sleep,omitzero" doc:"The name of a sleep. The call is not offered again until that ends."`
 }
 
 // Release ends an attempt without counting it as a failure. A release that names no worker
 // can also turn down an offer. A release that comes too late changes nothing.
 func (t Tree) Release(by access.Principal, id string, release Release, now time.Time) ([]event.Fact, error) {
 	c, err := t.fenced(by, "id", id, cmp.Or(release.Attempt, t.Call(id).Attempt))
+	wakesAt, sleeps := c.SleepsUntil(release.Sleep)
 	failure := function.Failure{Message: "the worker gave the call back", Code: CodeReleased, Retryable: true}
 	switch {
 	case errors.Is(err, fault.StaleAttempt) || errors.Is(err, fault.CallEnded):
@@ -125,9 +124,13 @@ func (t Tree) Release(by access.Principal, id string, release Release, now time.
 		return nil, err
 	case release.Worker != "" && release.Worker != c.Worker:
 		return nil, nil
+	case release.Sleep != "" && !sleeps:
+		return nil, fault.NotFound.At("sleep", "the call has no sleep %.200q", release.Sleep)
+	case sleeps && c.Reason != ReasonDiverged:
+		return t.withConsequences(now, Interrupted{About{id}, c.Attempt, failure, false, wakesAt, true}), nil
 	case c.Offered():
 		// The same worker may well be offered it again.
-		return t.withConsequences(now, Interrupted{About{id}, c.Attempt, failure, false, now.Add(BackOff(c.Attempt))}), nil
+		return t.withConsequences(now, Interrupted{About{id}, c.Attempt, failure, false, now.Add(BackOff(c.Attempt)), false}), nil
 	default:
 		return t.withConsequences(now, c.interruption(failure, false, now)), nil
 	}
@@ -205,7 +208,7 @@ func (t Tree) Report(by access.Principal, id string, report Report, now time.Tim
 		raised.Error.Details = nil
 		facts = append(facts, raised)
 	}
-	if report.Error.Retryable {
+	if c.retry.Retries(*report.Error) {
 		return t.withConsequences(now, append(facts, c.interrupt(*report.publicError(), c.Status != StatusWaiting, now))...), nil
 	}
 	return t.withConsequences(now, append(facts, Failed{c.outcome(StatusFailed), *report.publicError()})...), nil
@@ -246,22 +249,32 @@ func (t Tree) Unreachable(id string, attempt int, reason string, now time.Time) 
 }
 
 // BackOff is the pause after that many tries.
-func BackOff(tries int) time.Duration { return event.BackOff(tries, firstBackOff, maxBackOff) }
+func BackOff(tries int) time.Duration {
+	return event.BackOff(tries, function.DefaultBackOff, function.DefaultMaxBackOff)
+}
 
 func (c Call) interrupt(failure function.Failure, counted bool, now time.Time) event.Fact {
 	if counted && c.failures+1 >= c.MaxAttempts {
 		return Failed{c.outcome(StatusFailed), failure}
 	}
-	return c.interruption(failure, counted, now.Add(BackOff(c.Attempt)))
+	pause := BackOff(c.setbacks + 1)
+	if counted {
+		pause = c.retry.Pause(c.failures + 1)
+	}
+	return c.interruption(failure, counted, now.Add(pause))
 }
 
 // interruption leaves a call that waits for a person where it is, since a rerun could do nothing until they answer.
-// One that has diverged runs again, since the next worker's code may take the old path.
+// One that has diverged runs again, since the next worker's code may take the old path. So does one whose sleep ends.
 func (c Call) interruption(failure function.Failure, counted bool, retryAt time.Time) Interrupted {
-	if c.Status == StatusWaiting && !c.answered && c.Reason != ReasonDiverged {
-		retryAt = time.Time{}
+	switch {
+	case c.Status != StatusWaiting || c.answered || c.Reason == ReasonDiverged:
+		return Interrupted{About{c.ID}, c.Attempt, failure, counted, retryAt, false}
+	case len(c.alarms) > 0:
+		return Interrupted{About{c.ID}, c.Attempt, failure, counted, slices.MinFunc(c.alarms, time.Time.Compare), true}
+	default:
+		return Interrupted{About{c.ID}, c.Attempt, failure, counted, time.Time{}, false}
 	}
-	return Interrupted{About{c.ID}, c.Attempt, failure, counted, retryAt}
 }
 
 func (c Call) outcome(status Status) Outcome {

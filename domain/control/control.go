@@ -3,8 +3,10 @@
 package control
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/parley/parley/domain/gateway"
@@ -149,6 +151,19 @@ func (s State) Confirm(caller access.Principal, now time.Time) (access.Principal
 		return key.Principal(now)
 	}
 	return access.Principal{}, UnknownToken()
+}
+
+// CheckStanding refuses an agent that is frozen or revoked, and a key that is revoked, when work that they have left is done for them.
+func (s State) CheckStanding(actor event.Actor, now time.Time) error {
+	if agent, isAgent := actor.Agent(); isAgent {
+		_, err := s.Agents.PrincipalOf(agent)
+		return err
+	}
+	key, _ := s.Keys.Key(strings.TrimPrefix(string(actor), "key:"))
+	if _, err := key.Principal(now); errors.Is(err, fault.TokenRevoked) {
+		return err
+	}
+	return nil
 }
 
 // UnknownToken is the refusal for a token that this mesh did not issue.

@@ -48,6 +48,7 @@ var (
 	LogContradicted     = Code{"log_contradicted", KindConflict}
 	StaleAttempt        = Code{"stale_attempt", KindConflict}
 	VersionConflict     = Code{"version_conflict", KindConflict}
+	AlreadySent         = Code{"already_sent", KindConflict}
 	AlreadyBegun        = Code{"already_begun", KindConflict}
 	InDoubt             = Code{"in_doubt", KindConflict}
 	StaleTry            = Code{"stale_try", KindConflict}

@@ -36,6 +36,8 @@ type Function struct {
 	OutputSchema codec.Raw      `json:"output_schema,omitzero" doc:"A JSON Schema of the result, for discovery."`
 	Consent      access.Consent `json:"consent,omitzero" enum:"read,execute,admin" doc:"The least consent that a call needs."`
 	Direct       bool           `json:"direct,omitzero" doc:"It also serves agents that call it without its triggers, so their calls keep their own trust."`
+	Retry        *RetryPolicy   `json:"retry,omitzero" nullable:"false"`
+	Limits       Limits         `json:"limits,omitzero" maxItems:"2" doc:"One for the whole function, one by a key, or both."`
 }
 
 // CheckAll checks an agent's declarations, and returns them with their defaults.
@@ -67,7 +69,7 @@ func (f Function) check() error {
 	if f.Kind != Reasoner && f.Kind != Skill {
 		return fault.InvalidField.At("kind", "%.40q is not reasoner or skill", f.Kind)
 	}
-	if err := fault.First(access.CheckName("name", f.Name), f.Consent.Check()); err != nil {
+	if err := fault.First(access.CheckName("name", f.Name), f.Consent.Check(), fault.Within("retry", f.Retry.Check()), f.Limits.check()); err != nil {
 		return err
 	}
 	if _, err := compile(f.InputSchema); err != nil {

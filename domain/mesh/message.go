@@ -57,6 +57,8 @@ type Letter struct {
 	TraceParent   string      `json:"traceparent,omitzero"`
 	Trust         trust.Level `json:"trust,omitzero" doc:"Lowers the trust that the message would have."`
 	event.Lifetime
+	// Schedule delays it.
+	event.Schedule
 }
 
 // Envelope checks the letter and wraps its payload. Seal gives it an id.

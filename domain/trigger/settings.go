@@ -26,15 +26,16 @@ var headerName = regexp.MustCompile(`^[A-Za-z0-9_-]{0,100}$`)
 
 // Settings is what a trigger listens for and what it does then.
 type Settings struct {
-	Source     Source      `json:"source,omitzero" enum:"bearer,cron,github,gitlab,hmac,linear,shopify,slack,standard,stripe"`
-	Name       string      `json:"name,omitzero"`
-	Target     string      `json:"target,omitzero" doc:"agent.function for a call, or a capability for a message."`
-	EventTypes []string    `json:"event_types,omitzero" doc:"Each matches itself and its family: issues matches issues.opened. All match by default."`
-	Trust      trust.Level `json:"trust,omitzero" doc:"What its calls and messages carry. By default semi_trusted_customer, or for cron trusted_internal_unsigned."`
-	Timeout    string      `json:"timeout,omitzero" doc:"Of its calls; 24h by default."`
-	Schedule   string      `json:"schedule,omitzero" example:"0 9 * * MON-FRI" doc:"For cron."`
-	Timezone   string      `json:"timezone,omitzero" example:"Europe/Berlin" doc:"For cron; UTC by default."`
-	Format     Format      `json:"format,omitzero" doc:"For hmac and bearer."`
+	Source     Source                `json:"source,omitzero" enum:"bearer,cron,github,gitlab,hmac,linear,shopify,slack,standard,stripe"`
+	Name       string                `json:"name,omitzero"`
+	Target     string                `json:"target,omitzero" doc:"agent.function for a call, or a capability for a message."`
+	EventTypes []string              `json:"event_types,omitzero" doc:"Each matches itself and its family: issues matches issues.opened. All match by default."`
+	Trust      trust.Level           `json:"trust,omitzero" doc:"What its calls and messages carry. By default semi_trusted_customer, or for cron trusted_internal_unsigned."`
+	Timeout    string                `json:"timeout,omitzero" doc:"Of its calls; 24h by default."`
+	Retry      *function.RetryPolicy `json:"retry,omitzero" nullable:"false" doc:"Of its calls, in place of the function's."`
+	Schedule   string                `json:"schedule,omitzero" example:"0 9 * * MON-FRI" doc:"For cron."`
+	Timezone   string                `json:"timezone,omitzero" example:"Europe/Berlin" doc:"For cron; UTC by default."`
+	Format     Format                `json:"format,omitzero" doc:"For hmac and bearer."`
 }
 
 // Definition asks for a trigger.
@@ -61,6 +62,7 @@ func (s Settings) over(old Settings) Settings {
 		EventTypes: s.EventTypes,
 		Trust:      cmp.Or(s.Trust, old.Trust),
 		Timeout:    cmp.Or(s.Timeout, old.Timeout),
+		Retry:      cmp.Or(s.Retry, old.Retry),
 		Schedule:   cmp.Or(s.Schedule, old.Schedule),
 		Timezone:   cmp.Or(s.Timezone, old.Timezone),
 		Format:     cmp.Or(s.Format, old.Format),
@@ -80,7 +82,7 @@ func (s Settings) checked() (Settings, error) {
 	if err := s.checkTarget(); err != nil {
 		return s, err
 	}
-	if _, err := event.ParseSpan("timeout", s.Timeout, 0, time.Millisecond, call.MaxTimeout); err != nil {
+	if err := s.checkTimes(); err != nil {
 		return s, err
 	}
 	return s, fault.First(
@@ -89,6 +91,23 @@ func (s Settings) checked() (Settings, error) {
 		checkEventTypes(s.EventTypes),
 		fault.Within("format", s.Format.check()),
 	)
+}
+
+func (s Settings) checkTimes() error {
+	timeout, err := event.ParseSpan("timeout", s.Timeout, 0, time.Millisecond, call.MaxTimeout)
+	if err != nil {
+		return err
+	}
+	if err := s.Retry.Check(); err != nil {
+		return fault.Within("retry", err)
+	}
+	if pauses := s.Retry.AllPauses(s.Retry.Attempts()); pauses >= timeout {
+		return fault.InvalidField.At("timeout", "is %s, but the pauses between the retries alone take %s", s.Timeout, pauses)
+	}
+	if s.Retry != nil && !s.Calls() {
+		return fault.InvalidField.At("retry", "is only for a target that is a function")
+	}
+	return nil
 }
 
 // checkSource refuses an unknown source, and settings that the source has no use for.

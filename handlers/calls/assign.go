@@ -12,7 +12,7 @@ import (
 	view "github.com/parley/parley/projections/calls"
 )
 
-// assign finds the agent that will take an order, what consent its function needs, and how far the function's triggers
+// assign finds the agent that will take an order, how it declares the function, and how far the function's triggers
 // let it be trusted. Among the holders of a capability it prefers the one that has the call now.
 func (s *Service) assign(ctx context.Context, caller event.Actor, order *call.Order, current string) error {
 	field, candidates := "target", []view.Holder{{ID: order.Agent}}
@@ -27,7 +27,7 @@ func (s *Service) assign(ctx context.Context, caller event.Actor, order *call.Or
 		for _, candidate := range candidates {
 			declared, err := s.vet(state, caller, field, candidate.ID, order)
 			if err == nil {
-				order.Agent, order.Needs = candidate.ID, declared.Consent
+				order.Agent, order.Declared = candidate.ID, declared.Function
 				order.Origin = state.Triggers.Ceiling(caller, candidate.ID, declared.Function)
 				return nil
 			}
@@ -57,6 +57,17 @@ func declaredBy(state *control.State, field, id, name string) (function.Declared
 	}
 	agent, _ := state.Agents.Agent(id)
 	return agent.Function(name)
+}
+
+// limitsOf returns those of a call's function as its agent declares it now.
+func (s *Service) limitsOf(ctx context.Context, c call.Call) (function.Limits, error) {
+	state, err := s.Directory.Fresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	agent, _ := state.Agents.Agent(c.AgentID)
+	declared, _ := agent.Function(c.Function) // One that it no longer declares has none.
+	return declared.Limits, nil
 }
 
 // holders refuses only once the view has what other nodes have registered.

@@ -80,7 +80,7 @@ func errNoStep(name string) error {
 // JournalEntry is an entry with what came of it.
 type JournalEntry struct {
 	call.Entry
-	Status   string            `json:"status,omitzero" doc:"Of a child or an action."`
+	Status   string            `json:"status,omitzero" doc:"Of a child or an action. A sleep is sleeping or over."`
 	Result   codec.Raw         `json:"result,omitzero" doc:"Of a step, unless it is over 2 KiB."`
 	Error    *function.Failure `json:"error,omitzero" nullable:"false" doc:"Of a step, unless it is over 2 KiB, or of an attempt."`
 	Encloses bool              `json:"encloses,omitzero" doc:"A worker must read this step by its name before it skips it, which accounts for what was done inside."`
@@ -105,7 +105,7 @@ func (s *Service) Journal(ctx context.Context, by command.Caller, id string, wan
 	}
 	entries := paging.Take(c.Journal(after), want.Limit, func(entry call.Entry) string { return strconv.Itoa(entry.Number) })
 	page = paging.Map(entries, func(entry call.Entry) JournalEntry {
-		return JournalEntry{Entry: entry, Status: tree.StatusOf(id, entry), Encloses: entry.IsStep() && c.Encloses(entry)}
+		return JournalEntry{Entry: entry, Status: tree.StatusOf(id, entry, s.Node.Now()), Encloses: entry.IsStep() && c.Encloses(entry)}
 	})
 	if !c.Status.Open() {
 		if err := s.refreshActions(ctx, page.Items); err != nil {

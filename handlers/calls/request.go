@@ -102,8 +102,8 @@ func (s *Service) prepare(ctx context.Context, by command.Caller, request call.R
 	if err != nil {
 		return order, c, err
 	}
-	// A repeat may come with another trace, less time, and from another attempt.
-	request.TraceParent, request.Timeout, request.Place = "", "", call.Place{}
+	// A repeat may come with another trace, with times that were worked out later, and from another attempt.
+	request.TraceParent, request.Timeout, request.Schedule, request.Place = "", "", event.Schedule{}, call.Place{}
 	if hook := request.Webhook; hook != nil {
 		if err := outbound.CheckURL(s.Poster, "webhook.url", hook.URL); err != nil {
 			return order, c, err

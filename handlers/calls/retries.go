@@ -28,6 +28,14 @@ func (s *Service) RetryCall(ctx context.Context, by command.Caller, id string) (
 			return CallState{}, err
 		}
 	}
+	limits, err := s.limitsOf(ctx, c)
+	if err != nil {
+		return CallState{}, err
+	}
+	first.StartsAt = time.Time{}
+	if len(limits) > 0 {
+		first.StartsAt = s.Node.Now()
+	}
 	retry := func(tree call.Tree, now time.Time) ([]event.Fact, error) {
 		return tree.Retry(by.Principal, id, first, hook, s.Limits, now)
 	}

@@ -59,7 +59,7 @@ func (s *shortcuts) offer(e *event.Event, requested call.Requested) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	queue := s.offers[requested.AgentID]
-	if queue == nil || len(e.Bytes) > shortcutBytes {
+	if queue == nil || e.Address == "" || len(e.Bytes) > shortcutBytes {
 		return
 	}
 	offer := Offer{Entry: engine.Entry{Ref: e.Ref(), Body: e.Bytes}, CallID: requested.CallID, Function: requested.Function, Attempt: requested.Attempt}

@@ -9,7 +9,6 @@ import (
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
-	"github.com/parley/parley/domain/trust"
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/reactor"
 )
@@ -44,13 +43,13 @@ func (s *Service) advance(ctx context.Context, id string) error {
 		renewal call.Renewal
 		first   call.Requested
 		// next has no agent if there is no attempt to begin.
-		next holder
+		next call.Holder
 	)
 	result, err := s.Trees.submit(ctx, id, treeCommand{
 		By: command.System,
 		Gather: func(ctx context.Context, tx *treeTransaction) (err error) {
 			now, c := s.Node.Now(), tx.State.Call(id)
-			uptime, next = s.Presence.Uptime(now), holder{}
+			uptime, next = s.Presence.Uptime(now), call.Holder{}
 			renewal, err = s.renewalOf(ctx, c)
 			if err != nil {
 				return err
@@ -70,17 +69,44 @@ func (s *Service) advance(ctx context.Context, id string) error {
 			if facts := tree.WithRenewal(id, renewal).Advance(id, uptime, now); len(facts) > 0 {
 				return facts, nil
 			}
-			if c := tree.Call(id); next.agent == "" || c.Offered() && next.agent == c.AgentID {
+			if c := tree.Call(id); next.Agent == "" || c.Offered() && next.Agent == c.AgentID {
 				return nil, nil
 			}
-			return tree.Offer(id, first, next.agent, next.ceiling, now), nil
+			return tree.Offer(id, first, next, now), nil
 		},
 	})(ctx)
 	if err != nil {
 		return err
 	}
-	// An agent that the session refuses still has the call, and is refused when it uses that memory.
-	_ = s.invite(ctx, access.Principal{Actor: result.State.Call(id).Caller}, result.Events)
+	s.inviteHolder(ctx, id, result)
+	return nil
+}
+
+// inviteHolder ignores a refusal. An agent that the session refuses still has the call, and is refused when it uses that memory.
+func (s *Service) inviteHolder(ctx context.Context, id string, offered treeOutcome) {
+	_ = s.invite(ctx, access.Principal{Actor: offered.State.Call(id).Caller}, offered.Events)
+}
+
+// OfferAdmitted begins the attempt that has waited for its turn since that revision.
+func (s *Service) OfferAdmitted(ctx context.Context, id string, revision int64) error {
+	var first call.Requested
+	result, err := s.Trees.submit(ctx, id, treeCommand{
+		By: command.System,
+		Gather: func(ctx context.Context, tx *treeTransaction) (err error) {
+			first, err = firstRequest(ctx, tx, tx.State.Call(id))
+			return err
+		},
+		Decide: func(tree call.Tree, now time.Time) ([]event.Fact, error) {
+			if facts := tree.Advance(id, 0, now); len(facts) > 0 || !tree.Call(id).WaitsForTurn(revision) {
+				return facts, nil
+			}
+			return tree.Offer(id, first, call.Holder{Agent: tree.Call(id).AgentID}, now), nil
+		},
+	})(ctx)
+	if err != nil {
+		return err
+	}
+	s.inviteHolder(ctx, id, result)
 	return nil
 }
 
@@ -90,24 +116,19 @@ func firstRequest(ctx context.Context, tx *treeTransaction, c call.Call) (call.R
 	return first, err
 }
 
-// holder is an agent that can take a call, and the best trust that its function's triggers let the call have.
-type holder struct {
-	agent   string
-	ceiling trust.Label
-}
-
 // nextHolder returns the agent that has the call, unless another holder is better placed to take it.
-func (s *Service) nextHolder(ctx context.Context, c call.Call, input codec.Raw) (holder, error) {
-	if c.Capability == "" {
-		return holder{agent: c.AgentID}, nil
+func (s *Service) nextHolder(ctx context.Context, c call.Call, input codec.Raw) (call.Holder, error) {
+	if c.Capability != "" {
+		order := call.Order{Request: call.Request{Capability: c.Capability, Function: c.Function, Input: input, Consent: c.Consent}}
+		err := s.assign(ctx, c.Caller, &order, c.AgentID)
+		if fault.Temporary(err) {
+			return call.Holder{}, err
+		}
+		if err == nil && !order.Declared.Consent.Exceeds(c.Consent) {
+			return call.Holder{Agent: order.Agent, Ceiling: order.Origin, Limits: order.Declared.Limits}, nil
+		}
+		// Nobody else can take it, so it waits for this one.
 	}
-	order := call.Order{Request: call.Request{Capability: c.Capability, Function: c.Function, Input: input, Consent: c.Consent}}
-	err := s.assign(ctx, c.Caller, &order, c.AgentID)
-	if fault.Temporary(err) {
-		return holder{}, err
-	}
-	if err != nil || order.Needs.Exceeds(c.Consent) {
-		return holder{agent: c.AgentID}, nil //nolint:nilerr // Nobody else can take it, so it waits for this one.
-	}
-	return holder{order.Agent, order.Origin}, nil
+	limits, err := s.limitsOf(ctx, c)
+	return call.Holder{Agent: c.AgentID, Limits: limits}, err
 }

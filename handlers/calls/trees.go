@@ -32,6 +32,7 @@ type Trees struct {
 func NewTrees(n *command.Node, reader *view.Reader, streams *command.Streams[call.Tree], span func(call.Call, *function.Failure)) *Trees {
 	t := &Trees{node: n, view: reader, streams: streams, span: span, shortcuts: newShortcuts()}
 	streams.Committed = t.announce
+	streams.Finished = call.Tree.Dormant
 	return t
 }
 

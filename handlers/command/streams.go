@@ -45,7 +45,7 @@ func (s *Snapshot[S]) weight() int {
 type Streams[S Aggregate[S]] struct {
 	// Committed, if set, is told of each append that this node makes.
 	Committed func(S, []event.Event)
-	// Finished, if set, picks out the states that nothing will follow, which would only crowd others out of the cache.
+	// Finished, if set, picks out the states that nothing will follow soon, which would only crowd others out of the cache.
 	Finished func(S) bool
 
 	writer   *Writer

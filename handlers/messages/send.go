@@ -21,9 +21,10 @@ const pacingLag = 250 * time.Millisecond
 
 // Sent says that a message is on disk, and whose inboxes it is in.
 type Sent struct {
-	ID         string   `json:"id"`
-	Recipients []string `json:"recipients"`
-	Count      int      `json:"count"`
+	ID         string    `json:"id"`
+	Recipients []string  `json:"recipients"`
+	Count      int       `json:"count"`
+	At         time.Time `json:"at,omitzero" doc:"When a delayed message will be sent. It has no recipients until then."`
 }
 
 // posting is one or more messages from one sender to one address.
@@ -50,6 +51,9 @@ func (s *Service) Send(ctx context.Context, by command.Caller, letter mesh.Lette
 	envelope, err := letter.Envelope(by.Principal, s.Node.Now())
 	if err != nil {
 		return command.Refused[Sent](err)
+	}
+	if letter.Given() {
+		return s.schedule(ctx, by, letter, envelope)
 	}
 	return s.send(ctx, by, letter, envelope)
 }
@@ -104,10 +108,7 @@ func (s *Service) post(ctx context.Context, by command.Caller, p posting) comman
 	}
 	// A refusal that depends on the state of the mesh applies only to what is new, so
 	// that a repeat gets its first answer even after, say, the recipient has left.
-	refusal := s.Policy.CheckRoute(ctx, by.Actor, p.addressField, p.address)
-	if refusal == nil {
-		refusal = s.resolveCauses(ctx, by, p)
-	}
+	refusal := s.vet(ctx, by, p)
 	if refusal != nil {
 		// A denial is recorded from the command, which must then run even if the sender has hung up.
 		ctx = context.WithoutCancel(ctx)
@@ -120,7 +121,7 @@ func (s *Service) post(ctx context.Context, by command.Caller, p posting) comman
 			if err != nil {
 				return err
 			}
-			tx.Trust, err = s.trustOf(ctx, tx, by, p)
+			tx.Trust, err = trustOf(ctx, s.Trust, tx, by, p)
 			return err
 		},
 		Decide: func(command.Stateless, time.Time) ([]event.Fact, error) {
@@ -144,19 +145,27 @@ func (s *Service) post(ctx context.Context, by command.Caller, p posting) comman
 			if err != nil {
 				return nil, err
 			}
-			sent[i] = Sent{envelope.ID, recipients, len(recipients)}
+			sent[i] = Sent{ID: envelope.ID, Recipients: recipients, Count: len(recipients)}
 		}
 		return sent, nil
 	})
 }
 
+// vet holds a posting against the mesh as it stands, and finds its causes.
+func (s *Service) vet(ctx context.Context, by command.Caller, p posting) error {
+	if err := s.Policy.CheckRoute(ctx, by.Actor, p.addressField, p.address); err != nil {
+		return err
+	}
+	return s.resolveCauses(ctx, by, p)
+}
+
 // trustOf returns the lowest trust of the work that a posting is made for, and of the causes that it names.
-func (s *Service) trustOf(ctx context.Context, tx *command.Transaction[command.Stateless], by command.Caller, p posting) (trust.Level, error) {
+func trustOf[S any](ctx context.Context, labels Trust, tx *command.Transaction[S], by command.Caller, p posting) (trust.Level, error) {
 	lowest := trust.Lowest(trust.Internal, p.trust)
 	for _, envelope := range p.envelopes {
 		for _, message := range slices.Compact([]string{cmp.Or(by.Work.MessageID, envelope.CausationID), cmp.Or(envelope.CausationID, by.Work.MessageID)}) {
 			work := trust.Work{CallID: by.Work.CallID, MessageID: message}
-			label, err := command.GatherOnce(tx, work, func() (trust.Label, error) { return s.Trust.TrustOf(ctx, by.Principal, work) })
+			label, err := command.GatherOnce(tx, work, func() (trust.Label, error) { return labels.TrustOf(ctx, by.Principal, work) })
 			if err != nil {
 				return "", err
 			}

@@ -4,6 +4,7 @@ package messages
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/call"
@@ -15,6 +16,9 @@ import (
 	"github.com/parley/parley/handlers/reactor"
 	view "github.com/parley/parley/projections/messages"
 )
+
+// delayInterval is how late a delayed message may be on an idle mesh.
+const delayInterval = 500 * time.Millisecond
 
 // Policy decides who may write to whom.
 type Policy interface {
@@ -40,6 +44,7 @@ type Service struct {
 
 	Messages, Expiries, Loops *command.Streams[command.Stateless]
 	Inboxes                   *command.Streams[mesh.Inbox]
+	Delayed                   *command.Streams[mesh.DelayedMessage]
 	Leases                    *command.Streams[mesh.Lease]
 
 	readers inboxLocks
@@ -49,7 +54,10 @@ type Service struct {
 
 // Reactors are this feature's.
 func (s *Service) Reactors() []*reactor.Reactor {
-	return []*reactor.Reactor{reactor.Every("message_expiry", reactor.DeadlineInterval, s.recordExpiries)}
+	return []*reactor.Reactor{
+		reactor.Every("message_expiry", reactor.DeadlineInterval, s.recordExpiries),
+		reactor.Every("delayed_messages", delayInterval, s.sendDue),
+	}
 }
 
 // recordExpiries puts undelivered messages on the record.

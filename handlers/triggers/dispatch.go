@@ -1,6 +1,7 @@
 package triggers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -98,7 +99,8 @@ func (s *Service) orderFor(registry mesh.Registry, t trigger.Trigger, input code
 	order, requestErr := call.Request{Target: t.Target, Input: input, Timeout: t.Timeout}.Check(s.Node.MaxEventBytes)
 	agent, known := registry.Agent(order.Agent)
 	declared, functionErr := agent.Function(order.Function)
-	order.Needs, order.Origin, order.Cause = declared.Consent, t.Label(), cause
+	order.Declared, order.Origin, order.Cause = declared.Function, t.Label(), cause
+	order.Declared.Retry = cmp.Or(t.Retry, declared.Retry)
 	switch {
 	case t.Status == trigger.StatusRemoved:
 		order.Unassignable = errRemoved

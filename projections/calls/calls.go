@@ -14,7 +14,7 @@ import (
 //
 // Among the columns:
 //   - offer is the seq of the request that waits for a claim, and outcome that of the call's end.
-//   - step is when a claim lapses or a back-off ends, and grace is call.Grace of that claim.
+//   - step is when a claim lapses or a back-off, a delay or a sleep ends, and grace is call.Grace of that claim.
 //   - extended and renewed are the two times of the last call.Renewed.
 //   - taint is the rank of its trust if that is tainted, and exposed the seq of the event that last lowered it.
 //   - over is its last attempt that has ended.
@@ -22,7 +22,7 @@ import (
 //   - remind is when an offer that was passed over is made again.
 var callsView = engine.View{
 	Name:    "calls",
-	Version: 4,
+	Version: 5,
 	Schema: `
 CREATE TABLE call_rows (
 	seq        INTEGER PRIMARY KEY,
@@ -34,6 +34,7 @@ CREATE TABLE call_rows (
 	capability TEXT,
 	phase      TEXT NOT NULL,
 	reason     TEXT NOT NULL DEFAULT '',
+	queued_for TEXT NOT NULL DEFAULT '',
 	status     TEXT AS (iif(reason = '', phase, 'waiting')),
 	attempt    INTEGER NOT NULL,
 	created    INTEGER NOT NULL,
@@ -60,6 +61,7 @@ CREATE INDEX offers ON call_rows (agent, offer) WHERE offer IS NOT NULL;
 CREATE INDEX child_offers ON call_rows (agent, length(id)) WHERE offer IS NOT NULL AND parent != '';
 CREATE INDEX shared_offers ON call_rows (capability) WHERE offer IS NOT NULL AND capability IS NOT NULL;
 CREATE INDEX taints ON call_rows (agent, taint) WHERE taint IS NOT NULL AND ended IS NULL;
+CREATE INDEX running_calls ON call_rows (agent) WHERE phase = 'running';
 CREATE INDEX waiting_calls ON call_rows (reason) WHERE reason != '';
 CREATE INDEX calls_by_due ON call_rows (due) WHERE due IS NOT NULL;`,
 	Fold: engine.EachRow(foldCall),
@@ -76,11 +78,22 @@ func foldCall(tx *engine.Tx, r *engine.Row) error {
 	tx.Wake(ChangesOf(id))
 	switch fact := r.Fact.(type) {
 	case call.Requested:
-		return offerCall(tx, r, fact)
+		if err := offerCall(tx, r, fact); err != nil || fact.StartsAt.IsZero() {
+			return err
+		}
+		return endAttempt(tx, id, fact.StartsAt, call.QueuedForDelay)
+	case call.Enqueued:
+		if err := tx.Exec(`UPDATE call_rows SET agent = ? WHERE id = ?`, fact.AgentID, id); err != nil {
+			return err
+		}
+		return endAttempt(tx, id, time.Time{}, call.QueuedForLimit)
 	case call.Claimed:
 		return runCall(tx, r, fact.ExpiresAt)
 	case call.Interrupted:
-		return endAttempt(tx, id, fact.RetryAt)
+		if fact.Asleep {
+			return endAttempt(tx, id, fact.RetryAt, call.QueuedForSleep)
+		}
+		return endAttempt(tx, id, fact.RetryAt, "")
 	case call.Paused:
 		return tx.Exec(`UPDATE call_rows SET phase = 'running', reason = iif(reason = '', 'question', reason), step = NULL, offer = NULL WHERE id = ?`, id)
 	case call.Blocked:
@@ -112,7 +125,7 @@ func offerCall(tx *engine.Tx, r *engine.Row, fact call.Requested) error {
 	return tx.Exec(`
 		INSERT INTO call_rows (seq, id, parent, caller, agent, function, capability, phase, attempt, created, offer, deadline, taint, remind)
 		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'queued', ?8, ?9, ?1, ?10, ?11, ?9 + ?12)
-		ON CONFLICT (id) DO UPDATE SET agent = ?5, phase = 'queued', attempt = ?8, offer = ?1, step = NULL, over = ?8 - 1, quiet = iif(attempt = ?8, quiet, NULL),
+		ON CONFLICT (id) DO UPDATE SET agent = ?5, phase = 'queued', queued_for = '', attempt = ?8, offer = ?1, step = NULL, over = ?8 - 1, quiet = iif(attempt = ?8, quiet, NULL),
 			offers = iif(attempt = ?8, offers + 1, 1), remind = ?9 + min(?12 << iif(attempt = ?8, min(offers, 20), 0), ?13)`,
 		r.Seq, r.Subject, fact.Parent, string(fact.Caller), fact.AgentID, fact.Function, engine.OrNull(fact.Capability),
 		fact.Attempt, r.Recorded.UnixMicro(), engine.MicrosOrNull(fact.Deadline), taintOf(fact.Trust),
@@ -128,8 +141,9 @@ func runCall(tx *engine.Tx, r *engine.Row, claimExpires time.Time) error {
 		engine.MicrosOrNull(claimExpires), graceOf(r, claimExpires), r.Subject)
 }
 
-func endAttempt(tx *engine.Tx, id string, retryAt time.Time) error {
-	return tx.Exec(`UPDATE call_rows SET phase = 'queued', step = ?, grace = 0, offer = NULL, quiet = NULL, over = attempt WHERE id = ?`, engine.MicrosOrNull(retryAt), id)
+func endAttempt(tx *engine.Tx, id string, retryAt time.Time, queuedFor call.QueuedFor) error {
+	return tx.Exec(`UPDATE call_rows SET phase = 'queued', queued_for = ?, step = ?, grace = 0, offer = NULL, quiet = NULL, over = attempt WHERE id = ?`,
+		string(queuedFor), engine.MicrosOrNull(retryAt), id)
 }
 
 func resumeCall(tx *engine.Tx, r *engine.Row, fact call.Resumed) error {
@@ -137,7 +151,7 @@ func resumeCall(tx *engine.Tx, r *engine.Row, fact call.Resumed) error {
 	case err != nil:
 		return err
 	case !fact.RetryAt.IsZero():
-		return endAttempt(tx, r.Subject, fact.RetryAt)
+		return endAttempt(tx, r.Subject, fact.RetryAt, "")
 	case !fact.ClaimExpiresAt.IsZero():
 		return runCall(tx, r, fact.ClaimExpiresAt)
 	default:
@@ -153,7 +167,7 @@ func endCall(tx *engine.Tx, r *engine.Row, status call.Status) error {
 	id := r.Subject
 	tx.Wake(EndOf(id))
 	err := tx.Exec(`
-		UPDATE call_rows SET phase = ?, reason = '', quiet = NULL, ended = ?, outcome = ?, offer = NULL, deadline = NULL, step = NULL, abandoned = 0
+		UPDATE call_rows SET phase = ?, reason = '', queued_for = '', quiet = NULL, ended = ?, outcome = ?, offer = NULL, deadline = NULL, step = NULL, abandoned = 0
 		WHERE id = ?`, string(status), r.Recorded.UnixMicro(), r.Seq, id)
 	if err != nil || !status.Abandons() {
 		return err
@@ -164,16 +178,18 @@ func endCall(tx *engine.Tx, r *engine.Row, status call.Status) error {
 
 // CallSummary is a call as a list shows it.
 type CallSummary struct {
-	ID        string      `json:"id"`
-	Status    call.Status `json:"status" enum:"queued,running,waiting,succeeded,failed,cancelled,timed_out"`
-	Reason    call.Reason `json:"reason,omitzero" enum:"diverged,in_doubt,question,approval" doc:"Why it is waiting."`
-	Parent    string      `json:"parent,omitzero"`
-	Caller    event.Actor `json:"caller"`
-	AgentID   string      `json:"agent_id"`
-	Function  string      `json:"function"`
-	Attempt   int         `json:"attempt"`
-	CreatedAt time.Time   `json:"created_at"`
-	EndedAt   time.Time   `json:"ended_at,omitzero"`
+	ID        string         `json:"id"`
+	Status    call.Status    `json:"status" enum:"queued,running,waiting,succeeded,failed,cancelled,timed_out"`
+	Reason    call.Reason    `json:"reason,omitzero" enum:"diverged,in_doubt,question,approval" doc:"Why it is waiting."`
+	QueuedFor call.QueuedFor `json:"queued_for,omitzero" enum:"delay,sleep,limit" doc:"Why it is not on offer."`
+	RetryAt   time.Time      `json:"retry_at,omitzero" doc:"When it is next offered."`
+	Parent    string         `json:"parent,omitzero"`
+	Caller    event.Actor    `json:"caller"`
+	AgentID   string         `json:"agent_id"`
+	Function  string         `json:"function"`
+	Attempt   int            `json:"attempt"`
+	CreatedAt time.Time      `json:"created_at"`
+	EndedAt   time.Time      `json:"ended_at,omitzero"`
 }
 
 // CallFilter selects calls. Its zero value selects all.
@@ -197,12 +213,13 @@ func (v *Reader) Calls(ctx context.Context, f CallFilter, after string, limit in
 		reason = `reason = ?7 AND reason != ''`
 	}
 	return engine.ReadPart(ctx, v.Searches, limit, `
-		SELECT id, status, reason, parent, caller, agent, function, attempt, created, ended FROM call_rows
+		SELECT id, status, reason, queued_for, iif(phase = 'queued', step, NULL), parent, caller, agent, function, attempt, created, ended FROM call_rows
 		WHERE seq < ?1 AND ?2 IN ('', status) AND ?3 IN ('', agent) AND ?4 IN ('', function) AND (parent = '' OR NOT ?5)
 		  AND (?6 IN ('', agent) OR caller = 'agent:' || ?6) AND `+reason+`
 		ORDER BY seq DESC`, []any{start, string(f.Status), f.Agent, f.Function, f.RootsOnly, f.Party, string(f.Reason)},
 		func(rows *sql.Rows, c *CallSummary) (int, error) {
-			return 0, rows.Scan(&c.ID, &c.Status, &c.Reason, &c.Parent, &c.Caller, &c.AgentID, &c.Function, &c.Attempt, (*engine.Micros)(&c.CreatedAt), (*engine.Micros)(&c.EndedAt))
+			return 0, rows.Scan(&c.ID, &c.Status, &c.Reason, &c.QueuedFor, (*engine.Micros)(&c.RetryAt), &c.Parent, &c.Caller,
+				&c.AgentID, &c.Function, &c.Attempt, (*engine.Micros)(&c.CreatedAt), (*engine.Micros)(&c.EndedAt))
 		})
 }
 

@@ -19,12 +19,9 @@ func (v *Reader) LowestOpen(ctx context.Context, agent string) (trust.Level, err
 }
 
 // RunningAbove returns the ids of the calls that an agent is working on, and that are trusted more than the level.
-// A call that is running has a claim that will lapse, or else waits for a person.
 func (v *Reader) RunningAbove(ctx context.Context, agent string, level trust.Level) ([]string, error) {
-	const running = ` AND agent = ?1 AND phase = 'running' AND coalesce(taint, 0) < ?2`
 	return engine.Column[string](ctx, v.Searches, `
-		SELECT id FROM call_rows INDEXED BY calls_by_due WHERE due IS NOT NULL`+running+`
-		UNION SELECT id FROM call_rows INDEXED BY waiting_calls WHERE reason != ''`+running, agent, level.Rank())
+		SELECT id FROM call_rows INDEXED BY running_calls WHERE agent = ? AND phase = 'running' AND coalesce(taint, 0) < ?`, agent, level.Rank())
 }
 
 func taintOf(level trust.Level) any {

@@ -7,7 +7,7 @@ import (
 )
 
 // Views are this feature's.
-var Views = []engine.View{inboxesView, chainsView}
+var Views = []engine.View{inboxesView, chainsView, delayedView}
 
 // Reader answers queries from them.
 type Reader struct {
@@ -18,6 +18,9 @@ type Reader struct {
 	// Events is what to wait for to keep pace with the views, of which any other may be rebuilding.
 	Events *engine.Reader
 
+	// Delayed is what to wait for before delayed messages are read.
+	Delayed *engine.Reader
+
 	recent recentMail
 	gaps   gaps
 }
@@ -25,6 +28,7 @@ type Reader struct {
 // Open returns a reader, which keeps recent mail in memory from now on.
 func Open(db *engine.DB) *Reader {
 	v := &Reader{Reader: db.Reader(inboxesView.Name, chainsView.Name), WithOffers: db.Reader(inboxesView.Name, "calls"), Events: db.Reader(), gaps: newGaps()}
+	v.Delayed = db.Reader(delayedView.Name, "agents")
 	v.recent.floor = v.Events.Committed()
 	v.recent.head = v.recent.floor
 	db.Preview(func(rows []engine.Row) {

@@ -6,6 +6,7 @@ import (
 
 // SQL is what analysts see of this feature.
 var SQL = public.Views{
+	delayedSQL,
 	{
 		Name: "messages", Description: "What was sent to agents",
 		From: "event_rows e WHERE e.stream GLOB '*.messages-*'",

@@ -9,7 +9,7 @@ import (
 )
 
 var messagesFeature = feature{
-	streams: []event.Category{mesh.MessageStreams, mesh.InboxStreams, mesh.LeaseStreams, mesh.ExpiryStreams, mesh.LoopStreams},
+	streams: []event.Category{mesh.MessageStreams, mesh.InboxStreams, mesh.LeaseStreams, mesh.ExpiryStreams, mesh.LoopStreams, mesh.ScheduleStreams},
 	views:   messagesview.Views,
 	sql:     messagesview.SQL,
 	start: func(w *wiring) error {
@@ -19,6 +19,7 @@ var messagesFeature = feature{
 			Expiries: w.stateless(mesh.ExpiryStreams),
 			Loops:    w.stateless(mesh.LoopStreams),
 			Inboxes:  command.NewStreams[mesh.Inbox](w.writer, mesh.InboxStreams),
+			Delayed:  command.NewStreams[mesh.DelayedMessage](w.writer, mesh.ScheduleStreams),
 			Leases:   command.NewStreams[mesh.Lease](w.writer, mesh.LeaseStreams),
 		}
 		w.reactors.Add(w.messages.Reactors()...)

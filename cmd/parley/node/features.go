@@ -30,6 +30,7 @@ func features() []feature {
 		actionsFeature,
 		gatewayFeature,
 		callsFeature,
+		limitsFeature,
 		triggersFeature,
 		agentsFeature,
 		noticesFeature,
