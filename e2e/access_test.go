@@ -141,6 +141,8 @@ var whoMay = map[string]string{
 	"GET /v1/audit/checkpoint": anyone, "GET /v1/audit/consistency": anyone, "GET /v1/audit/inclusion": "admin auditor agent",
 	"POST /v1/audit/checkpoint": "admin auditor", "GET /v1/audit/events": "admin auditor", "GET /v1/audit/pack": "admin auditor",
 	"GET /v1/audit/why": "admin auditor", "GET /v1/credentials/{id}": "admin auditor agent",
+	"POST /v1/calls/{id}/sleep": "", "command calls.sleep": "",
+	"GET /v1/delayed-messages": "admin auditor agent", "POST /v1/delayed-messages/{id}/cancel": "admin", "command messages.cancel": "",
 	"GET /v1/calls/{id}/steps": "admin auditor", "POST /v1/calls/{id}/steps": "",
 	"GET /v1/session": anyone, "DELETE /v1/session": anyone, "POST /v1/session/links": anyone, "POST /v1/session": signIn,
 	"GET /v1/capabilities": anyone, "GET /v1/activity": "admin auditor analyst", "GET /v1/agents/{id}/inbox/depth": "admin auditor",

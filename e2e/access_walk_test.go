@@ -52,7 +52,7 @@ func (c *caller) may(row string) bool {
 }
 
 // hidden is what an outsider is not even told exists.
-var hidden = regexp.MustCompile(`/(queries|calls|approvals|actions)/|^command (preferences|calls|approvals|actions)\.|await_call`)
+var hidden = regexp.MustCompile(`/(queries|calls|approvals|actions|delayed-messages)/|^command (preferences|messages|calls|approvals|actions)\.|await_call`)
 
 // judge holds an answer to the table. A request that is let in may still be wrong in another way.
 func (w *walk) judge(row string, c *caller, status int, answer string) {
@@ -85,6 +85,8 @@ func subjectOf(row string, target holder) (id, secret string) {
 		target.do("POST /v1/calls", callBody(target.id+".work", `{"n":2}`, under(id))).refused(409, "held", "")
 		eventually(target.server.t, "the call diverges", func() bool { return target.server.status(id) == "waiting" })
 		return id, ""
+	case about("/delayed-messages/", "messages.cancel"):
+		return target.ok("POST /v1/messages", `{"pattern":"broadcast","delay":"1h"}`).Get("id").Str, ""
 	case about("/actions/", "actions."):
 		return target.ask(refund).id, ""
 	case about("/calls/", "calls."):
@@ -121,6 +123,7 @@ var bodyFor = map[string]string{
 	"POST /v1/calls": `{"target":"{id}.work","input":{"n":1}}`, "POST /v1/calls/{id}/result": `{"result":1}`, "POST /v1/query": "{}",
 	"PUT /v1/memory/{scope}/keys/{key}": `{"value":1}`, "POST /v1/memory/{scope}/search": `{"embedding":[1]}`,
 	"POST /v1/actions/{id}/outcome": `{"result":1}`, "POST /v1/calls/{id}/steps": `{"name":"t","result":1}`,
+	"POST /v1/calls/{id}/sleep":      `{"name":"n","delay":"1s"}`,
 	"POST /aegis/v1/agents/register": `{"agent_key":"by-{caller}"}`,
 
 	"POST /aegis/v1/mcp/servers/{key}/inspect": `{"agent_id":"{id}"}`, "POST /v1/hooks/claude-code": `{"hook_event_name":"PreToolUse","tool_name":"Read"}`,
@@ -133,6 +136,7 @@ var bodyFor = map[string]string{
 	"command call": `{"target":"{id}.work","input":{"n":1}}`, "command calls.get": `{"call_id":"{id}"}`, "command calls.cancel": `{"call_id":"{id}"}`,
 	"command calls.claim": `{"call_id":"{id}"}`, "command calls.result": `{"call_id":"{id}","result":1}`, "command calls.note": `{"call_id":"{id}"}`,
 	"command calls.step": `{"call_id":"{id}","name":"t","result":1}`, "command calls.pause": `{"call_id":"{id}"}`,
+	"command calls.sleep": `{"call_id":"{id}","name":"n","delay":"1s"}`, "command messages.cancel": `{"message_id":"{id}"}`,
 	"command calls.journal": `{"call_id":"{id}"}`, "command calls.release": `{"call_id":"{id}"}`, "command calls.retry": `{"call_id":"{id}"}`,
 	"command actions.get": `{"action_id":"{id}"}`, "command actions.begin": `{"action_id":"{id}"}`, "command actions.outcome": `{"action_id":"{id}","result":1}`,
 	"command approvals.get": `{"approval_id":"{id}"}`, "command approvals.consume": `{"approval_id":"{id}"}`,

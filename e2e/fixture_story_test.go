@@ -28,7 +28,7 @@ func recordStory(s *server) []probe {
 	s.flags = []string{"--silence=1h", "--max-depth=2", "--amqp", rabbit(s.t).URL("fixture"), "--amqp-management", "http://" + rabbit(s.t).ManagementAddress}
 	s.restart()
 	r.bob, r.reader = s.agent("bob", declares("work"), `"capabilities":["review"]`), s.key("auditor")
-	for _, chapter := range []func(){r.messages, r.preferences, r.broker, r.standing, r.calls, r.guard, r.actions, r.triggers, r.memory, r.gateway, r.incidents, r.views} {
+	for _, chapter := range []func(){r.messages, r.preferences, r.broker, r.standing, r.calls, r.timers, r.guard, r.actions, r.triggers, r.memory, r.gateway, r.incidents, r.views} {
 		chapter()
 	}
 	return slices.Concat(r.reads, r.writes)
@@ -152,6 +152,24 @@ func (r *recorder) calls() {
 	r.outcome(r.alice.call("bob.work", "{}", `"timeout":"100ms"`))
 
 	r.read(r.alice, "/v1/calls/"+root+"/tree", "/v1/calls/"+root+"/steps?name=charge", "/v1/credentials/urn:parley:call:"+root)
+}
+
+// timers leaves nothing that is yet to fall due, since a fixture is opened on any later day.
+func (r *recorder) timers() {
+	desk := r.agent("desk", `"functions":[{"name":"work","retry":{"max_attempts":5},"limits":[{"key":"customer","concurrency":1}]}]`)
+	id := r.alice.call("desk.work", `{"customer":"c1"}`, `"delay":"10ms"`)
+	for _, attempt := range []string{"1", "2"} {
+		eventually(r.t, "its turn", func() bool { return desk.act(id, "claim", `{"journal":true,"attempt":`+attempt+`}`).status < 300 })
+		desk.must(id, "sleep", `{"name":"nap","delay":"10ms"}`)
+		desk.must(id, "release", `{"sleep":"nap","attempt":1}`)
+	}
+	desk.must(id, "result", `{"attempt":2,"result":1}`)
+
+	r.alice.ok("POST /v1/messages", `{"to":"desk","payload":"soon","delay":"10ms"}`)
+	r.await("message.dispatched")
+	r.alice.ok("POST /v1/delayed-messages/"+r.alice.ok("POST /v1/messages", `{"to":"desk","delay":"1h"}`).Get("id").Str+"/cancel", "")
+	r.read(desk, "/v1/calls/"+id+"/journal")
+	r.read(r.alice, "/v1/delayed-messages")
 }
 
 func (r *recorder) guard() {

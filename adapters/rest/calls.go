@@ -120,7 +120,8 @@ func (s callEdge) call(ctx context.Context, r request, p *newCall, body call.Req
 	began := time.Now()
 	state, err = s.service.AwaitCall(ctx, r.by, body, wait)
 	r.releaseBody()
-	if err != nil {
+	// Nobody waits for a call that is detached, so its wait was only for a hold to end.
+	if err != nil || body.Detached {
 		return state, err
 	}
 	return s.service.AwaitStarted(ctx, r.by, state, wait-time.Since(began))

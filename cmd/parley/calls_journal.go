@@ -107,6 +107,8 @@ var stepSuffix = regexp.MustCompile(`:[0-9a-f]{32}(:\d+)?$`)
 func describeEntry(e calls.JournalEntry) string {
 	name := stepSuffix.ReplaceAllString(e.Name, "")
 	switch {
+	case e.Kind == call.KindSleep:
+		return name + " until " + localTime(e.Until)
 	case e.Kind == call.KindError && e.Error != nil:
 		return describeFailure(e.Error) + " (on " + cmp.Or(e.Name, "a worker that made no claim") + ")"
 	case e.Error != nil:

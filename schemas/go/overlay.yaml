@@ -19,7 +19,7 @@ actions:
     target: $.components.schemas.*.properties[?!@.type && !@['$ref']]
     update: { x-go-type: json.RawMessage }
 
-  - target: $.components.schemas.*.properties['ttl', 'timeout', 'heartbeat_interval', 'retry_in']
+  - target: $.components.schemas.*.properties['ttl', 'timeout', 'heartbeat_interval', 'retry_in', 'delay', 'per', 'backoff', 'max_backoff']
     update: { x-go-type: Duration }
 
   - target: $.components.schemas.*.properties.traceparent
@@ -52,6 +52,9 @@ actions:
         description: is an action and what became of it.
         properties:
           status: { description: "is waiting, allowed, begun, succeeded, failed, in_doubt, unreported, denied, rejected, expired or withdrawn." }
+      Alarm:
+        x-client: true
+        description: says when a sleep ends.
       AMQPAccess:
         x-client: true
         description: is where an AMQP agent takes its work from.
@@ -95,6 +98,9 @@ actions:
         properties:
           id: { type: string, description: is set by the server. }
           url: { type: string, description: "is where the provider posts. The server sets it." }
+      DelayedMessage:
+        x-client: true
+        description: is a message that was given a Delay or a time, without its payload.
       Enrolment:
         x-client: true
         description: is the answer to a registration.
@@ -119,7 +125,7 @@ actions:
         x-client: true
         description: is one thing that a function has done.
         properties:
-          kind: { description: "is step, message, memory, model, child, question, action or error." }
+          kind: { description: "is step, message, memory, model, sleep, child, question, action or error." }
       KeyRequest:
         x-client: true
         x-go-name: Key
@@ -141,6 +147,9 @@ actions:
         required: [payload]
         properties:
           payload: { x-go-type: any, description: is any value that encodes as JSON. }
+      Limit:
+        x-client: true
+        description: bounds the attempts of a function, across all of its replicas.
       MailFailure:
         x-client: true
         description: says that a handler could not deal with an event.
@@ -187,6 +196,9 @@ actions:
         description: is what a person has found out about an action in doubt.
         properties:
           result: { x-go-type: any }
+      RetryPolicy:
+        x-client: true
+        description: says how a call is tried again. With one, any error gets another attempt.
       Revocation:
         x-client: true
         description: says what is to end with a key.
@@ -222,6 +234,9 @@ actions:
         description: says what a reader does after a failure.
         properties:
           status: { description: "is retrying, or else parked or acked, and the reader goes on with the next event." }
+      Sleep:
+        x-client: true
+        description: asks when a sleep ends.
       Start:
         x-client: true
         description: names what is about to run, and where.

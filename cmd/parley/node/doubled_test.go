@@ -108,11 +108,11 @@ func (b *memoryBroker) Publish(_ context.Context, parcels []relay.Parcel) ([]rel
 func TestEveryReactorIsSafeToRunTwice(t *testing.T) {
 	t.Parallel()
 	var (
-		clock           testClock
-		pushes, notices atomic.Int64
+		clock                    testClock
+		pushes, notices, limited atomic.Int64
 	)
 	endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		map[string]*atomic.Int64{"/push": &pushes, "/notice": &notices}[r.URL.Path].Add(1)
+		map[string]*atomic.Int64{"/push": &pushes, "/notice": &notices, "/limited": &limited}[r.URL.Path].Add(1)
 		w.Header().Set("Connection", "close")
 		fmt.Fprint(w, `{"result":1}`)
 	}))
@@ -141,6 +141,12 @@ func TestEveryReactorIsSafeToRunTwice(t *testing.T) {
 	must(n.messages.Send(ctx, alice, expiring)(ctx))
 	must(n.commands.Dispatch(ctx, alice, "preferences.query", codec.Raw(`{"to":"bob","ttl":"1s"}`))(ctx))
 	must(n.calls.Call(ctx, admin, call.Request{Target: "bob.work", Timeout: "1s"})(ctx))
+	n.enrol(mesh.Registration{ID: "limited", Transport: mesh.TransportPush, Endpoint: endpoint.URL + "/limited",
+		Functions: []function.Function{{Name: "work", Limits: function.Limits{{Concurrency: new(1)}}}}})
+	must(n.calls.Call(ctx, admin, call.Request{Target: "limited.work", Schedule: event.Schedule{Delay: "100ms"}})(ctx))
+	delayed := letterTo("bob", 4)
+	delayed.Delay = "100ms"
+	must(n.messages.Send(ctx, alice, delayed)(ctx))
 	hook := &notice.Webhook{URL: endpoint.URL + "/notice", Secret: "whsec_" + strings.Repeat("A", 44)}
 	must(n.calls.Call(ctx, admin, call.Request{Target: "pushed.work", Webhook: hook})(ctx))
 	must(n.triggers.CreateTrigger(ctx, admin, trigger.Definition{Settings: trigger.Settings{Source: trigger.Cron, Schedule: "0 0 1 1 *", Target: "alice.work"}}))
@@ -160,7 +166,8 @@ func TestEveryReactorIsSafeToRunTwice(t *testing.T) {
 	}
 	n.runReactors()
 	want := map[string]int{
-		"parley.message.expired.v1": 1, "parley.preference.expired.v1": 1, "parley.call.timed_out.v1": 1, "parley.call.succeeded.v1": 1,
+		"parley.message.expired.v1": 1, "parley.preference.expired.v1": 1, "parley.call.timed_out.v1": 1, "parley.call.succeeded.v1": 2,
+		"parley.limit.admitted.v1": 1, "parley.message.dispatched.v1": 1, "parley.message.sent.v1": 4,
 		"parley.notice.sent.v1": 1, "parley.approval.expired.v1": 1, "parley.action.in_doubt.v1": 1, "parley.incident.opened.v1": 1,
 		"parley.agent.went_offline.v1": 3, "parley.delivery.retried.v1": 1,
 	}
@@ -169,7 +176,7 @@ func TestEveryReactorIsSafeToRunTwice(t *testing.T) {
 			n.awaitEvents(eventType, count)
 		}
 		n.awaitTicks("watchdog", "presence", "versions", "message_expiry", "preference_expiry", "calls", "reassignment", "reminders", "push",
-			"approvals", "actions", "dispatch", "cron", "notices", "notary", "logins", "resends")
+			"approvals", "actions", "dispatch", "cron", "notices", "notary", "logins", "resends", "delayed_messages")
 		for eventType, count := range want {
 			assert.Len(t, n.events(eventType), count, eventType)
 		}
@@ -191,7 +198,7 @@ func TestEveryReactorIsSafeToRunTwice(t *testing.T) {
 	assert.Empty(t, n.events("parley.reactor.failed.v1"))
 	assert.NotEmpty(t, must(n.agents.Agents(ctx, agents.AgentFilter{Status: mesh.Offline}, paging.Request{Limit: 1})).Items)
 	assert.NotEmpty(t, n.events("parley.audit.checkpointed.v1"))
-	assert.Equal(t, [2]int64{1, 1}, [2]int64{pushes.Load(), notices.Load()})
+	assert.Equal(t, []int64{1, 1, 1}, []int64{pushes.Load(), notices.Load(), limited.Load()})
 	assert.NotContains(t, must(broker.Logins(ctx)), delivery.Login{Agent: "queued", Credential: queued.Credential})
 	broker.with(func() {
 		assert.Equal(t, []event.Ref{{Stream: "m.messages-agent:alice"}, {Stream: "m.messages-agent:alice", Revision: 1}}, broker.queues["queued"])

@@ -34,6 +34,7 @@ import (
 	"github.com/parley/parley/domain/function"
 	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/incident"
+	"github.com/parley/parley/domain/limit"
 	"github.com/parley/parley/domain/memory"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/notice"
@@ -159,6 +160,14 @@ func (s *story) tell(live *openViews) {
 		func() {
 			s.add("m.decision-a1", action.Begun{About: action.About{ActionID: "a1", AgentID: "c", CallID: "r2"}, Try: 1, Attempt: 1})
 		},
+		func() { s.add("m.schedule-1", mesh.MessageScheduled{MessageID: "1", Address: "unicast.b", At: s.now}) },
+		func() {
+			s.add("m.calls-r3", call.Enqueued{About: call.About{CallID: "r3"}, AgentID: "c", Function: "f"})
+		},
+		func() {
+			s.add("m.calls-r4", call.Enqueued{About: call.About{CallID: "r4"}, AgentID: "c", Function: "f"})
+		},
+		func() { s.add("m.limits-c.f", limit.Admitted{Target: "c.f", Calls: []limit.Ticket{{CallID: "r3"}}}) },
 		func() { s.add("m.receipts-main", receipt.Receipt{Number: 1}) },
 		func() { s.add("m.alert-1", incident.Alert{AlertID: "1"}) },
 		func() { s.add("m.incidents-a", incident.Opened{IncidentID: "a.1"}) },

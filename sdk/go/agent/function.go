@@ -60,6 +60,14 @@ func On(trigger client.Trigger) Option {
 // Direct says that a function with a trigger also serves agents that call it themselves. Without it, their calls are trusted no more than the trigger.
 func Direct() Option { return func(f *function) { f.Direct = true } }
 
+// Retry gives the function's calls another attempt after any error, as the policy says.
+func Retry(policy client.RetryPolicy) Option { return func(f *function) { f.Retry = &policy } }
+
+// Limit bounds the function's concurrency and rate across all replicas. It can have one limit without a Key, and one with.
+func Limit(limit client.Limit) Option {
+	return func(f *function) { f.Limits = append(f.Limits, limit) }
+}
+
 // Transform turns a trigger's payload into the function's input. A direct call's input does not pass through it.
 func Transform[Payload, In any](transform func(Payload) (In, error)) Option {
 	return func(f *function) {

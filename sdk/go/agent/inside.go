@@ -108,15 +108,13 @@ func FanOut[Out any](ctx context.Context, requests ...client.Request) ([]Out, er
 		return nil, errOutside
 	}
 	r.yield()
+	defer r.list(&r.children, branchOf(ctx))()
 	results := make([]Out, len(requests))
 	calls, ctx := errgroup.WithContext(ctx)
 	calls.SetLimit(fanOutWidth)
 	for i, request := range requests {
 		key, errKey := r.callKey(ctx, request)
-		place := r.place(ctx)
-		request.Parent = r.CallID
-		request.Attempt = place.Attempt
-		request.Branch = place.Branch
+		request = r.asChild(ctx, request)
 		if r.CallID != "" && len(requests) > 1 {
 			request.Branch = below(request.Branch, "#"+strconv.Itoa(i))
 		}
@@ -133,12 +131,39 @@ func FanOut[Out any](ctx context.Context, requests ...client.Request) ([]Out, er
 	return results, calls.Wait()
 }
 
+// Start makes a call that the function does not wait for, such as one with a Delay, and returns its id.
+// A later run gets the same call, whatever time it then names. Client(ctx).Cancel calls it off.
+func Start(ctx context.Context, request client.Request) (id string, _ error) {
+	r, ok := runOf(ctx)
+	if !ok {
+		return "", errOutside
+	}
+	key, err := r.callKey(ctx, request)
+	if err != nil {
+		return "", errInCall(request, err)
+	}
+	request = r.asChild(ctx, request)
+	request.Detached = r.CallID != ""
+	call, err := whileHeld(client.WithKey(ctx, key), r, func(ctx context.Context) (client.Call, error) { return r.api.Start(ctx, request) })
+	if err != nil {
+		return "", errInCall(request, err)
+	}
+	return call.ID, nil
+}
+
+func (r *run) asChild(ctx context.Context, request client.Request) client.Request {
+	place := r.place(ctx)
+	request.Parent, request.Attempt, request.Branch = r.CallID, place.Attempt, place.Branch
+	return request
+}
+
 // callKey is the idempotency key of a call. A function's journal recognises a call that is asked for again.
 // A handler has no journal, so its key must be the same on every run.
 func (r *run) callKey(ctx context.Context, request client.Request) (string, error) {
 	if r.CallID != "" {
 		return rand.Text(), nil
 	}
+	request.Delay, request.At = 0, time.Time{}
 	return r.key(ctx, "call", request)
 }
 
@@ -175,7 +200,10 @@ func Publish(ctx context.Context, m client.Message) (client.Sent, error) {
 		m.CausationID = cmp.Or(m.CausationID, r.event.ID)
 		m.CorrelationID = cmp.Or(m.CorrelationID, r.event.CorrelationID)
 	}
-	key, err := r.key(ctx, "send", m)
+	// A later run may work out another time for the same message.
+	content := m
+	content.Delay, content.At = 0, time.Time{}
+	key, err := r.key(ctx, "send", content)
 	if err != nil {
 		return client.Sent{}, err
 	}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 
@@ -39,9 +40,15 @@ func (a *Agent) Handler(ctx context.Context, endpoint string) (http.Handler, err
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		attempt := &run{session: s, Info: o.Info, origin: o.Origin, event: e, yield: func() {}}
+		ctx, stop := context.WithCancelCause(r.Context())
+		defer stop(nil)
+		report := s.perform(ctx, &run{session: s, Info: o.Info, origin: o.Origin, event: e, yield: func() {}, stop: stop, pushed: true}, o.Input)
+		if errors.Is(context.Cause(ctx), errAsleep) {
+			w.WriteHeader(http.StatusAccepted)
+			return
+		}
 		// A Report always encodes, and a write fails only when the server has gone.
-		reply, _ := wire.Encode(s.perform(r.Context(), attempt, o.Input))
+		reply, _ := wire.Encode(report)
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(reply)
 	}), nil

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/parley/parley/domain/canon"
 	"github.com/parley/parley/sdk/go/client"
@@ -33,10 +34,17 @@ type run struct {
 	corrected atomic.Bool
 	// over closes once the call is no longer this worker's.
 	over <-chan struct{}
+	// stop ends the function's context, and goroutine is the one that the function was started on.
+	stop      context.CancelCauseFunc
+	goroutine string
+	pushed    bool
 
 	mu sync.Mutex
-	// busy has the branches in which a step or a tool is at work, and waits those that wait for a person.
+	// busy has the branches in which a step or a tool is at work, and waits those that wait for a person or sleep.
 	busy, waits []string
+	// children has the branches that wait for a call, and lastActive is when any of the three last changed.
+	children   []string
+	lastActive time.Time
 }
 
 type runInContext struct{}
@@ -48,7 +56,9 @@ func (r *run) in(ctx context.Context) context.Context {
 	} else {
 		ctx = client.ForMessage(ctx, r.event.ID)
 	}
-	return within(context.WithValue(ctx, runInContext{}, r), "", "")
+	ctx = within(context.WithValue(ctx, runInContext{}, r), "", "")
+	r.goroutine = scopeOf(ctx).owner
+	return ctx
 }
 
 // stopped reports whether the worker has cut the run short. r may be nil.
@@ -107,7 +117,7 @@ func (r *run) place(ctx context.Context) client.Place {
 	return client.Place{Attempt: r.Attempt, Branch: branchOf(ctx)}
 }
 
-// waiting notes that a branch waits for a person, until done is called. r may be nil.
+// waiting notes that a branch waits for a person or sleeps, until done is called. r may be nil.
 func (r *run) waiting(ctx context.Context) (done func()) {
 	if r == nil {
 		return func() {}
@@ -128,15 +138,17 @@ func (r *run) list(branches *[]string, branch string) (remove func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	*branches = append(*branches, branch)
+	r.lastActive = time.Now()
 	return func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		at := slices.Index(*branches, branch)
 		*branches = slices.Delete(*branches, at, at+1)
+		r.lastActive = time.Now()
 	}
 }
 
-// idle reports whether the run waits for a person, with nothing at work but the steps around that.
+// idle reports whether the run waits for a person or sleeps, with nothing at work but the steps around that.
 func (r *run) idle() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -76,7 +76,7 @@ func (r *run) invoke(ctx context.Context, f *function, input json.RawMessage) (j
 // start runs an attempt that is claimed. If it came by a connection, the server renews the claim until that closes.
 func (s *session) start(connection <-chan struct{}, claim client.Claim, e client.Event, o offer, release func()) {
 	ctx, stop := context.WithCancelCause(s.work)
-	r := &run{session: s, Info: o.Info, origin: o.Origin, event: e, yield: sync.OnceFunc(release)}
+	r := &run{session: s, Info: o.Info, origin: o.Origin, event: e, yield: sync.OnceFunc(release), stop: stop}
 	s.stoppers.Store(r, stop)
 	s.running.Go(func() {
 		if connection == nil {
@@ -126,7 +126,7 @@ func (s *session) release(ctx context.Context, id string, claim client.Claim) {
 	}
 }
 
-// drain waits for the functions that are running, and gives back each that only waits for a person.
+// drain waits for the functions that are running, and gives back each that only waits for a person or sleeps.
 func (s *session) drain() {
 	finished := make(chan struct{})
 	go func() {

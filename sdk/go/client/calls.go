@@ -24,6 +24,9 @@ func (f *Failure) Error() string { return f.Message }
 
 // Start returns once the call is on disk.
 func (c *Client) Start(ctx context.Context, r Request) (Call, error) {
+	if wait := waitIn(ctx); wait != "" {
+		return post[Call](ctx, c, "/v1/calls"+wait, r)
+	}
 	return postCommand[Call](ctx, c, "/v1/calls", commandAbout("call"), r)
 }
 

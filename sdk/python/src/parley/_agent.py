@@ -6,7 +6,9 @@ import logging
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from typing import Any, TypeVar, overload
+from urllib.parse import quote
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -22,6 +24,7 @@ from ._memory import Memory
 from ._models import Answer, Info, Message
 from ._numbers import validate
 from ._run import current, this_run
+from ._sleep import When, sleep, take_schedule
 from ._threads import ErrandExecutor
 from ._worker import Worker, log
 
@@ -30,6 +33,32 @@ M = TypeVar("M", bound=BaseModel)
 
 AI_TRIES = 2
 ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
+
+
+async def _request_call(
+    run: Run, target: str, input: object, options: dict[str, Any], **query: str
+) -> Any:
+    when = take_schedule(options)
+    request = {"function" if "capability" in options else "target": target, **options}
+    request |= {"input": {} if input is None else plain(input), "parent": run.info.call_id}
+    # A handler has no journal, so its key is all that tells a repeat.
+    key = "" if run.info.call_id else run.key("call", request)
+    return await run.ask("/v1/calls", request | when, key, **query)
+
+
+async def _send(run: Run, payload: object, address: dict[str, Any]) -> Any:
+    when = take_schedule(address)
+    message = {"payload": plain(payload), **address}
+    if not run.info.call_id:
+        cause = {"causation_id": run.event.id, "correlation_id": run.event.correlation_id}
+        message = {**cause, **message}
+    key = run.key("send", message)
+
+    async def post() -> object:
+        sent = await run.api.request("POST", "/v1/messages", message | when, key=key)
+        return {"id": sent["id"], "recipients": sent["recipients"]}
+
+    return await run.recorded("message", key, post)
 
 
 class Agent(AgentRouter):
@@ -189,36 +218,49 @@ class Agent(AgentRouter):
         those of POST /v1/calls. Use asyncio.gather to make several calls at once.
         """
         run = this_run()
-        request = {"function" if "capability" in options else "target": target, **options}
-        request |= {"input": {} if input is None else plain(input), "parent": run.info.call_id}
-        # A handler has no journal, so its key is all that tells a repeat.
-        key = "" if run.info.call_id else run.key("call", request)
-        run.make_room()
-        call = await run.ask("/v1/calls", request, key, wait=LONG_POLL)
-        if "ended_at" not in call:
-            call = await run.api.wait(f"/v1/calls/{call['id']}", lambda c: "ended_at" in c)
+        with run.calling():
+            call = await _request_call(run, target, input, options, wait=LONG_POLL)
+            if "ended_at" not in call:
+                call = await run.api.wait(f"/v1/calls/{call['id']}", lambda c: "ended_at" in c)
         if call["status"] != "succeeded":
             error = call["error"]
             message = f"{target}: {error['message']}"
             raise Failure(message, code=error.get("code", ""), details=error.get("details"))
         return validate(ANYTHING if returns is Any else TypeAdapter(returns), call["result"])
 
+    async def start(self, target: str, input: object = None, **options: object) -> str:
+        """Makes a call that is not waited for, such as one with a `delay`, and returns its id."""
+        run = this_run()
+        detached = {"detached": True} if run.info.call_id else {}
+        return str((await _request_call(run, target, input, options | detached))["id"])
+
+    async def cancel(self, call_id: str, reason: str = "") -> None:
+        """Cancels a call that this agent has made, and all below it."""
+        await self.client.request("POST", f"/v1/calls/{quote(call_id)}/cancel", {"reason": reason})
+
     async def send(self, payload: object, **address: object) -> list[str]:
         """Sends `to` an agent, to a `capability`, or with `pattern="broadcast"` to all.
 
         Returns the recipients.
         """
-        run, message = this_run(), {"payload": plain(payload), **address}
-        if not run.info.call_id:
-            cause = {"causation_id": run.event.id, "correlation_id": run.event.correlation_id}
-            message = {**cause, **message}
-        key = run.key("send", message)
+        return list((await _send(this_run(), payload, address))["recipients"])
 
-        async def post() -> object:
-            sent = await run.api.request("POST", "/v1/messages", message, key=key)
-            return {"id": sent["id"], "recipients": sent["recipients"]}
+    async def send_later(self, payload: object, when: When, **address: object) -> str:
+        """Is send after that many seconds, or at that time. Returns the message's id."""
+        later = {"at" if isinstance(when, datetime) else "delay": when}
+        return str((await _send(this_run(), payload, address | later))["id"])
 
-        return list((await run.recorded("message", key, post))["recipients"])
+    async def cancel_message(self, message_id: str) -> None:
+        """Keeps a delayed message from being sent, or raises the Problem `already_sent`."""
+        await self.client.request("POST", f"/v1/delayed-messages/{quote(message_id)}/cancel")
+
+    async def sleep(self, name: str, when: When) -> None:
+        """Waits for that many seconds, or until that time, through crashes and deploys.
+
+        The first run to reach it fixes when it ends, and later runs know it by its name. Over a
+        long sleep the function is cancelled, and runs again at the end. That costs no attempt.
+        """
+        await sleep(this_run(), name, when)
 
     async def note(self, message: str = "", *, progress: float | None = None) -> None:
         """Adds a line, or a progress from 0 to 100, to the call's record."""

@@ -48,6 +48,9 @@ class Options(TypedDict, total=False):
     triggers: Sequence[Mapping[str, Any]]
     # It also serves agents that call it without its triggers, so their calls keep their own trust.
     direct: bool
+    # As when a function is declared. With a retry policy, any exception gets another attempt.
+    retry: Mapping[str, Any]
+    limits: Sequence[Mapping[str, Any]]
     # Turns a trigger's payload into the function's arguments.
     transform: Callable[[Any], object]
 
@@ -157,6 +160,7 @@ class Function:
             "direct": self.options.get("direct", False),
             "input_schema": self.signature.model.model_json_schema(),
             "output_schema": self.signature.result.json_schema(mode="serialization"),
+            **{name: value for name, value in self.options.items() if name in ("retry", "limits")},
         }
 
     async def __call__(self, info: Info, given: Any) -> Any:

@@ -1,6 +1,8 @@
 """One attempt at a call, or the handling of one message."""
 
+import asyncio
 import contextlib
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextvars import ContextVar
@@ -34,9 +36,14 @@ class Run:
     # In a handler: how often each tool was used on each resource.
     uses: Counter[str] = field(default_factory=Counter)
     tickets: Tickets = field(default_factory=Tickets)
-    # The branches in which a step or a tool is at work, and those that wait for a person.
+    # The branches in which a step or a tool is at work, and those that wait for a person or sleep.
     busy: list[str] = field(default_factory=list)
     waits: list[str] = field(default_factory=list)
+    # The branches that wait for a call, and when any of the three last changed.
+    children: list[str] = field(default_factory=list)
+    last_active: float = 0
+    # The task that the function was started in.
+    task: asyncio.Task[Any] | None = None
     # The resource of each action whose error it was given, or that it has stopped waiting for.
     given_up: dict[str, str] = field(default_factory=dict)
     # Set if a handler must run again, to be given the result of one of those.
@@ -68,16 +75,30 @@ class Run:
 
     @property
     def idle(self) -> bool:
-        """Whether it waits for a person, and no work would be cut short if it were stopped."""
+        """Whether it waits for a person or sleeps, and a stop would cut no work short."""
         waits = [f"{wait}/" for wait in self.waits]
         return bool(waits) and all(any(w.startswith(f"{b}/") for w in waits) for b in [*self.busy])
 
     def waiting(self) -> contextlib.AbstractContextManager[None]:
         self.make_room()
-        return _listed(self.waits)
+        return self._listed(self.waits)
 
     def working(self) -> contextlib.AbstractContextManager[None]:
-        return _listed(self.busy)
+        return self._listed(self.busy)
+
+    def calling(self) -> contextlib.AbstractContextManager[None]:
+        self.make_room()
+        return self._listed(self.children)
+
+    @contextlib.contextmanager
+    def _listed(self, paths: list[str]) -> Iterator[None]:
+        paths.append(path := here().path)
+        self.last_active = time.monotonic()
+        try:
+            yield
+        finally:
+            paths.remove(path)
+            self.last_active = time.monotonic()
 
     def identify(self, kind: str, *content: object) -> str:
         """Names a step by what it is and the step that it is in. Stored steps depend on this."""
@@ -158,15 +179,6 @@ class Run:
                 await self.api.insist(f"{self.path}/steps", failure)
             raise
         return kept["result"]
-
-
-@contextlib.contextmanager
-def _listed(paths: list[str]) -> Iterator[None]:
-    paths.append(path := here().path)
-    try:
-        yield
-    finally:
-        paths.remove(path)
 
 
 current: ContextVar[Run] = ContextVar("parley_run")

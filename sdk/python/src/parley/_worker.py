@@ -111,13 +111,14 @@ class Worker:
         }
         # Renewals begin first, in case another function blocks this loop just after the claim.
         lost = self.keeper.renew(f"{run.path}/claim", claim, self.claim_ttl / 3)
-        work = asyncio.create_task(self._perform(run, claim))
+        run.task = work = asyncio.create_task(self._perform(run, claim))
         either: list[asyncio.Future[Any]] = [work, lost]
         try:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if lost.done():
                 raise lost.result()
-            await work
+            if not (work.cancelled() and run.stopped):  # It has given the call back, to sleep.
+                await work
         except Problem as problem:
             if problem.code not in ANOTHERS:
                 log.warning("the call %s was left: %s", run.info.call_id, problem)
