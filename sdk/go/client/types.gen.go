@@ -100,6 +100,13 @@ type ActionState struct {
 	Try int `json:"try"`
 }
 
+// Alarm says when a sleep ends.
+type Alarm struct {
+	// Seconds How long that is from now by the server's clock, or 0 if it has passed.
+	Seconds float64   `json:"seconds"`
+	Until   time.Time `json:"until"`
+}
+
 // Approval is a question or an action that was put to a person.
 type Approval struct {
 	// Action What may run: after an edit, the edited action. Absent for a question.
@@ -235,8 +242,11 @@ type Call struct {
 	Deadline time.Time `json:"deadline,omitzero"`
 
 	// Depth 0 for a root.
-	Depth   int       `json:"depth"`
-	EndedAt time.Time `json:"ended_at,omitzero"`
+	Depth int `json:"depth"`
+
+	// Detached Its parent does not wait for it.
+	Detached bool      `json:"detached,omitzero"`
+	EndedAt  time.Time `json:"ended_at,omitzero"`
 
 	// Error Why it did not succeed. While it is open, why its last attempt ended.
 	Error       *Failure        `json:"error,omitzero"`
@@ -248,6 +258,9 @@ type Call struct {
 	Parent      string          `json:"parent,omitzero"`
 	Progress    *float64        `json:"progress,omitzero"`
 
+	// QueuedFor Why it is not on offer. A delay or a sleep ends at retry_at.
+	QueuedFor string `json:"queued_for,omitzero"`
+
 	// Reason is why it is waiting: diverged, in_doubt, question or approval.
 	Reason string `json:"reason,omitzero"`
 
@@ -255,8 +268,10 @@ type Call struct {
 	ReplayOf string `json:"replay_of,omitzero"`
 
 	// Result Once it has succeeded.
-	Result  json.RawMessage `json:"result,omitzero"`
-	RetryAt time.Time       `json:"retry_at,omitzero"`
+	Result json.RawMessage `json:"result,omitzero"`
+
+	// RetryAt When it is next offered.
+	RetryAt time.Time `json:"retry_at,omitzero"`
 
 	// RetryOf The call whose journal it goes on from.
 	RetryOf   string    `json:"retry_of,omitzero"`
@@ -327,6 +342,9 @@ type Trigger struct {
 	ID   string `json:"id,omitzero"`
 	Name string `json:"name,omitzero"`
 
+	// Retry Of its calls, in place of the function's.
+	Retry *RetryPolicy `json:"retry,omitzero"`
+
 	// Schedule For cron.
 	//
 	// Examples: 0 9 * * MON-FRI
@@ -352,6 +370,18 @@ type Trigger struct {
 
 	// URL is where the provider posts. The server sets it.
 	URL string `json:"url,omitzero"`
+}
+
+// DelayedMessage is a message that was given a Delay or a time, without its payload.
+type DelayedMessage struct {
+	Address string    `json:"address"`
+	At      time.Time `json:"at"`
+	ID      string    `json:"id"`
+
+	// Refusal Why it failed.
+	Refusal string `json:"refusal,omitzero"`
+	Sender  string `json:"sender"`
+	Status  string `json:"status"`
 }
 
 // Enrolment is the answer to a registration.
@@ -439,10 +469,16 @@ type Function struct {
 
 	// Kind A reasoner, the default, uses a model's judgement; a skill is plain code.
 	Kind string `json:"kind,omitzero"`
-	Name string `json:"name"`
+
+	// Limits One for the whole function, one by a key, or both.
+	Limits []Limit `json:"limits,omitzero"`
+	Name   string  `json:"name"`
 
 	// OutputSchema A JSON Schema of the result, for discovery.
 	OutputSchema json.RawMessage `json:"output_schema,omitzero"`
+
+	// Retry says how a call is tried again. With one, any error gets another attempt.
+	Retry *RetryPolicy `json:"retry,omitzero"`
 }
 
 // JournalEntry is one thing that a function has done.
@@ -465,7 +501,7 @@ type JournalEntry struct {
 	// ID Of the child, the approval or the action.
 	ID string `json:"id,omitzero"`
 
-	// Kind is step, message, memory, model, child, question, action or error.
+	// Kind is step, message, memory, model, sleep, child, question, action or error.
 	Kind string `json:"kind"`
 
 	// Name Of a step, a child's target, or tool.action.
@@ -476,12 +512,15 @@ type JournalEntry struct {
 	// Result Of a step, unless it is over 2 KiB.
 	Result json.RawMessage `json:"result,omitzero"`
 
-	// Status Of a child or an action.
+	// Status Of a child or an action. A sleep is sleeping or over.
 	Status string    `json:"status,omitzero"`
 	Time   time.Time `json:"time"`
 
 	// Try Counts the failures of a step.
 	Try int `json:"try,omitzero"`
+
+	// Until When a sleep ends.
+	Until time.Time `json:"until,omitzero"`
 }
 
 // Key is a credential for a person or a program that is not an agent.
@@ -540,12 +579,18 @@ type Leave struct {
 
 // Message is a payload for one agent, for the holders of a capability, or with the Pattern "broadcast" for all.
 type Message struct {
+	// At The same as a point in time. One that has passed means now.
+	At time.Time `json:"at,omitzero"`
+
 	// Capability The capability of a multicast.
 	Capability string `json:"capability,omitzero"`
 
 	// CausationID The id of an event that the caller sent or received.
 	CausationID   string `json:"causation_id,omitzero"`
 	CorrelationID string `json:"correlation_id,omitzero"`
+
+	// Delay How long from now, such as 90s or 720h, up to 366 days.
+	Delay Duration `json:"delay,omitzero"`
 
 	// ExpiresAt The same as a point in time.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
@@ -568,6 +613,23 @@ type Message struct {
 
 	// TTL How long from now, such as 90s or 720h.
 	TTL Duration `json:"ttl,omitzero"`
+}
+
+// Limit bounds the attempts of a function, across all of its replicas.
+type Limit struct {
+	// Concurrency How many may be under way at once.
+	Concurrency int `json:"concurrency,omitzero"`
+
+	// Key A path in the input, or in a trigger's payload. Each value found there has a limit of its own.
+	//
+	// Examples: customer.id
+	Key string `json:"key,omitzero"`
+
+	// Per That period, from 1s to 24h. It is required with rate.
+	Per Duration `json:"per,omitzero"`
+
+	// Rate How many may start in any one period.
+	Rate int `json:"rate,omitzero"`
 }
 
 // MailFailure says that a handler could not deal with an event.
@@ -712,6 +774,9 @@ type Report struct {
 
 // Request asks for a call of a Target, written agent.function, or of a Function on any holder of a Capability.
 type Request struct {
+	// At The same as a point in time. One that has passed means now.
+	At time.Time `json:"at,omitzero"`
+
 	// Attempt The attempt that asks. The request is refused once that is over.
 	Attempt int `json:"attempt,omitzero"`
 
@@ -720,11 +785,19 @@ type Request struct {
 	Capability string `json:"capability,omitzero"`
 
 	// Consent The parent's by default, and execute for a root.
-	Consent  string `json:"consent,omitzero"`
+	Consent string `json:"consent,omitzero"`
+
+	// Delay How long from now, such as 90s or 720h, up to 366 days.
+	Delay Duration `json:"delay,omitzero"`
+
+	// Detached The parent will not wait for it. It then borrows no place under a limit, and its sleeps put off no timeout above it.
+	Detached bool   `json:"detached,omitzero"`
 	Function string `json:"function,omitzero"`
 
 	// Input Any JSON value; {} if left out.
-	Input       any `json:"input,omitzero"`
+	Input any `json:"input,omitzero"`
+
+	// MaxAttempts By default that of the function's retry policy, or 3.
 	MaxAttempts int `json:"max_attempts,omitzero"`
 
 	// Notify Put the outcome in the caller's inbox. The default is false over HTTP, and true for the command.
@@ -741,7 +814,7 @@ type Request struct {
 	// Examples: billing.refund
 	Target string `json:"target,omitzero"`
 
-	// Timeout For the whole call, time in the queue included.
+	// Timeout For the whole call, time in the queue included. By default 15m, or 24h if the function has limits, and the pauses of its retry policy.
 	Timeout     Duration `json:"timeout,omitzero"`
 	TraceParent string   `json:"traceparent,omitzero"`
 
@@ -762,6 +835,21 @@ type Resolution struct {
 
 	// Try The action's, as the person saw it.
 	Try int `json:"try"`
+}
+
+// RetryPolicy says how a call is tried again. With one, any error gets another attempt.
+type RetryPolicy struct {
+	// Backoff The pause after the first failure. It doubles after each further one.
+	Backoff Duration `json:"backoff,omitzero"`
+
+	// Final Codes or types of errors that fail the call at once, unless they are retryable. * stands for all.
+	Final []string `json:"final,omitzero"`
+
+	// MaxAttempts A call's own max_attempts overrides it.
+	MaxAttempts int `json:"max_attempts,omitzero"`
+
+	// MaxBackoff The longest pause: 1m by default, or backoff if that is longer.
+	MaxBackoff Duration `json:"max_backoff,omitzero"`
 }
 
 // Revocation says what is to end with a key.
@@ -830,8 +918,10 @@ type Search struct {
 
 // Sent says whose inboxes a message is in.
 type Sent struct {
-	ID         string   `json:"id"`
-	Recipients []string `json:"recipients"`
+	// At When a delayed message will be sent. It has no recipients until then.
+	At         time.Time `json:"at,omitzero"`
+	ID         string    `json:"id"`
+	Recipients []string  `json:"recipients"`
 }
 
 // Server is an MCP server behind the gateway.
@@ -946,6 +1036,24 @@ type Setback struct {
 
 	// Status is retrying, or else parked or acked, and the reader goes on with the next event.
 	Status string `json:"status"`
+}
+
+// Sleep asks when a sleep ends.
+type Sleep struct {
+	// At The same as a point in time. One that has passed means now.
+	At time.Time `json:"at,omitzero"`
+
+	// Attempt The attempt that asks. The request is refused once that is over.
+	Attempt int `json:"attempt,omitzero"`
+
+	// Branch The path of steps and tasks that the request is made in, joined by slashes.
+	Branch string `json:"branch,omitzero"`
+
+	// Delay How long from now, such as 90s or 720h, up to 366 days.
+	Delay Duration `json:"delay,omitzero"`
+
+	// Name Tells it from the call's other sleeps.
+	Name string `json:"name"`
 }
 
 // Start names what is about to run, and where.
