@@ -100,7 +100,6 @@ func TestLimitsHoldAcrossReplicasAndNodes(t *testing.T) {
 }
 
 func TestABusyKeyStarvesNoOtherAndARateHoldsThroughAKill(t *testing.T) {
-	t.Parallel()
 	s := serve(t)
 	desk := s.agent("desk", `"functions":[
 		{"name":"serve","limits":[{"concurrency":1},{"key":"customer","concurrency":1}]},

@@ -26,7 +26,6 @@ func (c client) awaitQueuedFor(t *testing.T, id, reason string) (state response)
 }
 
 func TestASleepOutlastsItsWorkerItsTimeoutAndTheServer(t *testing.T) {
-	t.Parallel()
 	s := serve(t)
 	worker := s.agent("sleeper", declares("nap"))
 	id := s.admin().call("sleeper.nap", "{}", `"max_attempts":1`)
@@ -55,7 +54,6 @@ func sleeper(id string, runs *atomic.Int32) *agent.Agent {
 }
 
 func TestGoFunctionsSleepDelayAndRetry(t *testing.T) {
-	t.Parallel()
 	s := serve(t)
 	var runs, plans atomic.Int32
 	a := sleeper("timely", &runs)
@@ -113,10 +111,9 @@ func TestDelayedWorkComesOnceInOrderUnlessItIsCancelled(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]func(*testing.T) []*server{
 		"embedded":  func(t *testing.T) []*server { s := serve(t); return []*server{s, s} },
-		"two nodes": twoNodes,
+		"two nodes": func(t *testing.T) []*server { t.Parallel(); return twoNodes(t) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			nodes := start(t)
 			s := nodes[0]
 			alice, bob := s.agent("alice"), s.agent("bob", declares("work"))
@@ -156,7 +153,6 @@ func TestDelayedWorkComesOnceInOrderUnlessItIsCancelled(t *testing.T) {
 }
 
 func TestADelayedMessageIsHeldToWhatHoldsWhenItIsDue(t *testing.T) {
-	t.Parallel()
 	s := serve(t)
 	frozen, revoked, bob := s.agent("frozen"), s.agent("revoked"), s.agent("bob")
 	for _, sender := range []holder{frozen, revoked} {
@@ -164,7 +160,7 @@ func TestADelayedMessageIsHeldToWhatHoldsWhenItIsDue(t *testing.T) {
 		s.ok("POST "+sender.path(map[string]string{"frozen": "/freeze", "revoked": "/revoke"}[sender.id]), "{}")
 	}
 	eventually(t, "one fails", func() bool { return s.get("/v1/delayed-messages").at("items.#.status") == `["failed","scheduled"]` })
-	assert.Contains(t, s.cli("delayed"), "has been revoked")
+	assert.Contains(t, s.cli("delayed"), "was revoked")
 	s.ok("POST "+frozen.path("/unfreeze"), "{}")
 	assert.Equal(t, `[["agent:frozen","untrusted_external"]]`, bob.inbox("wait=60s&type=parley.message.sent.v1").at("items.#.[authid,parleytrust]"))
 }

@@ -215,7 +215,7 @@ type Refused struct {
 
 func (f Requested) Header() event.Envelope {
 	header := f.header("parley.call.requested.v1", "")
-	if f.StartsAt.IsZero() {
+	if f.Attempt > 0 {
 		header.Address = event.Unicast(f.AgentID)
 	}
 	header.TraceParent = f.TraceParent

@@ -17,7 +17,7 @@ func TestAChildCannotRaiseConsent(t *testing.T) {
 		r.Target = "a.f"
 		order, err := r.Check(100)
 		require.NoError(t, err)
-		order.Needs = needs
+		order.Declared.Consent = needs
 		placement, err := tree.Request(by, root, order, limits, spec.Epoch)
 		return tree.after(spec.Epoch, placement.Facts), err
 	}

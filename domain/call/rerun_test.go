@@ -113,7 +113,7 @@ func TestAFunctionThatTookAPaymentForFailedDoesNotPayAnotherWay(t *testing.T) {
 	elsewhere.Resource = "ch_2"
 	reason := "the action a1 was taken for failed, but it has happened"
 	failure := function.Failure{Code: CodeCorrected, Message: reason, Retryable: true}
-	correction := spec.Facts(Raised{at, failure, []string{"pay", "a1"}}, Interrupted{at, 1, failure, false, spec.Epoch})
+	correction := spec.Facts(Raised{at, failure, []string{"pay", "a1"}}, Interrupted{at, 1, failure, false, spec.Epoch, false})
 	rerun := slices.Concat(happened, correction, attempt(2))
 	begin := func(id string, attempt int) func(Tree) ([]event.Fact, error) {
 		return func(t Tree) ([]event.Fact, error) { return t.BeginAction(agent, root, id, attempt, 1, spec.Epoch) }
@@ -184,7 +184,7 @@ func TestAPersonAnswersADivergence(t *testing.T) {
 	rule := func(r Ruling) func(Tree) ([]event.Fact, error) {
 		return func(t Tree) ([]event.Fact, error) { return t.Rule(root, r, admin.Actor, spec.Epoch) }
 	}
-	goesOn := spec.Facts(Resumed{About: at, ClaimExpiresAt: lease}, Rescheduled{at, spec.Epoch.Add(time.Hour)})
+	goesOn := spec.Facts(Resumed{About: at, ClaimExpiresAt: lease}, Rescheduled{at, spec.Epoch.Add(time.Hour), time.Time{}})
 	old, fresh := Ruled{at, Ruling{Attempt: 2, Choice: TakeOld}, []Pair{{"new", 1}}}, Ruled{About: at, Ruling: Ruling{Attempt: 2, Choice: RunNew}}
 	spec.Run(t, []spec.Scenario[Tree]{
 		{Name: "not at once", Given: holding, When: advance(Quiet - time.Second)},
@@ -219,12 +219,12 @@ func TestWaitingIsFree(t *testing.T) {
 		{Name: "its claim does not lapse", Given: pending, When: func(t Tree) ([]event.Fact, error) {
 			return t.Advance(root, time.Hour, spec.Epoch.Add(48*time.Hour)), nil
 		}},
-		{Name: "a stop costs no attempt", Given: started, When: release, Then: spec.Facts(Interrupted{at, 1, released, false, spec.Epoch})},
+		{Name: "a stop costs no attempt", Given: started, When: release, Then: spec.Facts(Interrupted{at, 1, released, false, spec.Epoch, false})},
 		{Name: "and leaves a waiting call where it is", Given: pending, When: release,
 			Then: spec.Facts(Interrupted{About: at, Attempt: 1, Error: released})},
 		{Name: "until the answer", Given: plus(pending, Interrupted{About: at, Attempt: 1}), When: follow(action.StatusAllowed),
 			Then: spec.Facts(ActionMoved{About: at, ActionID: "a1", Status: action.StatusAllowed}, Resumed{About: at, RetryAt: spec.Epoch},
-				Rescheduled{at, spec.Epoch.Add(time.Hour)})},
+				Rescheduled{at, spec.Epoch.Add(time.Hour), time.Time{}})},
 		{Name: "a fence stands until its begin has come", Given: plus(started, payment("")[:2]...), When: follow(action.StatusAllowed)},
 	})
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/parley/parley/domain/domaintest"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/function"
-	"github.com/parley/parley/domain/trust"
 )
 
 func TestMain(m *testing.M) {
@@ -87,7 +86,7 @@ func (w *world) pass(time time.Duration) {
 		w.apply(w.tree.Advance(c.ID, DefaultClaimTTL, w.now), nil)
 		c = w.tree.Call(c.ID)
 		if c.RetryDue(w.now) {
-			w.apply(w.tree.Offer(c.ID, w.first[c.ID], "a", trust.Label{}, w.now), nil)
+			w.apply(w.tree.Offer(c.ID, w.first[c.ID], Holder{Agent: "a"}, w.now), nil)
 		}
 	}
 }

@@ -25,7 +25,7 @@ func TestAnErrorIsFinalUnlessItIsRetryable(t *testing.T) {
 	var (
 		final       = function.Failure{Message: "no such order"}
 		busy        = function.Failure{Message: "busy", Retryable: true}
-		interrupted = Interrupted{About{root}, 1, busy, true, spec.Epoch.Add(time.Second)}
+		interrupted = Interrupted{About{root}, 1, busy, true, spec.Epoch.Add(time.Second), false}
 		first       = spec.Facts(offer(1))
 		second      = spec.Facts(offer(1), interrupted, offer(2))
 	)
