@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 from uuid import uuid4
 
 from pydantic import ValidationError
@@ -22,6 +22,7 @@ from ._numbers import validate
 from ._run import MAX_RECORDED_BYTES, current, underway
 from ._threads import abandonment
 from ._tickets import Ticket, Tickets
+from .api import Authorization, Leave
 
 log = logging.getLogger("parley")
 
@@ -78,9 +79,9 @@ class Use:
         self.ticket = Ticket("")
         # Whether it took its once from a use that may have acted.
         self.retries = False
-        self.decision: dict[str, Any] = {}
+        self.decision = cast(Authorization, {})
         # The answer to the begin, if there was one.
-        self.leave: dict[str, Any] = {}
+        self.leave = cast(Leave, {})
 
     def refusal(self, why: object) -> NotAllowed:
         return NotAllowed(f"{self.tool.name}.{self.tool.action} is not allowed: {why}")

@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypeVar, overload
-from urllib.parse import quote
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -23,10 +22,11 @@ from ._mailbox import Mailbox
 from ._memory import Memory
 from ._models import Answer, Info, Message
 from ._numbers import validate
-from ._run import current, this_run
+from ._run import Run, current, this_run
 from ._sleep import When, sleep, take_schedule
 from ._threads import ErrandExecutor
 from ._worker import Worker, log
+from .api import CallState, Enrolment
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -37,13 +37,14 @@ ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 
 async def _request_call(
     run: Run, target: str, input: object, options: dict[str, Any], **query: str
-) -> Any:
+) -> CallState:
     when = take_schedule(options)
     request = {"function" if "capability" in options else "target": target, **options}
     request |= {"input": {} if input is None else plain(input), "parent": run.info.call_id}
     # A handler has no journal, so its key is all that tells a repeat.
     key = "" if run.info.call_id else run.key("call", request)
-    return await run.ask("/v1/calls", request | when, key, **query)
+    call: CallState = await run.ask("/v1/calls", request | when, key, **query)
+    return call
 
 
 async def _send(run: Run, payload: object, address: dict[str, Any]) -> Any:
@@ -120,7 +121,9 @@ class Agent(AgentRouter):
         """Registers, and serves until it is cancelled. It then lets running functions finish."""
         async with self._client or Client() as registrar:
             log.info("%s is connecting to %s", self.id, registrar.url)
-            enrolment = await registrar.request("POST", "/v1/agents", self._registration())
+            enrolment: Enrolment = await registrar.request(
+                "POST", "/v1/agents", self._registration()
+            )
         for trigger in enrolment.get("triggers", []):
             log.info("the trigger %s is at %s", trigger["id"], trigger.get("url", "no URL"))
         async with Client(registrar.url, enrolment["token"], patience=registrar.patience) as api:
@@ -139,7 +142,7 @@ class Agent(AgentRouter):
             detail = f"its transport is {transport}; pass inbox=True to have its work come here"
             raise Problem(422, "invalid_field", detail, "transport")
 
-    async def _work(self, api: Client, enrolment: dict[str, Any]) -> None:
+    async def _work(self, api: Client, enrolment: Enrolment) -> None:
         branch_tasks()
         with Keeper(api, self.claim_ttl) as keeper:
             slots = asyncio.Semaphore(self.concurrency)
@@ -232,11 +235,11 @@ class Agent(AgentRouter):
         """Makes a call that is not waited for, such as one with a `delay`, and returns its id."""
         run = this_run()
         detached = {"detached": True} if run.info.call_id else {}
-        return str((await _request_call(run, target, input, options | detached))["id"])
+        return (await _request_call(run, target, input, options | detached))["id"]
 
     async def cancel(self, call_id: str, reason: str = "") -> None:
         """Cancels a call that this agent has made, and all below it."""
-        await self.client.request("POST", f"/v1/calls/{quote(call_id)}/cancel", {"reason": reason})
+        await self.client.routes.cancel_call(call_id, {"reason": reason})
 
     async def send(self, payload: object, **address: object) -> list[str]:
         """Sends `to` an agent, to a `capability`, or with `pattern="broadcast"` to all.
@@ -252,7 +255,7 @@ class Agent(AgentRouter):
 
     async def cancel_message(self, message_id: str) -> None:
         """Keeps a delayed message from being sent, or raises the Problem `already_sent`."""
-        await self.client.request("POST", f"/v1/delayed-messages/{quote(message_id)}/cancel")
+        await self.client.routes.cancel_message(message_id)
 
     async def sleep(self, name: str, when: When) -> None:
         """Waits for that many seconds, or until that time, through crashes and deploys.

@@ -10,7 +10,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Self
@@ -18,8 +18,10 @@ from urllib.parse import quote
 
 import httpx
 
+from . import api
 from ._canon import encode, plain
 from ._numbers import parse_float
+from ._routes import Routes
 from ._socket import MAX_COMMAND_BYTES, Command, Socket, command_for
 
 LONG_POLL = "30s"
@@ -110,6 +112,11 @@ class Client:
         if self._http:
             await self._http.aclose()
             self._http = None
+
+    @property
+    def routes(self) -> Routes:
+        """A typed method for each route, such as `routes.get_call(id, wait="30s")`."""
+        return Routes(self.request)
 
     def for_any_loop(self) -> Self:
         """Returns a client that may run on any event loop. On this one's it shares its socket."""
@@ -214,19 +221,18 @@ class Client:
                 return
             query["after"] = page["next"]
 
-    def dead_letters(self, agent: str = "") -> AsyncIterator[Any]:
+    def dead_letters(self, agent: str = "") -> AsyncIterator[api.DeadLetter]:
         """Yields what is parked for an agent, or for any."""
         return self.items("/v1/dead-letters", agent=agent)
 
-    async def retry_dead_letter(self, letter: Mapping[str, Any]) -> None:
+    async def retry_dead_letter(self, letter: api.DeadLetter) -> None:
         """Sends one of those to its agent again."""
-        path = f"/v1/agents/{letter['agent_id']}/dead-letters/retry"
-        await self.request("POST", path, {"event": letter["event"]})
+        await self.routes.retry_dead_letters(letter["agent_id"], {"event": letter["event"]})
 
-    async def discard_dead_letter(self, letter: Mapping[str, Any], reason: str = "") -> None:
+    async def discard_dead_letter(self, letter: api.DeadLetter, reason: str = "") -> None:
         """Gives one of those up for good. The reason goes on the record."""
-        path = f"/v1/agents/{letter['agent_id']}/dead-letters/discard"
-        await self.request("POST", path, {"event": letter["event"], "reason": reason})
+        discard: api.Discard = {"event": letter["event"], "reason": reason}
+        await self.routes.discard_dead_letter(letter["agent_id"], discard)
 
     async def wait(self, path: str, final: Callable[[Any], object], **query: str) -> Any:
         """Reads a route until what it gives is final, through any outage."""

@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
+from . import api
 from ._client import Problem
 
 MAX_TEXT = 16_000
@@ -111,7 +112,7 @@ def _kinds(base: type[Exception]) -> Iterator[type[Exception]]:
         yield from _kinds(kind)
 
 
-def revive(kept: dict[str, Any]) -> Exception:
+def revive(kept: api.Failure) -> Exception:
     """Returns an error that the same `except` catches. It imports nothing and runs no __init__."""
     details = kept.get("details")
     if not isinstance(details, dict) or "attributes" not in details:

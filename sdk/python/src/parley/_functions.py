@@ -29,6 +29,7 @@ from typing import (
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
 
+from . import api
 from ._errors import Failure, exit_as_failure
 from ._models import Info
 from ._numbers import validate
@@ -45,12 +46,12 @@ class Options(TypedDict, total=False):
     name: str
     consent: str
     # As for POST /v1/triggers, without a target.
-    triggers: Sequence[Mapping[str, Any]]
+    triggers: Sequence[api.Definition]
     # It also serves agents that call it without its triggers, so their calls keep their own trust.
     direct: bool
     # As when a function is declared. With a retry policy, any exception gets another attempt.
-    retry: Mapping[str, Any]
-    limits: Sequence[Mapping[str, Any]]
+    retry: api.RetryPolicy
+    limits: Sequence[api.Limit]
     # Turns a trigger's payload into the function's arguments.
     transform: Callable[[Any], object]
 

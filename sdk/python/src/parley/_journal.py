@@ -2,16 +2,16 @@
 
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
-from typing import Any
 
 from ._client import Client
 from ._errors import causes
+from .api import JournalEntry
 
 
 @dataclass
 class Journal:
     # By name and try, which is 0 for a result.
-    steps: dict[tuple[str, int], dict[str, Any]] = field(default_factory=dict)
+    steps: dict[tuple[str, int], JournalEntry] = field(default_factory=dict)
     # The names of the steps that several may share, by that shared part and then by branch.
     unused: dict[str, dict[str, deque[str]]] = field(default_factory=dict)
     taken: set[str] = field(default_factory=set)
@@ -45,7 +45,7 @@ class Journal:
             if (name := f"{shared}:{self.counts[shared]}") not in self.taken:
                 return name
 
-    def recall(self, name: str) -> dict[str, Any] | None:
+    def recall(self, name: str) -> JournalEntry | None:
         """Returns what an earlier run got at this use of a name: its failures, then its result."""
         self.tries[name] += 1
         return self.steps.get((name, self.tries[name])) or self.steps.get((name, 0))

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
+from . import api
 from ._canon import plain
 from ._client import Client, Problem
+from ._requester import segment
 from ._run import current
 
 
@@ -20,8 +22,7 @@ class Memory:
         self._client, self._path = client, f"/v1/memory/{quote(scope, safe='')}"
 
     def _key(self, key: str) -> str:
-        # httpx would resolve a segment of dots.
-        return f"{self._path}/keys/{quote(key, safe='').replace('.', '%2E')}"
+        return f"{self._path}/keys/{segment(key)}"
 
     async def _use(self, label: str, method: str, path: str, body: object = None) -> Any:
         run, body = current.get(None), plain(body)
@@ -39,9 +40,9 @@ class Memory:
 
         return await (run.recorded("memory", name, work) if run else work())
 
-    async def entry(self, key: str) -> dict[str, Any] | None:
+    async def entry(self, key: str) -> api.MemoryItem | None:
         """Returns a key's value, version, metadata and trust, if it exists."""
-        found: dict[str, Any] | None = await self._use("get", "GET", self._key(key))
+        found: api.MemoryItem | None = await self._use("get", "GET", self._key(key))
         return found
 
     async def get(self, key: str, default: object = None) -> Any:
@@ -56,7 +57,7 @@ class Memory:
     async def delete(self, key: str) -> None:
         await self._use("delete", "DELETE", self._key(key))
 
-    async def search(self, embedding: Sequence[float], **options: object) -> list[dict[str, Any]]:
+    async def search(self, embedding: Sequence[float], **options: object) -> list[api.MemoryMatch]:
         """Returns the nearest entries. It takes limit, min_score, min_trust, prefix and filter."""
         asked = {"embedding": embedding, **options}
         return list((await self._use("search", "POST", f"{self._path}/search", asked))["items"])

@@ -17,6 +17,7 @@ from ._errors import passing, preserve, revive
 from ._journal import Journal
 from ._models import Info, Message
 from ._tickets import Tickets
+from .api import JournalEntry, Step
 
 # The most that is sent of what the record can do without.
 MAX_RECORDED_BYTES = 1 << 20
@@ -152,13 +153,14 @@ class Run:
             self.journal.errors.append((name, error))
             raise
 
-    async def _replay(self, entry: dict[str, Any]) -> Any:
+    async def _replay(self, entry: JournalEntry) -> Any:
+        step: JournalEntry | Step = entry
         if entry.get("encloses") or not ("result" in entry or "error" in entry):
-            query = {"name": entry["name"], "try": str(entry.get("try", 0))}
-            entry = await self.api.request("GET", f"{self.path}/steps", None, key="", **query)
-        if "error" in entry:
-            raise revive(entry["error"])
-        return entry["result"]
+            name, failure = entry["name"], entry.get("try", 0)
+            step = await self.api.routes.get_step(self.info.call_id, name=name, try_=failure)
+        if "error" in step:
+            raise revive(step["error"])
+        return step["result"]
 
     async def _record(self, kind: str, name: str, work: Callable[[], Awaitable[object]]) -> Any:
         step, tries = {"name": name, "kind": kind, **self.place}, self.journal.tries[name]

@@ -8,6 +8,7 @@ from typing import Any
 
 from ._client import Problem
 from ._run import Run
+from .api import Alarm
 
 # The least that is worth giving the call back for, and running its function again.
 LONG_SLEEP_SECONDS = 60
@@ -39,9 +40,9 @@ async def sleep(run: Run, name: str, when: When) -> None:
     request = {"at" if isinstance(when, datetime) else "delay": _spelled(when)}
     key = run.key(name, "sleep")
     run.journal.go_on()
-    if (run.journal.recall(key) or {}).get("status") == "over":
+    if (entry := run.journal.recall(key)) and entry.get("status") == "over":
         return
-    alarm = await run.api.insist(f"{run.path}/sleep", {"name": key, **request, **run.place})
+    alarm: Alarm = await run.api.insist(f"{run.path}/sleep", {"name": key, **request, **run.place})
     end = time.monotonic() + alarm["seconds"]
     with run.waiting():
         # A sleep in another task may be a timeout for work that Parley cannot see.

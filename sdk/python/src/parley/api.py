@@ -1,0 +1,2043 @@
+# Generated from openapi.json by `make schemas`. Do not edit.
+"""The bodies and answers of the REST API. At run time each is a plain dict."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+
+AMQPAccess = TypedDict("AMQPAccess", {
+    "queue": str,
+    # It holds the agent's login.
+    "url": str,
+})
+
+Ack = TypedDict("Ack", {
+    # From a read of the inbox, or an item's <parleystream>@<parleyrevision>.
+    "cursor": str,
+    # The reader takes no offers from the inbox, so this passes over none.
+    "mail_only": NotRequired[bool],
+})
+
+Action = TypedDict("Action", {
+    "action": str,
+    "mutates_state": bool,
+    "parameters": Any,
+    "resource": str | None,
+    "tool": str,
+})
+
+ActionOutcome = TypedDict("ActionOutcome", {
+    # With an error: false if the tool is sure that it did nothing. Otherwise the action is in doubt.
+    "acted": NotRequired[bool],
+    "error": NotRequired['Failure'],
+    # Any JSON value.
+    "result": NotRequired[Any],
+    # From the begin.
+    "try": int,
+})
+
+ActionProfile = TypedDict("ActionProfile", {
+    "action": str,
+    # No policy can decide more leniently.
+    "at_least": NotRequired[Literal["require_approval", "deny"]],
+    "description": NotRequired[str],
+    "mutates_state": NotRequired[bool],
+    "risk": NotRequired[Literal["low", "medium", "high", "critical"]],
+})
+
+ActionState = TypedDict("ActionState", {
+    # What may run: after an edit, the edited action.
+    "action": 'Action',
+    "action_hash": str,
+    # The agent that ran it, or until then the one that asked last.
+    "agent_id": str,
+    "approval_id": NotRequired[str],
+    # Whoever approves or resolves it must be in all of them.
+    "approver_groups": NotRequired[list[str]],
+    # That agent's call.
+    "call_id": NotRequired[str],
+    "decided_at": str,
+    # Of the last try.
+    "error": NotRequired['Failure'],
+    # It is in doubt, and people have been told.
+    "escalated": NotRequired[bool],
+    # Parley runs the tool itself, so its agent can neither begin it nor report on it.
+    "gateway": NotRequired[bool],
+    "history": NotRequired['list[Try]'],
+    "id": str,
+    # For the tool's provider. It is the same on every try.
+    "idempotency_key": NotRequired[str],
+    "idempotent": NotRequired[bool],
+    # When people are told, unless an outcome or another try comes first.
+    "lapses_at": NotRequired[str],
+    # By the catalogue or by the agent's word.
+    "mutates_state": bool,
+    "once": NotRequired[str],
+    # The others that have asked for it.
+    "other_agents": NotRequired[list[str]],
+    # What policy or the approver said, or why it was withdrawn.
+    "reason": NotRequired[str],
+    # Its agent begins it before acting, so until then it has not happened.
+    "reports": NotRequired[bool],
+    "result": NotRequired[Any],
+    "status": Literal["waiting", "allowed", "begun", "succeeded", "failed", "in_doubt", "unreported", "denied", "rejected", "expired", "withdrawn"],
+    # How often it happened. It is over 1 only if a person was wrong to say that a try had not.
+    "times": NotRequired[int],
+    "trust": NotRequired[str],
+    "trust_lowered_by": NotRequired[str],
+    # How often it has been begun.
+    "try": int,
+})
+
+Actions = TypedDict("Actions", {
+    "actions": 'list[ActionProfile]',
+})
+
+Activity = TypedDict("Activity", {
+    # The 12 busiest pairs among the last 1,000 calls and the last 1,000 bare messages.
+    "links": 'list[Traffic]',
+    # The last 60, oldest first.
+    "minutes": 'list[Minute]',
+})
+
+Agent = TypedDict("Agent", {
+    "capabilities": list[str],
+    # Only its origin, unless the agent, its owner or an admin reads this one agent.
+    "endpoint": NotRequired[str],
+    "frozen": bool,
+    "functions": 'list[Function]',
+    "id": str,
+    # Its last heartbeat or registration.
+    "last_seen": str,
+    # The key that first registered the id, or that it was handed to.
+    "owner": str,
+    "registered_at": str,
+    "role": NotRequired[Literal["auditor", "analyst"]],
+    "signals": list[str],
+    "status": Literal["online", "offline"],
+    # Its risk tier. Absent for low.
+    "tier": NotRequired[Literal["medium", "high"]],
+    "transport": str,
+})
+
+Alarm = TypedDict("Alarm", {
+    # How long that is from now by the server's clock, or 0 if it has passed.
+    "seconds": float,
+    "until": str,
+})
+
+Alert = TypedDict("Alert", {
+    # Empty for a tool that has changed.
+    "agent_id": str,
+    # The id of that event.
+    "alert_id": str,
+    # The cursor of that event.
+    "evidence": str,
+    "rule": Literal["tampering", "untrusted_mutation", "in_doubt", "contradiction", "diverged", "unaccounted", "dead_letter", "queue_refused", "tool_changed", "sensitive_result"],
+    "seen_at": str,
+    "severity": Literal["high"],
+    "summary": str,
+})
+
+Allowance = TypedDict("Allowance", {
+    "capabilities": list[str],
+})
+
+Approval = TypedDict("Approval", {
+    # What may run: after an edit, the edited action. Absent for a question.
+    "action": NotRequired['Action'],
+    "action_hash": NotRequired[str],
+    # The agent that asks.
+    "agent_id": str,
+    # An approver must be in all of them.
+    "approver_groups": NotRequired[list[str]],
+    "call_id": NotRequired[str],
+    "comment": NotRequired[str],
+    "consumed_at": NotRequired[str],
+    "decided_at": NotRequired[str],
+    "decided_by": NotRequired[str],
+    "details": NotRequired[Any],
+    "expires_at": str,
+    "id": str,
+    # By the catalogue, which the action may contradict.
+    "mutates_state": NotRequired[bool],
+    # Present after an edit.
+    "original_action": NotRequired['Action'],
+    "original_action_hash": NotRequired[str],
+    "question": str,
+    # Why policy asks.
+    "reason": NotRequired[str],
+    "requested_at": str,
+    # Any JSON for the agent, up to 64 KiB.
+    "response": NotRequired[Any],
+    "risk": NotRequired[str],
+    "status": Literal["pending", "approved", "rejected", "expired", "withdrawn", "consumed"],
+    "trust": NotRequired[str],
+    "trust_lowered_by": NotRequired[str],
+})
+
+ApprovalNeeded = TypedDict("ApprovalNeeded", {
+    "expires_at": str,
+    "id": str,
+})
+
+Assessment = TypedDict("Assessment", {
+    "at_least": NotRequired[Literal["require_approval", "deny"]],
+    "mutates_state": bool,
+    "risk": Literal["low", "medium", "high", "critical", "unknown"],
+})
+
+Authorization = TypedDict("Authorization", {
+    # What may run, if that is not what was asked for.
+    "action": NotRequired['Action'],
+    # Of the action as it was first asked for.
+    "action_hash": str,
+    # The same id, for the routes of actions.
+    "action_id": str,
+    "approval": NotRequired['ApprovalNeeded'],
+    # An approver must be in all of them.
+    "approver_groups": NotRequired[list[str]],
+    # The hash of that, to begin with.
+    "current_hash": NotRequired[str],
+    "decision": Literal["allow", "require_approval", "deny"],
+    "decision_id": str,
+    # Why it was rejected or withdrawn.
+    "detail": NotRequired[str],
+    # By the catalogue or by the agent's word.
+    "mutates_state": bool,
+    # This is an earlier action, which was asked for in other words.
+    "parameters_differ": NotRequired[bool],
+    "policy_version": int,
+    # The error that an earlier run got here from the tool, and went on from.
+    "raised": NotRequired['Failure'],
+    "reason": str,
+    "redact": NotRequired['Redaction'],
+    # It is in doubt, and can be begun again because it is idempotent.
+    "repeatable": NotRequired[bool],
+    # Once it has succeeded.
+    "result": NotRequired[Any],
+    "risk": Literal["low", "medium", "high", "critical", "unknown"],
+    # Those that decided, as policy/rule.
+    "rules": NotRequired[list[str]],
+    # Where the action stands now.
+    "status": Literal["waiting", "allowed", "begun", "succeeded", "failed", "in_doubt", "unreported", "denied", "rejected", "expired", "withdrawn"],
+    # What policy saw.
+    "trust": str,
+    # What brought it down to that.
+    "trust_lowered_by": NotRequired[str],
+})
+
+CallNote = TypedDict("CallNote", {
+    # The current one by default.
+    "attempt": NotRequired[int],
+    "message": NotRequired[str],
+    "progress": NotRequired[float],
+    "time": str,
+})
+
+CallRuling = TypedDict("CallRuling", {
+    # The one that diverged, as the person saw it.
+    "attempt": int,
+    # Take the old result, run the new as well, or fail the call.
+    "choice": Literal["old", "new", "fail"],
+    "comment": NotRequired[str],
+})
+
+CallState = TypedDict("CallState", {
+    "agent_id": str,
+    # The first approval that it is waiting for.
+    "approval_id": NotRequired[str],
+    "attempt": int,
+    "caller": str,
+    "capability": NotRequired[str],
+    "claim_expires_at": NotRequired[str],
+    "consent": Literal["read", "execute", "admin"],
+    "created_at": str,
+    # Absent once it has ended, and while its timeout stands still.
+    "deadline": NotRequired[str],
+    # 0 for a root.
+    "depth": int,
+    # Its parent does not wait for it.
+    "detached": NotRequired[bool],
+    "ended_at": NotRequired[str],
+    # Why it did not succeed. While it is open, why its last attempt ended.
+    "error": NotRequired['Failure'],
+    "function": str,
+    "id": str,
+    "input": NotRequired[Any],
+    "max_attempts": int,
+    "notes": NotRequired['list[CallNote]'],
+    "parent": NotRequired[str],
+    "progress": NotRequired[float],
+    # Why it is not on offer. A delay or a sleep ends at retry_at.
+    "queued_for": NotRequired[Literal["delay", "sleep", "limit"]],
+    # Why it is waiting.
+    "reason": NotRequired[Literal["diverged", "in_doubt", "question", "approval"]],
+    # The call whose work it does again.
+    "replay_of": NotRequired[str],
+    # Once it has succeeded.
+    "result": NotRequired[Any],
+    # When it is next offered.
+    "retry_at": NotRequired[str],
+    # The call whose journal it goes on from.
+    "retry_of": NotRequired[str],
+    "session": NotRequired[str],
+    "started_at": NotRequired[str],
+    "status": Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled", "timed_out"],
+    # The call that retries or replays it.
+    "successor": NotRequired[str],
+    "traceparent": NotRequired[str],
+    # That of its input, lowered by whatever it has since been handed.
+    "trust": str,
+    "trust_lowered_by": NotRequired[str],
+    # Who claimed its last attempt: the claim's name, or else its token's id.
+    "worker": NotRequired[str],
+})
+
+CallSummary = TypedDict("CallSummary", {
+    "agent_id": str,
+    "attempt": int,
+    "caller": str,
+    "created_at": str,
+    "ended_at": NotRequired[str],
+    "function": str,
+    "id": str,
+    "parent": NotRequired[str],
+    # Why it is not on offer.
+    "queued_for": NotRequired[Literal["delay", "sleep", "limit"]],
+    # Why it is waiting.
+    "reason": NotRequired[Literal["diverged", "in_doubt", "question", "approval"]],
+    # When it is next offered.
+    "retry_at": NotRequired[str],
+    "status": Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled", "timed_out"],
+})
+
+Cancellation = TypedDict("Cancellation", {
+    "reason": NotRequired[str],
+})
+
+Capability = TypedDict("Capability", {
+    "holders": int,
+    "name": str,
+    "online": int,
+    "sole_holder": NotRequired[str],
+})
+
+Cause = TypedDict("Cause", {
+    "actor": str,
+    # The name of the key, if the actor is one.
+    "actor_name": NotRequired[str],
+    # This is the event that was asked about.
+    "asked": NotRequired[bool],
+    "cursor": str,
+    "id": str,
+    "recorded_at": str,
+    "summary": str,
+    "type": str,
+})
+
+Chain = TypedDict("Chain", {
+    # In the order of the log.
+    "items": 'list[Cause]',
+    "truncated": NotRequired[bool],
+})
+
+Change = TypedDict("Change", {
+    "was": 'Decision',
+    "would_be": 'Verdict',
+})
+
+Channel = TypedDict("Channel", {
+    # Leaves out the requests for approval that do not need this group.
+    "approver_group": NotRequired[str],
+    # For slack: the id of the key that each Slack user id decides as.
+    "approvers": NotRequired[dict[str, str]],
+    # For slack: the app's Interactivity Request URL.
+    "callback_url": NotRequired[str],
+    # Its URL answered 410, so it is told nothing until it is set again.
+    "disabled": NotRequired[bool],
+    # By default all that its kind can tell of, but for checkpoints.
+    "event_types": NotRequired[list[str]],
+    # The rest of the URL is kept secret.
+    "host": str,
+    "kind": NotRequired[Literal["webhook", "slack", "aegis"]],
+    "name": str,
+})
+
+Checkpoint = TypedDict("Checkpoint", {
+    # The two, signed, in the C2SP tlog-checkpoint format.
+    "note": str,
+    # The tree's hash, in base64.
+    "root": str,
+    "size": int,
+})
+
+Claim = TypedDict("Claim", {
+    # The current one by default.
+    "attempt": NotRequired[int],
+    # Those that the worker serves. By default those that were registered with its token.
+    "functions": NotRequired[list[str]],
+    # The worker begins each action before it acts, and is held to what earlier runs did.
+    "journal": NotRequired[bool],
+    # How long the claim lasts, up to 24h. By default as long as before, or 30s.
+    "ttl": NotRequired[str],
+    # Tells apart replicas that share a token.
+    "worker": NotRequired[str],
+})
+
+Closure = TypedDict("Closure", {
+    "comment": NotRequired[str],
+})
+
+Condition = TypedDict("Condition", {
+    # Change the key only if it has this version; 0 means that it must not exist.
+    "if_version": NotRequired[int],
+})
+
+Consistency = TypedDict("Consistency", {
+    "from": int,
+    "hashes": list[str],
+    "to": int,
+})
+
+Credential = TypedDict("Credential", {
+    "@context": list[str],
+    "credentialSubject": 'CredentialSubject',
+    "id": str,
+    "issuer": str,
+    "type": list[str],
+    "validFrom": str,
+})
+
+CredentialSubject = TypedDict("CredentialSubject", {
+    "caller": NotRequired[str],
+    "eventType": NotRequired[str],
+    # The cursors of the events that hold the input and the output.
+    "events": list[str],
+    # For a call: the agent that it was given to.
+    "id": NotRequired[str],
+    "inputHash": str,
+    "outputHash": str,
+    # That of the call or the delivery that led to this.
+    "parentCredential": NotRequired[str],
+    "source": NotRequired[str],
+    "status": NotRequired[str],
+    # agent.function
+    "target": NotRequired[str],
+    # The delivery is a sample, and not the provider's.
+    "test": NotRequired[bool],
+    "trigger": NotRequired[str],
+})
+
+DIDDocument = TypedDict("DIDDocument", {
+    "@context": list[str],
+    "assertionMethod": list[str],
+    "authentication": list[str],
+    "id": str,
+    "verificationMethod": 'list[VerificationMethod]',
+})
+
+DeadLetter = TypedDict("DeadLetter", {
+    "agent_id": str,
+    # What the handler last said.
+    "error": NotRequired[str],
+    # The event's cursor.
+    "event": str,
+    "event_id": str,
+    # From then on, sending it again only marks it expired.
+    "expires_at": NotRequired[str],
+    "failures": NotRequired[int],
+    "parked_at": str,
+    "reason": str,
+    "type": str,
+})
+
+Decision = TypedDict("Decision", {
+    "action": 'Action',
+    "action_hash": str,
+    "agent_id": str,
+    # Absent for low.
+    "agent_risk_tier": NotRequired[Literal["medium", "high"]],
+    # An approver must be in all of them.
+    "approver_groups": NotRequired[list[str]],
+    "assessment": 'Assessment',
+    "call_id": NotRequired[str],
+    "contains_sensitive_data": NotRequired[bool],
+    "cursor": str,
+    "decided_at": str,
+    "decision": Literal["allow", "require_approval", "deny"],
+    # Also the id of the approval, if it needs one.
+    "decision_id": str,
+    # The approval, if a person asked this by editing its action.
+    "edit_of": NotRequired[str],
+    "environment": NotRequired[str],
+    "idempotent": NotRequired[bool],
+    "kind": Literal["tool_call", "call", "message"],
+    # When that review was made.
+    "occasion": NotRequired[Literal["begin", "consume", "repeat"]],
+    "once": NotRequired[str],
+    # Present if the gateway asks. It names the tool's definition and the server's address.
+    "pin": NotRequired[str],
+    "policy_version": int,
+    "reason": str,
+    "redact": NotRequired['Redaction'],
+    # Of the action as its tool is to get it, if a field is blanked for that.
+    "redacted_hash": NotRequired[str],
+    # Its agent begins it before acting, so until then it has not happened.
+    "reports": NotRequired[bool],
+    # The action, if this overrules what policy said of it before.
+    "review_of": NotRequired[str],
+    # Those that decided, as policy/rule.
+    "rules": NotRequired[list[str]],
+    "trust": NotRequired[str],
+    # What brought the trust down. Policy does not see it.
+    "trust_lowered_by": NotRequired[str],
+    # If a field is blanked for the record: what policy is asked about again.
+    "whole_parameters": NotRequired['Sealed'],
+})
+
+Definition = TypedDict("Definition", {
+    # Each matches itself and its family: issues matches issues.opened. All match by default.
+    "event_types": NotRequired[list[str]],
+    # For hmac and bearer.
+    "format": NotRequired['Format'],
+    "name": NotRequired[str],
+    # Of its calls, in place of the function's.
+    "retry": NotRequired['RetryPolicy'],
+    # For cron.
+    "schedule": NotRequired[str],
+    # It can be given later. For github, gitlab, hmac and bearer one is made if it is left out.
+    "secret": NotRequired[str],
+    "source": NotRequired[Literal["bearer", "cron", "github", "gitlab", "hmac", "linear", "shopify", "slack", "standard", "stripe"]],
+    # agent.function for a call, or a capability for a message.
+    "target": NotRequired[str],
+    # Of its calls; 24h by default.
+    "timeout": NotRequired[str],
+    # For cron; UTC by default.
+    "timezone": NotRequired[str],
+    # What its calls and messages carry. By default semi_trusted_customer, or for cron trusted_internal_unsigned.
+    "trust": NotRequired[str],
+})
+
+DelayedMessage = TypedDict("DelayedMessage", {
+    "address": str,
+    "at": str,
+    "id": str,
+    # Why it failed.
+    "refusal": NotRequired[str],
+    "sender": str,
+    "status": Literal["scheduled", "due", "sent", "failed", "cancelled"],
+})
+
+Delivery = TypedDict("Delivery", {
+    "agent_id": str,
+    # How often the agent has failed to handle it.
+    "failures": NotRequired[int],
+    # handed means that the broker has confirmed it.
+    "status": Literal["waiting", "handed", "acked", "expired", "parked", "discarded"],
+})
+
+Departed = TypedDict("Departed", {
+    "agent_id": str,
+    "capabilities": list[str],
+    # Those that no remaining agent has.
+    "sole_capabilities": list[str],
+})
+
+Depth = TypedDict("Depth", {
+    # Events not yet acked, and calls not yet claimed.
+    "count": int,
+    # There may be more: counting stops at 10,000.
+    "more": bool,
+})
+
+Discard = TypedDict("Discard", {
+    # The event's cursor.
+    "event": str,
+    # For the record.
+    "reason": NotRequired[str],
+})
+
+Discarded = TypedDict("Discarded", {
+    "agent_id": str,
+    "event": str,
+    "reason": NotRequired[str],
+})
+
+Divergence = TypedDict("Divergence", {
+    # Whoever answers must be in all of them.
+    "approver_groups": NotRequired[list[str]],
+    "attempt": int,
+    "call_id": str,
+    "new": 'list[Effect]',
+    "old": 'list[Effect]',
+    "replay_of": NotRequired[str],
+    "target": str,
+})
+
+Edit = TypedDict("Edit", {
+    # Required unless the approval is a question.
+    "action_hash": NotRequired[str],
+    "comment": NotRequired[str],
+    # They replace all the parameters.
+    "parameters": NotRequired[Any],
+    "resource": NotRequired[str],
+    # Any JSON for the agent, up to 64 KiB.
+    "response": NotRequired[Any],
+})
+
+Effect = TypedDict("Effect", {
+    # Its number in the journal. For a new one, that of the old one whose result it would take.
+    "entry": NotRequired[int],
+    "id": NotRequired[str],
+    "kind": Literal["child", "question", "action"],
+    "name": NotRequired[str],
+    # The action's parameters, or the child's input.
+    "request": NotRequired[Any],
+    "resource": NotRequired[str],
+    # Of an action.
+    "result": NotRequired[Any],
+    "status": NotRequired[str],
+})
+
+Enrolment = TypedDict("Enrolment", {
+    # For the transport amqp.
+    "amqp": NotRequired['AMQPAccess'],
+    "capabilities": list[str],
+    # How often to beat: a third of the silence that means offline.
+    "heartbeat_interval": str,
+    "id": str,
+    # For the transport push: what each request to the endpoint is signed with.
+    "secret": NotRequired[str],
+    # The agent's bearer token.
+    "token": str,
+    # Names the token when it is to be revoked.
+    "token_id": str,
+    "transport": Literal["inbox", "amqp", "push"],
+    # Those that the agent declares.
+    "triggers": NotRequired['list[Trigger]'],
+    # Names what was declared. A replica that shares its token gives it with each heartbeat.
+    "version": str,
+})
+
+EventPage = TypedDict("EventPage", {
+    "items": list[Any],
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+Exchange = TypedDict("Exchange", {
+    "correlation_id": str,
+    "expires_at": str,
+    # The answer; until there is one, the last known or the default profile.
+    "profile": 'Profile',
+    "requesting_agent_id": str,
+    "responding_agent_id": str,
+    "source": Literal["pending", "answered", "expired"],
+})
+
+Failure = TypedDict("Failure", {
+    "code": NotRequired[str],
+    "details": NotRequired[Any],
+    "message": str,
+    "retryable": NotRequired[bool],
+    # Up to 64 KiB. That of a call is kept in its journal, and from its caller.
+    "traceback": NotRequired[str],
+    # What the worker's language calls this kind of error.
+    "type": NotRequired[str],
+})
+
+Finding = TypedDict("Finding", {
+    "at": str,
+    "by": str,
+    "comment": NotRequired[str],
+    "happened": bool,
+})
+
+Format = TypedDict("Format", {
+    "encoding": NotRequired[Literal["hex", "base64"]],
+    # By default X-Event-Type, or else the body's type.
+    "event_type_header": NotRequired[str],
+    # By default Idempotency-Key.
+    "id_header": NotRequired[str],
+    # By default X-Signature, or for bearer Authorization.
+    "signature_header": NotRequired[str],
+    # What stands before the signature. By default nothing or sha256=.
+    "signature_prefix": NotRequired[str],
+    # Holds Unix seconds. With it, <timestamp>.<body> is signed.
+    "timestamp_header": NotRequired[str],
+})
+
+Function = TypedDict("Function", {
+    # The least consent that a call needs.
+    "consent": NotRequired[Literal["read", "execute", "admin"]],
+    "description": NotRequired[str],
+    # It also serves agents that call it without its triggers, so their calls keep their own trust.
+    "direct": NotRequired[bool],
+    # A JSON Schema that each call's input must fit.
+    "input_schema": NotRequired[Any],
+    # A reasoner, the default, uses a model's judgement; a skill is plain code.
+    "kind": NotRequired[Literal["reasoner", "skill"]],
+    # One for the whole function, one by a key, or both.
+    "limits": NotRequired['list[Limit]'],
+    "name": str,
+    # A JSON Schema of the result, for discovery.
+    "output_schema": NotRequired[Any],
+    "retry": NotRequired['RetryPolicy'],
+})
+
+Grant = TypedDict("Grant", {
+    # Leave it out to take the role away.
+    "role": NotRequired[Literal["auditor", "analyst"]],
+})
+
+GuardSummary = TypedDict("GuardSummary", {
+    "agents": int,
+    "alerts": int,
+    "by_trust": dict[str, int],
+    "decisions": 'Outcomes',
+    # The decisions in each of those hours, oldest first.
+    "hourly": list[int],
+    "incidents": int,
+    # This hour and the 23 before it.
+    "last_day": 'Outcomes',
+    "open_incidents": int,
+    "pending_approvals": int,
+    # Critical while a high incident is open, and degraded for a day after an alert.
+    "posture": Literal["healthy", "degraded", "critical"],
+    "receipts": int,
+})
+
+HandedOver = TypedDict("HandedOver", {
+    # How many changed hands.
+    "agents": int,
+    "from": str,
+    "to": str,
+})
+
+Handover = TypedDict("Handover", {
+    # The id of an enroller's or an admin's key that works.
+    "to": str,
+})
+
+Head = TypedDict("Head", {
+    "count": int,
+    # Empty while there are no receipts.
+    "receipt_hash": str,
+})
+
+Health = TypedDict("Health", {
+    # For each part, ok or what is wrong.
+    "checks": NotRequired[dict[str, str]],
+    # degraded means that only AMQP agents, or signing, are affected.
+    "status": Literal["ok", "degraded", "unavailable"],
+})
+
+HookAnswer = TypedDict("HookAnswer", {
+    # A copy came before it.
+    "duplicate": bool,
+    # The delivery.
+    "id": str,
+    # The trigger's filter does not take it.
+    "ignored": bool,
+})
+
+HookDelivery = TypedDict("HookDelivery", {
+    "call_id": NotRequired[str],
+    "call_status": NotRequired[str],
+    "event_type": str,
+    "id": str,
+    # The provider's id for it.
+    "idempotency_key": str,
+    "message_id": NotRequired[str],
+    "payload": Any,
+    # Why it could not be dispatched.
+    "reason": NotRequired[str],
+    "received_at": str,
+    "replays": int,
+    # For shopify: the shop's domain.
+    "shop": NotRequired[str],
+    "signed": NotRequired['Signed'],
+    # It is failed too if its call failed or timed out.
+    "status": Literal["pending", "ignored", "dispatched", "failed"],
+    "test": NotRequired[bool],
+    "trigger_id": str,
+})
+
+HookRefusal = TypedDict("HookRefusal", {
+    "at": str,
+    "detail": str,
+    "reason": Literal["no_secret", "missing_signature", "wrong_signature", "stale_timestamp", "unreadable"],
+})
+
+InboxLease = TypedDict("InboxLease", {
+    # The name that it reads under.
+    "reader": str,
+})
+
+Incident = TypedDict("Incident", {
+    "agent_id": str,
+    "closed_at": NotRequired[str],
+    "closed_by": NotRequired[str],
+    "comment": NotRequired[str],
+    # The cursors of the decisions that show it, oldest first; at most the last 20.
+    "evidence": list[str],
+    # How often it was seen, counting once a minute at most. The other fields show the first.
+    "findings": int,
+    "id": str,
+    "kind": Literal["deny_storm", "runaway", "repeated_approval", "exfiltration", "deny_then_allow"],
+    "opened_at": str,
+    # When the last of them was recorded.
+    "seen_at": str,
+    "severity": Literal["high", "info"],
+    "status": Literal["open", "closed"],
+    "summary": str,
+})
+
+IncidentStory = TypedDict("IncidentStory", {
+    "agent_id": str,
+    "closed_at": NotRequired[str],
+    "closed_by": NotRequired[str],
+    "comment": NotRequired[str],
+    # The cursors of the decisions that show it, oldest first; at most the last 20.
+    "evidence": list[str],
+    # How often it was seen, counting once a minute at most. The other fields show the first.
+    "findings": int,
+    "id": str,
+    "kind": Literal["deny_storm", "runaway", "repeated_approval", "exfiltration", "deny_then_allow"],
+    # Plain text, built from its events.
+    "narrative": str,
+    "opened_at": str,
+    # When the last of them was recorded.
+    "seen_at": str,
+    "severity": Literal["high", "info"],
+    "status": Literal["open", "closed"],
+    "summary": str,
+})
+
+Inclusion = TypedDict("Inclusion", {
+    "hashes": list[str],
+    # The event's place among the lasting events, from 0.
+    "index": int,
+    "size": int,
+})
+
+Intent = TypedDict("Intent", {
+    # Required unless the approval is a question.
+    "action_hash": NotRequired[str],
+})
+
+JournalEntry = TypedDict("JournalEntry", {
+    "attempt": int,
+    "branch": NotRequired[str],
+    # The call that made it, which after a retry is an earlier one.
+    "call_id": str,
+    # A worker must read this step by its name before it skips it, which accounts for what was done inside.
+    "encloses": NotRequired[bool],
+    # Of a step, unless it is over 2 KiB, or of an attempt.
+    "error": NotRequired['Failure'],
+    # A later run is not given it.
+    "forgotten": NotRequired[bool],
+    # Of the child, the approval or the action.
+    "id": NotRequired[str],
+    "kind": Literal["step", "message", "memory", "model", "sleep", "child", "question", "action", "error"],
+    # Of a step, a child's target, or tool.action.
+    "name": NotRequired[str],
+    "number": int,
+    "resource": NotRequired[str],
+    # Of a step, unless it is over 2 KiB.
+    "result": NotRequired[Any],
+    # Of a child or an action. A sleep is sleeping or over.
+    "status": NotRequired[str],
+    "time": str,
+    # Counts the failures of a step.
+    "try": NotRequired[int],
+    # When a sleep ends.
+    "until": NotRequired[str],
+})
+
+KeyRequest = TypedDict("KeyRequest", {
+    # For an enroller: all that its agents may hold.
+    "capabilities": NotRequired[list[str]],
+    # The same as a point in time.
+    "expires_at": NotRequired[str],
+    # For an approver or an admin: the groups that policies can ask for.
+    "groups": NotRequired[list[str]],
+    # Who or what holds the key.
+    "name": str,
+    "role": Literal["admin", "approver", "auditor", "analyst", "enroller"],
+    # How long from now, such as 90s or 720h.
+    "ttl": NotRequired[str],
+})
+
+KeyStatus = TypedDict("KeyStatus", {
+    # If present, all that its agents may hold.
+    "capabilities": NotRequired[list[str]],
+    "expires_at": NotRequired[str],
+    # The approver groups that it is in.
+    "groups": NotRequired[list[str]],
+    "id": str,
+    "issued_at": str,
+    "issued_by": str,
+    "name": str,
+    "revoked_at": NotRequired[str],
+    "role": Literal["admin", "approver", "auditor", "analyst", "enroller"],
+    "status": Literal["active", "expired", "revoked"],
+})
+
+Leave = TypedDict("Leave", {
+    "action_id": str,
+    # For the tool's provider. It is the same on every try.
+    "idempotency_key": str,
+    "status": Literal["begun"],
+    # Give it with the outcome.
+    "try": int,
+})
+
+Letter = TypedDict("Letter", {
+    # The same as a point in time. One that has passed means now.
+    "at": NotRequired[str],
+    # The capability of a multicast.
+    "capability": NotRequired[str],
+    # The id of an event that the caller sent or received.
+    "causation_id": NotRequired[str],
+    "correlation_id": NotRequired[str],
+    # How long from now, such as 90s or 720h, up to 366 days.
+    "delay": NotRequired[str],
+    # The same as a point in time.
+    "expires_at": NotRequired[str],
+    # If given, it must be the caller's own id.
+    "from": NotRequired[str],
+    # May be left out when to or capability is given.
+    "pattern": NotRequired[Literal["unicast", "multicast", "broadcast"]],
+    # Any JSON value; {} if left out.
+    "payload": NotRequired[Any],
+    # The recipient of a unicast.
+    "to": NotRequired[str],
+    "traceparent": NotRequired[str],
+    # Lowers the trust that the message would have.
+    "trust": NotRequired[str],
+    # How long from now, such as 90s or 720h.
+    "ttl": NotRequired[str],
+})
+
+Lifetime = TypedDict("Lifetime", {
+    # The same as a point in time.
+    "expires_at": NotRequired[str],
+    # How long from now, such as 90s or 720h.
+    "ttl": NotRequired[str],
+})
+
+Limit = TypedDict("Limit", {
+    # How many may be under way at once.
+    "concurrency": NotRequired[int],
+    # A path in the input, or in a trigger's payload. Each value found there has a limit of its own.
+    "key": NotRequired[str],
+    # That period, from 1s to 24h. It is required with rate.
+    "per": NotRequired[str],
+    # How many may start in any one period.
+    "rate": NotRequired[int],
+})
+
+Link = TypedDict("Link", {
+    # Open /#code=<code> in the browser.
+    "code": str,
+    "expires_at": str,
+})
+
+LoginLink = TypedDict("LoginLink", {
+    # The provider must allow it for the client.
+    "redirect_url": str,
+    # Open it in a browser within ten minutes.
+    "url": str,
+})
+
+Mail = TypedDict("Mail", {
+    # Ack it once the items are dealt with. Empty when there are none.
+    "cursor": str,
+    # CloudEvents that have not been acked, oldest first.
+    "items": list[Any],
+})
+
+MailFailure = TypedDict("MailFailure", {
+    # The event's <parleystream>@<parleyrevision>.
+    "cursor": str,
+    # For people. Up to 500 characters of its first line are kept.
+    "error": NotRequired[str],
+    # No further try could succeed, so it is parked at once.
+    "final": NotRequired[bool],
+})
+
+MemoryChange = TypedDict("MemoryChange", {
+    "cursor": str,
+    "deleted": NotRequired[bool],
+    # Only when one key is read.
+    "embedding": NotRequired[Any],
+    "key": str,
+    "metadata": NotRequired[Any],
+    "read_only": NotRequired[bool],
+    # This version changed only trust or read_only.
+    "relabelled": NotRequired[bool],
+    "scope": str,
+    # That of the work that wrote it, unless an admin has relabelled it.
+    "trust": NotRequired[str],
+    "updated_at": NotRequired[str],
+    "updated_by": NotRequired[str],
+    # Absent for a deletion, and in the answer to a write.
+    "value": NotRequired[Any],
+    "version": int,
+})
+
+MemoryChanges = TypedDict("MemoryChanges", {
+    # Pass it as after to get what follows.
+    "cursor": str,
+    "items": 'list[MemoryChange]',
+})
+
+MemoryItem = TypedDict("MemoryItem", {
+    "deleted": NotRequired[bool],
+    # Only when one key is read.
+    "embedding": NotRequired[Any],
+    "key": str,
+    "metadata": NotRequired[Any],
+    "read_only": NotRequired[bool],
+    # This version changed only trust or read_only.
+    "relabelled": NotRequired[bool],
+    "scope": str,
+    # That of the work that wrote it, unless an admin has relabelled it.
+    "trust": NotRequired[str],
+    "updated_at": NotRequired[str],
+    "updated_by": NotRequired[str],
+    # Absent for a deletion, and in the answer to a write.
+    "value": NotRequired[Any],
+    "version": int,
+})
+
+MemoryMatch = TypedDict("MemoryMatch", {
+    "deleted": NotRequired[bool],
+    # Only when one key is read.
+    "embedding": NotRequired[Any],
+    "key": str,
+    "metadata": NotRequired[Any],
+    "read_only": NotRequired[bool],
+    # This version changed only trust or read_only.
+    "relabelled": NotRequired[bool],
+    "scope": str,
+    # The cosine of the two embeddings.
+    "score": float,
+    # That of the work that wrote it, unless an admin has relabelled it.
+    "trust": NotRequired[str],
+    "updated_at": NotRequired[str],
+    "updated_by": NotRequired[str],
+    # Absent for a deletion, and in the answer to a write.
+    "value": NotRequired[Any],
+    "version": int,
+})
+
+MemoryMatches = TypedDict("MemoryMatches", {
+    # The nearest first.
+    "items": 'list[MemoryMatch]',
+})
+
+MeshStatus = TypedDict("MeshStatus", {
+    # Messages ever sent; a broadcast counts once.
+    "message_count": int,
+    "online": int,
+    # Registered agents.
+    "total": int,
+})
+
+Minute = TypedDict("Minute", {
+    "events": int,
+    "start": str,
+})
+
+NewKey = TypedDict("NewKey", {
+    # If present, all that its agents may hold.
+    "capabilities": NotRequired[list[str]],
+    "expires_at": NotRequired[str],
+    # The approver groups that it is in.
+    "groups": NotRequired[list[str]],
+    "id": str,
+    "issued_at": str,
+    "issued_by": str,
+    "name": str,
+    "revoked_at": NotRequired[str],
+    "role": Literal["admin", "approver", "auditor", "analyst", "enroller"],
+    "status": Literal["active", "expired", "revoked"],
+    "token": str,
+})
+
+NewToken = TypedDict("NewToken", {
+    "agent_id": str,
+    # For the transport amqp.
+    "amqp": NotRequired['AMQPAccess'],
+    "id": str,
+    "issued_at": str,
+    "issued_by": str,
+    "revoked_at": NotRequired[str],
+    "token": str,
+})
+
+Note = TypedDict("Note", {
+    # The current one by default.
+    "attempt": NotRequired[int],
+    "message": NotRequired[str],
+    "progress": NotRequired[float],
+})
+
+Outcomes = TypedDict("Outcomes", {
+    "allow": int,
+    "deny": int,
+    "require_approval": int,
+    "total": int,
+})
+
+PageActionState = TypedDict("PageActionState", {
+    "items": 'list[ActionState]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageAgent = TypedDict("PageAgent", {
+    "items": 'list[Agent]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageAlert = TypedDict("PageAlert", {
+    "items": 'list[Alert]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageApproval = TypedDict("PageApproval", {
+    "items": 'list[Approval]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageCallState = TypedDict("PageCallState", {
+    "items": 'list[CallState]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageCallSummary = TypedDict("PageCallSummary", {
+    "items": 'list[CallSummary]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageCapability = TypedDict("PageCapability", {
+    "items": 'list[Capability]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageChannel = TypedDict("PageChannel", {
+    "items": 'list[Channel]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageDeadLetter = TypedDict("PageDeadLetter", {
+    "items": 'list[DeadLetter]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageDecision = TypedDict("PageDecision", {
+    "items": 'list[Decision]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageDelayedMessage = TypedDict("PageDelayedMessage", {
+    "items": 'list[DelayedMessage]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageDelivery = TypedDict("PageDelivery", {
+    "items": 'list[Delivery]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageHookRefusal = TypedDict("PageHookRefusal", {
+    "items": 'list[HookRefusal]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageIncident = TypedDict("PageIncident", {
+    "items": 'list[Incident]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageJournalEntry = TypedDict("PageJournalEntry", {
+    "items": 'list[JournalEntry]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageKeyStatus = TypedDict("PageKeyStatus", {
+    "items": 'list[KeyStatus]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageMemoryItem = TypedDict("PageMemoryItem", {
+    "items": 'list[MemoryItem]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PagePolicy = TypedDict("PagePolicy", {
+    "items": 'list[Policy]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PagePublicView = TypedDict("PagePublicView", {
+    "items": 'list[PublicView]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageSent = TypedDict("PageSent", {
+    "items": 'list[Sent]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageServerSummary = TypedDict("PageServerSummary", {
+    "items": 'list[ServerSummary]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageStoredSecret = TypedDict("PageStoredSecret", {
+    "items": 'list[StoredSecret]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageToken = TypedDict("PageToken", {
+    "items": 'list[Token]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageToolSet = TypedDict("PageToolSet", {
+    "items": 'list[ToolSet]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageTrigger = TypedDict("PageTrigger", {
+    "items": 'list[Trigger]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageTriggerDelivery = TypedDict("PageTriggerDelivery", {
+    "items": 'list[TriggerDelivery]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageValue = TypedDict("PageValue", {
+    "items": list[Any],
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+Pause = TypedDict("Pause", {
+    # The attempt that asks. The request is refused once that is over.
+    "attempt": NotRequired[int],
+    # The path of steps and tasks that the request is made in, joined by slashes.
+    "branch": NotRequired[str],
+    # Any JSON for the person, up to 64 KiB.
+    "details": NotRequired[Any],
+    # The same as a point in time.
+    "expires_at": NotRequired[str],
+    "question": str,
+    # The worker will not wait: offer the call again as soon as there is an answer.
+    "release": NotRequired[bool],
+    # How long from now, such as 90s or 720h.
+    "ttl": NotRequired[str],
+})
+
+Pin = TypedDict("Pin", {
+    # No policy can decide more leniently.
+    "at_least": NotRequired[Literal["require_approval", "deny"]],
+    # Of the definition that the person has read. If the tool has another by now, it is not pinned.
+    "digest": NotRequired[str],
+    # Running it twice is as good as once, so a call that is in doubt can be made again.
+    "idempotent": NotRequired[bool],
+    # By default as it was pinned before, or true.
+    "mutates_state": NotRequired[bool],
+    "name": str,
+    # By default as it was pinned before, or medium.
+    "risk": NotRequired[Literal["low", "medium", "high", "critical"]],
+})
+
+Pins = TypedDict("Pins", {
+    "tools": 'list[Pin]',
+})
+
+Policy = TypedDict("Policy", {
+    "description": NotRequired[str],
+    "name": str,
+    "set_at": str,
+    "set_by": str,
+    # Any number of Cedar rules, in up to 256 KiB.
+    "source": str,
+    # Counts the changes to all the mesh's policies.
+    "version": int,
+})
+
+PolicyRemoved = TypedDict("PolicyRemoved", {
+    "name": str,
+    "version": int,
+})
+
+Problem = TypedDict("Problem", {
+    # A stable name for the cause.
+    "code": str,
+    # From /v1/authorize, where any error is a denial.
+    "decision": NotRequired[Literal["deny"]],
+    "detail": str,
+    # The field, parameter or header at fault, as a dotted path.
+    "field": NotRequired[str],
+    "status": int,
+    "title": str,
+})
+
+Profile = TypedDict("Profile", {
+    "custom": NotRequired[dict[str, str]],
+    "format": NotRequired[Literal["plain", "structured", "markdown"]],
+    # Any JSON value, passed through.
+    "personality": NotRequired[Any],
+    "technical_depth": NotRequired[Literal["high_level", "moderate", "deep", "implementation"]],
+    "tone": NotRequired[Literal["casual", "conversational", "professional", "formal"]],
+    "verbosity": NotRequired[Literal["terse", "concise", "normal", "detailed", "verbose"]],
+})
+
+Proposal = TypedDict("Proposal", {
+    "action": str,
+    # The attempt that asks. The request is refused once that is over.
+    "attempt": NotRequired[int],
+    # The path of steps and tasks that the request is made in, joined by slashes.
+    "branch": NotRequired[str],
+    # The call that the agent is working on.
+    "call_id": NotRequired[str],
+    # The id of the message that the agent is handling, whose trust the action has.
+    "causation_id": NotRequired[str],
+    "contains_sensitive_data": NotRequired[bool],
+    "environment": NotRequired[str],
+    # The tool passes on its idempotency_key, so it can be begun again when it is in doubt.
+    "idempotent": NotRequired[bool],
+    # The catalogue overrides it.
+    "mutates_state": NotRequired[bool],
+    # The author's name for the deed. With the tool and the action, it is done at most once.
+    "once": NotRequired[str],
+    # An object of up to 256 KiB; {} if left out.
+    "parameters": NotRequired[Any],
+    "resource": NotRequired[str | None],
+    "tool": str,
+    # Lowers the trust that the action would have.
+    "trust": NotRequired[str],
+    # Shortens the life of the approval, if one is needed.
+    "ttl": NotRequired[str],
+})
+
+PublicColumn = TypedDict("PublicColumn", {
+    "description": NotRequired[str],
+    "name": str,
+    # Analysts do not have it.
+    "payload": NotRequired[bool],
+    "type": Literal["text", "integer", "real", "boolean", "time", "json"],
+})
+
+PublicKey = TypedDict("PublicKey", {
+    # The same key, as the issuer of credentials.
+    "did": str,
+    # Checks checkpoints and packs. It is a signed note's verifier key.
+    "key": str,
+    # The first line of each checkpoint.
+    "origin": str,
+})
+
+PublicView = TypedDict("PublicView", {
+    "columns": 'list[PublicColumn]',
+    "description": str,
+    "name": str,
+})
+
+Pulse = TypedDict("Pulse", {
+    "id": str,
+    "last_seen": str,
+    "status": Literal["online"],
+})
+
+Question = TypedDict("Question", {
+    # Fields of the profile, or custom:<key>.
+    "domains": NotRequired[list[str]],
+    # The same as a point in time.
+    "expires_at": NotRequired[str],
+    "to": str,
+    # How long from now, such as 90s or 720h.
+    "ttl": NotRequired[str],
+})
+
+Rating = TypedDict("Rating", {
+    "reason": NotRequired[str],
+    "tier": Literal["low", "medium", "high"],
+})
+
+Redaction = TypedDict("Redaction", {
+    # In the result that the gateway returns.
+    "model": NotRequired[list[str]],
+    # In the parameters and the result that are stored.
+    "record": NotRequired[list[str]],
+    # In the parameters that the tool gets.
+    "tool": NotRequired[list[str]],
+})
+
+Refill = TypedDict("Refill", {
+    "since": str,
+})
+
+RefillRequested = TypedDict("RefillRequested", {
+    "agent_id": str,
+    "since": str,
+})
+
+Registration = TypedDict("Registration", {
+    # They replace any earlier ones. With its own token an agent can name only those that a key has given it.
+    "capabilities": NotRequired[list[str]],
+    # A URL whose origin discovery shows. With the transport push, calls are posted to it.
+    "endpoint": NotRequired[str],
+    # They replace any earlier ones, but for those of a replica that is still live.
+    "functions": NotRequired['list[Function]'],
+    "id": str,
+    # For push: claim its calls with journal.
+    "journal": NotRequired[bool],
+    # For push: signs each request. By default the one before, or a new one.
+    "secret": NotRequired[str],
+    # The signals to put in its inbox.
+    "signals": NotRequired[list[Literal["arrival", "departure", "offline", "online"]]],
+    # By default the one that the agent has, or inbox.
+    "transport": NotRequired[Literal["inbox", "amqp", "push"]],
+    # If given, they replace those that the agent declared before, in the same way.
+    "triggers": NotRequired['list[Definition]'],
+})
+
+Relabelling = TypedDict("Relabelling", {
+    # Change the key only if it has this version; 0 means that it must not exist.
+    "if_version": NotRequired[int],
+    "read_only": NotRequired[bool],
+    # Any level. Give if_version too, so that it goes to the value that you have read.
+    "trust": NotRequired[str],
+})
+
+Release = TypedDict("Release", {
+    # The current one by default.
+    "attempt": NotRequired[int],
+    # The name of a sleep. The call is not offered again until that ends.
+    "sleep": NotRequired[str],
+    # As in the claim. If another has it, nothing is given back.
+    "worker": NotRequired[str],
+})
+
+Removed = TypedDict("Removed", {
+    "name": str,
+})
+
+Replays = TypedDict("Replays", {
+    "count": int,
+})
+
+Report = TypedDict("Report", {
+    "attempt": NotRequired[int],
+    "error": NotRequired['Failure'],
+    # With an error: the names of the failed steps, and the ids of the actions, that led to it. The next run tries those again.
+    "forget": NotRequired[list[str]],
+    # Any JSON value.
+    "result": NotRequired[Any],
+})
+
+Request = TypedDict("Request", {
+    # The same as a point in time. One that has passed means now.
+    "at": NotRequired[str],
+    # The attempt that asks. The request is refused once that is over.
+    "attempt": NotRequired[int],
+    # The path of steps and tasks that the request is made in, joined by slashes.
+    "branch": NotRequired[str],
+    "capability": NotRequired[str],
+    # The parent's by default, and execute for a root.
+    "consent": NotRequired[Literal["read", "execute", "admin"]],
+    # How long from now, such as 90s or 720h, up to 366 days.
+    "delay": NotRequired[str],
+    # The parent will not wait for it. It then borrows no place under a limit, and its sleeps put off no timeout above it.
+    "detached": NotRequired[bool],
+    "function": NotRequired[str],
+    # Any JSON value; {} if left out.
+    "input": NotRequired[Any],
+    # By default that of the function's retry policy, or 3.
+    "max_attempts": NotRequired[int],
+    # Put the outcome in the caller's inbox. The default is false over HTTP, and true for the command.
+    "notify": NotRequired[bool],
+    # A call that the caller is working on.
+    "parent": NotRequired[str],
+    # Names the memory that related calls share. The parent's by default.
+    "session": NotRequired[str],
+    # agent.function; or else give capability and function.
+    "target": NotRequired[str],
+    # For the whole call, time in the queue included. By default 15m, or 24h if the function has limits, and the pauses of its retry policy.
+    "timeout": NotRequired[str],
+    "traceparent": NotRequired[str],
+    # Lowers the trust that the call would have.
+    "trust": NotRequired[str],
+    # Where to post the outcome.
+    "webhook": NotRequired['Webhook'],
+})
+
+Resolution = TypedDict("Resolution", {
+    "comment": NotRequired[str],
+    "happened": bool,
+    # If it happened: what the function gets in place of the tool's result. null by default.
+    "result": NotRequired[Any],
+    # The action's, as the person saw it.
+    "try": int,
+})
+
+Response = TypedDict("Response", {
+    # What it leaves out stays as the asker assumed.
+    "profile": 'Profile',
+})
+
+Retried = TypedDict("Retried", {
+    "count": int,
+})
+
+Retry = TypedDict("Retry", {
+    # One event's cursor. Without it, the oldest 1,000.
+    "event": NotRequired[str],
+})
+
+RetryPolicy = TypedDict("RetryPolicy", {
+    # The pause after the first failure. It doubles after each further one.
+    "backoff": NotRequired[str],
+    # Codes or types of errors that fail the call at once, unless they are retryable. * stands for all.
+    "final": NotRequired[list[str]],
+    # A call's own max_attempts overrides it.
+    "max_attempts": NotRequired[int],
+    # The longest pause: 1m by default, or backoff if that is longer.
+    "max_backoff": NotRequired[str],
+})
+
+Revocation = TypedDict("Revocation", {
+    # Also revoke the keys that it made, and those that they made.
+    "keys": NotRequired[bool],
+    # Also revoke the agents' tokens that it got, and with keys those that they got. A push agent that it registered last is unregistered.
+    "tokens": NotRequired[bool],
+})
+
+RevokedKey = TypedDict("RevokedKey", {
+    # How many of all such keys still work.
+    "active_keys": int,
+    # How many agents' tokens that it or they got have not been revoked.
+    "active_tokens": int,
+    # If present, all that its agents may hold.
+    "capabilities": NotRequired[list[str]],
+    "expires_at": NotRequired[str],
+    # The approver groups that it is in.
+    "groups": NotRequired[list[str]],
+    "id": str,
+    "issued_at": str,
+    "issued_by": str,
+    # Up to 1,000 of the keys that it made, and that they made. Those that still work come first.
+    "made": 'list[KeyStatus]',
+    "name": str,
+    "revoked_at": NotRequired[str],
+    "role": Literal["admin", "approver", "auditor", "analyst", "enroller"],
+    "status": Literal["active", "expired", "revoked"],
+})
+
+Rotation = TypedDict("Rotation", {
+    # How long the secret before it still counts; 0s ends that at once.
+    "overlap": NotRequired[str],
+    # For github, gitlab, hmac and bearer one is made if it is left out.
+    "secret": NotRequired[str],
+})
+
+Ruling = TypedDict("Ruling", {
+    # Required unless the approval is a question.
+    "action_hash": NotRequired[str],
+    "comment": NotRequired[str],
+    # Any JSON for the agent, up to 64 KiB.
+    "response": NotRequired[Any],
+})
+
+SQL = TypedDict("SQL", {
+    # The most rows to give.
+    "limit": NotRequired[int],
+    # One SELECT in SQLite's dialect, of up to 64 KiB.
+    "sql": str,
+})
+
+Sample = TypedDict("Sample", {
+    # By default one that the trigger takes.
+    "event_type": NotRequired[str],
+    # An object. The id and the type are added where the provider has them.
+    "payload": NotRequired[Any],
+})
+
+Sanction = TypedDict("Sanction", {
+    # Kept in the event.
+    "reason": NotRequired[str],
+})
+
+Sealed = TypedDict("Sealed", {
+    # Base64 of an AES-256-GCM nonce, ciphertext and tag.
+    "ciphertext": str,
+    "master_key_fingerprint": str,
+})
+
+Search = TypedDict("Search", {
+    # An array of numbers.
+    "embedding": Any,
+    # An object: only keys whose metadata has these members.
+    "filter": NotRequired[Any],
+    "limit": NotRequired[int],
+    # The least cosine, from -1 to 1.
+    "min_score": NotRequired[float],
+    # Only entries that are trusted at least so far.
+    "min_trust": NotRequired[str],
+    # Only keys that begin with it.
+    "prefix": NotRequired[str],
+})
+
+SecretRemoved = TypedDict("SecretRemoved", {
+    "name": str,
+})
+
+SecretValue = TypedDict("SecretValue", {
+    # From 4 bytes to 16 KiB.
+    "value": str,
+})
+
+Secured = TypedDict("Secured", {
+    "credential": 'Credential',
+    # The credential as application/vc+jwt. Only this is signed.
+    "jwt": str,
+})
+
+Sent = TypedDict("Sent", {
+    # When a delayed message will be sent. It has no recipients until then.
+    "at": NotRequired[str],
+    "count": int,
+    "id": str,
+    "recipients": list[str],
+})
+
+Server = TypedDict("Server", {
+    # The agents that may use it.
+    "agents": NotRequired[list[str]],
+    # Whoever holds one of these may use it too.
+    "capabilities": NotRequired[list[str]],
+    "changed": int,
+    "command": NotRequired[list[str]],
+    # As the headers.
+    "env": NotRequired[dict[str, str]],
+    # Each value is the name of a secret, or (sealed).
+    "headers": NotRequired[dict[str, str]],
+    # Strike card numbers, keys and the like from its results, and raise an alert.
+    "inspect": NotRequired[bool],
+    "name": str,
+    # How many of its tools have that status.
+    "new": int,
+    "pinned": int,
+    # Why this node could not use it, when it last tried.
+    "problem": NotRequired[str],
+    # The revision of MCP that it speaks with this node.
+    "protocol": NotRequired[str],
+    "quarantined": NotRequired[bool],
+    # Its agents reach it by themselves, and report its tools through AegisAgent's routes.
+    "reported": NotRequired[bool],
+    # The names of those that it needs.
+    "secrets": NotRequired[list[str]],
+    # How long a call may take: by default 50s for a read, and 5m for an action.
+    "timeout": NotRequired[str],
+    "tools": 'list[ServerTool]',
+    # That of all it says.
+    "trust": NotRequired[str],
+    # Only its origin.
+    "url": NotRequired[str],
+})
+
+ServerLogin = TypedDict("ServerLogin", {
+    # For a provider that does not register clients by itself.
+    "client_id": NotRequired[str],
+    "client_secret": NotRequired[str],
+    # By default those that the server asks for.
+    "scopes": NotRequired[list[str]],
+})
+
+ServerRemoved = TypedDict("ServerRemoved", {
+    "name": str,
+})
+
+ServerSetup = TypedDict("ServerSetup", {
+    # The agents that may use it.
+    "agents": NotRequired[list[str]],
+    # Whoever holds one of these may use it too.
+    "capabilities": NotRequired[list[str]],
+    # A program and its arguments, for a server that speaks over stdio.
+    "command": NotRequired[list[str]],
+    # All of its environment, besides PATH and HOME.
+    "env": NotRequired[dict[str, str]],
+    "headers": NotRequired[dict[str, str]],
+    # Strike card numbers, keys and the like from its results, and raise an alert.
+    "inspect": NotRequired[bool],
+    # How long a call may take: by default 50s for a read, and 5m for an action.
+    "timeout": NotRequired[str],
+    # That of all it says.
+    "trust": NotRequired[str],
+    # Of a server that speaks streamable HTTP.
+    "url": NotRequired[str],
+})
+
+ServerSummary = TypedDict("ServerSummary", {
+    # The agents that may use it.
+    "agents": NotRequired[list[str]],
+    # Whoever holds one of these may use it too.
+    "capabilities": NotRequired[list[str]],
+    "changed": int,
+    "command": NotRequired[list[str]],
+    # As the headers.
+    "env": NotRequired[dict[str, str]],
+    # Each value is the name of a secret, or (sealed).
+    "headers": NotRequired[dict[str, str]],
+    # Strike card numbers, keys and the like from its results, and raise an alert.
+    "inspect": NotRequired[bool],
+    "name": str,
+    # How many of its tools have that status.
+    "new": int,
+    "pinned": int,
+    # Why this node could not use it, when it last tried.
+    "problem": NotRequired[str],
+    # The revision of MCP that it speaks with this node.
+    "protocol": NotRequired[str],
+    "quarantined": NotRequired[bool],
+    # Its agents reach it by themselves, and report its tools through AegisAgent's routes.
+    "reported": NotRequired[bool],
+    # The names of those that it needs.
+    "secrets": NotRequired[list[str]],
+    # How long a call may take: by default 50s for a read, and 5m for an action.
+    "timeout": NotRequired[str],
+    # That of all it says.
+    "trust": NotRequired[str],
+    # Only its origin.
+    "url": NotRequired[str],
+})
+
+ServerTool = TypedDict("ServerTool", {
+    "at_least": NotRequired[Literal["require_approval", "deny"]],
+    # MCP's Tool. The hints in it are the server's own word.
+    "definition": Any,
+    # From the pinned definition to this one, in the unified format.
+    "diff": NotRequired[str],
+    # Of the definition.
+    "digest": str,
+    # The server no longer lists it.
+    "gone": NotRequired[bool],
+    "idempotent": NotRequired[bool],
+    # Absent for a new one.
+    "mutates_state": NotRequired[bool],
+    "name": str,
+    # For one that has changed: what was pinned.
+    "pinned_definition": NotRequired[Any],
+    "risk": NotRequired[Literal["low", "medium", "high", "critical"]],
+    "status": Literal["new", "pinned", "changed"],
+})
+
+Setback = TypedDict("Setback", {
+    "failures": int,
+    # How long to wait before the next try, such as 1.5s.
+    "retry_in": NotRequired[str],
+    # Unless it is retrying, go on with the next event. acked means that another reader has handled it.
+    "status": Literal["retrying", "parked", "acked"],
+})
+
+Settings = TypedDict("Settings", {
+    # Each matches itself and its family: issues matches issues.opened. All match by default.
+    "event_types": NotRequired[list[str]],
+    # For hmac and bearer.
+    "format": NotRequired['Format'],
+    "name": NotRequired[str],
+    # Of its calls, in place of the function's.
+    "retry": NotRequired['RetryPolicy'],
+    # For cron.
+    "schedule": NotRequired[str],
+    "source": NotRequired[Literal["bearer", "cron", "github", "gitlab", "hmac", "linear", "shopify", "slack", "standard", "stripe"]],
+    # agent.function for a call, or a capability for a message.
+    "target": NotRequired[str],
+    # Of its calls; 24h by default.
+    "timeout": NotRequired[str],
+    # For cron; UTC by default.
+    "timezone": NotRequired[str],
+    # What its calls and messages carry. By default semi_trusted_customer, or for cron trusted_internal_unsigned.
+    "trust": NotRequired[str],
+})
+
+Setup = TypedDict("Setup", {
+    # Leaves out the requests for approval that do not need this group.
+    "approver_group": NotRequired[str],
+    # For slack: the id of the key that each Slack user id decides as.
+    "approvers": NotRequired[dict[str, str]],
+    # By default all that its kind can tell of, but for checkpoints.
+    "event_types": NotRequired[list[str]],
+    "kind": NotRequired[Literal["webhook", "slack", "aegis"]],
+    # Signs what is sent. For slack, the app's signing secret.
+    "secret": str,
+    # For slack, that of an incoming webhook.
+    "url": str,
+})
+
+SignIn = TypedDict("SignIn", {
+    "code": NotRequired[str],
+    "token": NotRequired[str],
+})
+
+Signed = TypedDict("Signed", {
+    # The very bytes. An event leaves them out if they are those of its payload.
+    "body": NotRequired[str],
+    # Set if the body was signed in compressed form.
+    "content_encoding": NotRequired[str],
+    "content_type": NotRequired[str],
+    # What was signed before the body, such as a timestamp.
+    "preamble": NotRequired[str],
+    # The SHA-256 of the signature, as lower-case hex or base64 without its prefix.
+    "signature_sha256": str,
+})
+
+Sleep = TypedDict("Sleep", {
+    # The same as a point in time. One that has passed means now.
+    "at": NotRequired[str],
+    # The attempt that asks. The request is refused once that is over.
+    "attempt": NotRequired[int],
+    # The path of steps and tasks that the request is made in, joined by slashes.
+    "branch": NotRequired[str],
+    # How long from now, such as 90s or 720h, up to 366 days.
+    "delay": NotRequired[str],
+    # Tells it from the call's other sleeps.
+    "name": str,
+})
+
+Standing = TypedDict("Standing", {
+    "frozen": bool,
+    "id": str,
+    "revoked": bool,
+    "role": NotRequired[Literal["auditor", "analyst"]],
+    # Absent for low.
+    "tier": NotRequired[Literal["medium", "high"]],
+})
+
+Start = TypedDict("Start", {
+    # Of what is about to run.
+    "action_hash": str,
+    # By default the one that the authorize named, or else the current one.
+    "attempt": NotRequired[int],
+    # The call that the agent is working on. By default the one that asked last.
+    "call_id": NotRequired[str],
+    # Actions on the same resource that this work has begun, and takes for failed or has stopped waiting for.
+    "given_up": NotRequired[list[str]],
+    # Outside a call: how long the outcome may take, up to 24h.
+    "ttl": NotRequired[str],
+})
+
+Step = TypedDict("Step", {
+    # The attempt that asks. The request is refused once that is over.
+    "attempt": NotRequired[int],
+    # The path of steps and tasks that the request is made in, joined by slashes.
+    "branch": NotRequired[str],
+    # In place of a result.
+    "error": NotRequired['Failure'],
+    "kind": NotRequired[Literal["step", "message", "memory", "model"]],
+    # Tells it from the call's other steps. What is done inside it has the branch <branch>/<name>.
+    "name": str,
+    # Any JSON value.
+    "result": NotRequired[Any],
+    # With an error: which failure of the step this is, from 1.
+    "try": NotRequired[int],
+})
+
+StoredSecret = TypedDict("StoredSecret", {
+    "name": str,
+    "set_at": str,
+    "set_by": str,
+})
+
+Table = TypedDict("Table", {
+    "columns": list[str],
+    # What went wrong after the first rows were sent.
+    "error": NotRequired[str],
+    # Each is an array. A real has a point or an exponent, and a blob is in hex.
+    "rows": list[Any],
+    "truncated": bool,
+    "truncated_by": NotRequired[Literal["rows", "time", "size", "error"]],
+})
+
+Text = TypedDict("Text", {
+    "description": NotRequired[str],
+    # Any number of Cedar rules, in up to 256 KiB.
+    "source": str,
+})
+
+Token = TypedDict("Token", {
+    "agent_id": str,
+    "id": str,
+    "issued_at": str,
+    "issued_by": str,
+    "revoked_at": NotRequired[str],
+})
+
+ToolRemoved = TypedDict("ToolRemoved", {
+    "name": str,
+})
+
+ToolSet = TypedDict("ToolSet", {
+    "actions": 'list[ActionProfile]',
+    "name": str,
+})
+
+Traffic = TypedDict("Traffic", {
+    "count": int,
+    "from": str,
+    "to": str,
+})
+
+Trial = TypedDict("Trial", {
+    # Those that would change, newest first.
+    "items": 'list[Change]',
+    # Pass it as after to replay older decisions.
+    "next": NotRequired[str],
+    "replayed": int,
+})
+
+Trigger = TypedDict("Trigger", {
+    "created_at": str,
+    "declared_by": NotRequired[str],
+    # Each matches itself and its family: issues matches issues.opened. All match by default.
+    "event_types": NotRequired[list[str]],
+    # For hmac and bearer.
+    "format": NotRequired['Format'],
+    "has_secret": bool,
+    "id": str,
+    "name": NotRequired[str],
+    # For an active cron trigger.
+    "next_tick": NotRequired[str],
+    "previous_secret_until": NotRequired[str],
+    # Of its calls, in place of the function's.
+    "retry": NotRequired['RetryPolicy'],
+    # For cron.
+    "schedule": NotRequired[str],
+    # Only in the answer to the request that had Parley make it.
+    "secret": NotRequired[str],
+    "source": NotRequired[Literal["bearer", "cron", "github", "gitlab", "hmac", "linear", "shopify", "slack", "standard", "stripe"]],
+    "status": Literal["active", "paused", "removed"],
+    # agent.function for a call, or a capability for a message.
+    "target": NotRequired[str],
+    # Of its calls; 24h by default.
+    "timeout": NotRequired[str],
+    # For cron; UTC by default.
+    "timezone": NotRequired[str],
+    # What its calls and messages carry. By default semi_trusted_customer, or for cron trusted_internal_unsigned.
+    "trust": NotRequired[str],
+    # Where the provider posts. A cron trigger has none.
+    "url": NotRequired[str],
+})
+
+TriggerDelivery = TypedDict("TriggerDelivery", {
+    "call_id": NotRequired[str],
+    "call_status": NotRequired[str],
+    "event_type": str,
+    "id": str,
+    # The provider's id for it.
+    "idempotency_key": str,
+    "message_id": NotRequired[str],
+    # Why it could not be dispatched.
+    "reason": NotRequired[str],
+    "received_at": str,
+    "replays": int,
+    # It is failed too if its call failed or timed out.
+    "status": Literal["pending", "ignored", "dispatched", "failed"],
+    "test": NotRequired[bool],
+    "trigger_id": str,
+})
+
+Try = TypedDict("Try", {
+    "agent_id": str,
+    "attempt": NotRequired[int],
+    "begun_at": str,
+    "call_id": NotRequired[str],
+    "ended_at": NotRequired[str],
+    "error": NotRequired['Failure'],
+    # What the tool said, if it said anything.
+    "outcome": NotRequired[Literal["succeeded", "failed", "in_doubt"]],
+    "resolution": NotRequired['Finding'],
+    "try": int,
+})
+
+Verdict = TypedDict("Verdict", {
+    # An approver must be in all of them.
+    "approver_groups": NotRequired[list[str]],
+    "decision": Literal["allow", "require_approval", "deny"],
+    "policy_version": int,
+    "reason": str,
+    "redact": NotRequired['Redaction'],
+    # Those that decided, as policy/rule.
+    "rules": NotRequired[list[str]],
+})
+
+VerificationMethod = TypedDict("VerificationMethod", {
+    "controller": str,
+    "id": str,
+    "publicKeyMultibase": str,
+    "type": str,
+})
+
+Viewer = TypedDict("Viewer", {
+    "actor": str,
+    # The approver groups that it is in.
+    "groups": NotRequired[list[str]],
+    "mesh": str,
+    "name": str,
+    "role": NotRequired[str],
+})
+
+Webhook = TypedDict("Webhook", {
+    # whsec_ and the base64 of 24 to 64 bytes, as Standard Webhooks has it.
+    "secret": str,
+    "url": str,
+})
+
+Write = TypedDict("Write", {
+    # An array of up to 8,192 numbers, for search.
+    "embedding": NotRequired[Any],
+    # Change the key only if it has this version; 0 means that it must not exist.
+    "if_version": NotRequired[int],
+    # An object that a search can filter by.
+    "metadata": NotRequired[Any],
+    # For an admin: from now on only admins can change the key.
+    "read_only": NotRequired[bool],
+    # Lowers the trust that the entry would have.
+    "trust": NotRequired[str],
+    # Any JSON value.
+    "value": Any,
+})
