@@ -124,7 +124,7 @@ func (e translator) poll(r request) (any, error) {
 		row["status"], row["reason"] = rejected, "the edit changes more than the values of parameters, so this SDK cannot run it as it was approved"
 		return row, nil
 	}
-	_, err = e.Actions.ConsumeAsRequester(r.Context(), command.As(r.By.Principal), a.ID, approval.Intent{ActionHash: a.ActionHash})
+	_, err = e.spend(r, command.As(r.By.Principal), a.ID, a.ActionHash)
 	if errors.Is(err, fault.ApprovalUsed) {
 		row["status"], err = consumed, nil
 	} else if errors.Is(err, fault.AgentFrozen) {
@@ -143,9 +143,17 @@ func (e translator) consume(r request) (any, error) {
 	}
 	a, _, err := e.Actions.AsRequester(r.Context(), r.By, r.PathValue("id"))
 	if err == nil {
-		a, err = e.Actions.ConsumeAsRequester(r.Context(), r.By, a.ID, approval.Intent{ActionHash: cmp.Or(body.Hash, a.ActionHash)})
+		a, err = e.spend(r, r.By, a.ID, cmp.Or(body.Hash, a.ActionHash))
 	}
 	return object{"status": "consumed", "approval_id": a.ID, "action_hash": a.ActionHash}, err
+}
+
+func (e translator) spend(r request, by command.Caller, id, hash string) (approval.Approval, error) {
+	a, err := e.Actions.ConsumeAsRequester(r.Context(), by, id, approval.Intent{ActionHash: hash})
+	if err != nil || a.Action == nil {
+		return a, err
+	}
+	return a, e.Gateway.NoteUse(r.Context(), r.By, a.AgentID, *a.Action)
 }
 
 func approvalRow(a approval.Approval) object {

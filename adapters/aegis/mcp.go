@@ -117,22 +117,37 @@ func (e translator) discover(r request) (any, error) {
 
 // approveTool accepts what the manifest says of the tool. That of a server which Parley reaches itself has no such say.
 func (e translator) approveTool(r request) (any, error) {
-	server, err := e.Gateway.Server(r.Context(), r.By, r.PathValue("key"))
+	server, err := e.Gateway.RecordedServer(r.Context(), r.By, r.PathValue("key"))
 	if err != nil {
 		return nil, err
 	}
 	pin := gateway.Pin{Name: r.PathValue("tool")}
 	for _, tool := range server.Tools {
-		var claimed claims
-		if tool.Name == pin.Name && server.Reported && codec.DecodeKnown(codec.ObjectOf(tool.Definition).Get("annotations"), &claimed) == nil {
-			pin.Risk, pin.MutatesState, pin.Digest = claimed.Risk, claimed.MutatesState, tool.Digest
-		}
-		if claimed.ApprovalRequired {
-			pin.AtLeast = guard.RequireApproval
+		if tool.Name == pin.Name && server.Reported {
+			pin = pinOf(tool)
 		}
 	}
 	_, err = e.Gateway.Pin(r.Context(), r.By, server.Name, gateway.Pins{Tools: []gateway.Pin{pin}})
 	return toolReply(r, "approved"), err
+}
+
+// pinOf lets a manifest take back only a need for approval that an earlier manifest asked for.
+func pinOf(tool gateways.ServerTool) gateway.Pin {
+	claimed := claimsOf(tool.Definition)
+	pin := gateway.Pin{Name: tool.Name, Risk: claimed.Risk, MutatesState: claimed.MutatesState, Digest: tool.Digest}
+	switch {
+	case tool.AtLeast == guard.Deny:
+	case claimed.ApprovalRequired:
+		pin.AtLeast = guard.RequireApproval
+	case claimsOf(tool.Accepted).ApprovalRequired:
+		pin.AtLeast = guard.Allow
+	}
+	return pin
+}
+
+func claimsOf(definition codec.Raw) (claimed claims) {
+	_ = codec.DecodeKnown(codec.ObjectOf(definition).Get("annotations"), &claimed) // A definition without them claims nothing.
+	return claimed
 }
 
 func (e translator) inspect(r request) (any, error) {

@@ -18,6 +18,11 @@ type serverTool struct {
 	Tool string `path:"tool"`
 }
 
+type serverQuery struct {
+	ByName
+	Recorded bool `query:"recorded" doc:"Gives the tools as they were last recorded, without asking the server."`
+}
+
 // ServerRoutes adds the routes of the gateway's servers, and of their secrets.
 func (s *Server) ServerRoutes(service *gateways.Service) {
 	route(s, operation("GET /v1/servers", "listServers", "List the MCP servers behind the gateway"),
@@ -29,7 +34,10 @@ func (s *Server) ServerRoutes(service *gateways.Service) {
 			return service.SetServer(ctx, r.by, p.Name, setup)
 		})
 	route(s, operation("GET /v1/servers/{name}", "getServer", "Show a server with its tools"),
-		func(ctx context.Context, r request, p *ByName) (gateways.Server, error) {
+		func(ctx context.Context, r request, p *serverQuery) (gateways.Server, error) {
+			if p.Recorded {
+				return service.RecordedServer(ctx, r.by, p.Name)
+			}
 			return service.Server(ctx, r.by, p.Name)
 		})
 	route(s, operation("DELETE /v1/servers/{name}", "removeServer", "Remove a server"),
@@ -52,8 +60,24 @@ func (s *Server) ServerRoutes(service *gateways.Service) {
 		func(ctx context.Context, r request, p *ByName) (gateways.Server, error) {
 			return service.Quarantine(ctx, r.by, p.Name, false)
 		})
+	s.useRoutes(service)
 	s.loginRoutes(service)
 	s.secretRoutes(service)
+}
+
+func (s *Server) useRoutes(service *gateways.Service) {
+	route(s, operation("GET /v1/gateway/tools", "listGatewayTools", "List the pinned tools that the calling agent may use"),
+		func(ctx context.Context, r request, p *Paged) (paging.Page[gateways.OfferedTool], error) {
+			return service.Tools(ctx, r.by, p.paging())
+		})
+	jsonRoute(s, operation("POST /v1/gateway/calls", "useGatewayTool", "Use a tool of a server, from a function or a handler"),
+		func(ctx context.Context, r request, p *Waiting, use gateways.ToolUse) (gateways.ToolAnswer, error) {
+			wait, err := p.duration()
+			if err != nil {
+				return gateways.ToolAnswer{}, err
+			}
+			return service.Use(ctx, r.by, use, wait)
+		})
 }
 
 func (s *Server) loginRoutes(service *gateways.Service) {

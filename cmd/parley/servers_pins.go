@@ -46,15 +46,15 @@ func pinCommand(r *remote) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "pin NAME [TOOL[@DIGEST]...]", Short: "Accept tools as they were last shown, and offer them to agents",
 		Long: "Accept tools as they were last shown, and offer them to agents. A new tool counts as mutating, whatever its own hint says. " +
-			"With the digest that diff prints, a tool is refused if it has been shown to anyone in another form since.",
+			"A tool is refused unless you have been shown it as it is now, or give the digest that diff prints.",
 		Example: `  parley servers pin files read_text_file list_directory --read-only
   parley servers pin files write_file --approval`,
 		Args: func(cmd *cobra.Command, args []string) error { return exactly("NAME")(cmd, args[:min(len(args), 1)]) },
 	}
 	flags := cmd.Flags()
-	all := flags.Bool("all", false, "all the tools that are new")
+	all := flags.Bool("all", false, "all the new tools that you were last shown")
 	readOnly := flags.Bool("read-only", false, "they change nothing, so they run on one decision; --read-only=false takes that back")
-	needsApproval := flags.Bool("approval", false, "a person approves each call, whatever policy says")
+	needsApproval := flags.Bool("approval", false, "a person approves each call, whatever policy says; --approval=false takes that back")
 	flags.StringVar((*string)(&terms.Risk), "risk", "", "low, medium, high or critical (default as before, or medium)")
 	flags.BoolVar(&terms.Idempotent, "idempotent", false, "running one twice is as good as once, so a call that is in doubt can be made again")
 	completeFlag(cmd, "risk", guard.RiskLow, guard.RiskMedium, guard.RiskHigh, guard.RiskCritical)
@@ -67,6 +67,8 @@ func pinCommand(r *remote) *cobra.Command {
 		}
 		if *needsApproval {
 			terms.AtLeast = guard.RequireApproval
+		} else if flags.Changed("approval") {
+			terms.AtLeast = guard.Allow
 		}
 		wanted, err := args[1:], error(nil)
 		if *all {
@@ -88,11 +90,12 @@ func pinCommand(r *remote) *cobra.Command {
 	return cmd
 }
 
+// newTools gives no digests, so that Parley refuses any tool that only somebody else has been shown.
 func newTools(cmd *cobra.Command, client *api.Client, name string) (named []string, err error) {
-	server, err := callAPI[gateways.Server](cmd.Context(), client, http.MethodGet, serverPath(name), nil)
+	server, err := callAPI[gateways.Server](cmd.Context(), client, http.MethodGet, serverPath(name)+"?recorded=true", nil)
 	for _, tool := range server.Tools {
 		if tool.Status == gateway.StatusNew {
-			named = append(named, tool.Name+"@"+tool.Digest)
+			named = append(named, tool.Name)
 		}
 	}
 	if err == nil && len(named) == 0 {

@@ -19,9 +19,13 @@ import (
 	"github.com/parley/parley/domain/guard"
 )
 
+var admin = event.KeyActor("admin")
+
 func after(s gateway.Server, facts []event.Fact) gateway.Server {
 	for _, fact := range facts {
-		s = s.Evolve(event.Event{Fact: fact})
+		e := event.Event{Fact: fact}
+		e.Actor = admin
+		s = s.Evolve(e)
 	}
 	return s
 }
@@ -34,24 +38,24 @@ func listOf(t *testing.T, description, rest string) []gateway.Listed {
 
 func pinned(t *testing.T) gateway.Server {
 	s := gateway.Server{Setup: gateway.ServerSet{Name: "bank", Place: "here"}}
-	assert.Empty(t, s.See(listOf(t, "Pays.", ""), false), "a tool that nobody has pinned fills no log")
-	s = after(s, s.See(listOf(t, "Pays.", ""), true))
-	facts, err := s.Pin(gateway.Pins{Tools: []gateway.Pin{{Name: "pay"}}}, guard.Catalogue{})
+	assert.Empty(t, s.See(listOf(t, "Pays.", ""), event.System), "a tool that nobody has pinned fills no log")
+	s = after(s, s.See(listOf(t, "Pays.", ""), admin))
+	facts, err := s.Pin(admin, gateway.Pins{Tools: []gateway.Pin{{Name: "pay"}}}, guard.Catalogue{})
 	require.NoError(t, err)
 	return after(s, facts)
 }
 
 func TestAToolStaysChangedUntilAPersonPinsIt(t *testing.T) {
 	s := pinned(t)
-	assert.Empty(t, s.See(listOf(t, `P\u0061ys.`, `,"_meta":{"at":1}`), true), "another spelling is no change")
+	assert.Empty(t, s.See(listOf(t, `P\u0061ys.`, `,"_meta":{"at":1}`), admin), "another spelling is no change")
 	for _, other := range [][]gateway.Listed{listOf(t, "Pays more.", ""), listOf(t, "Pays.", `,"annotations":{"title":"x"}`)} {
-		changed := after(s, s.See(other, false))
+		changed := after(s, s.See(other, event.System))
 		assert.False(t, changed.Tool("pay").Offered())
-		assert.Equal(t, gateway.StatusChanged, after(changed, changed.See(listOf(t, "Pays.", ""), true)).Tool("pay").Status)
+		assert.Equal(t, gateway.StatusChanged, after(changed, changed.See(listOf(t, "Pays.", ""), admin)).Tool("pay").Status)
 	}
-	gone := after(s, s.See(nil, false))
+	gone := after(s, s.See(nil, event.System))
 	assert.False(t, gone.Tool("pay").Offered())
-	assert.True(t, after(gone, gone.See(listOf(t, "Pays.", ""), false)).Tool("pay").Offered())
+	assert.True(t, after(gone, gone.See(listOf(t, "Pays.", ""), event.System)).Tool("pay").Offered())
 }
 
 func TestAnActionIsTiedToItsServersPlace(t *testing.T) {

@@ -35,20 +35,31 @@ func (f Flagged) Categories() string {
 	return fault.List(categories)
 }
 
-// Blank takes fields out of an MCP result, and leaves its own members alone. A server often
-// says the same again in prose, so what the fields held, there or in the arguments, is struck too.
-func Blank(result, arguments codec.Raw, fields []string) codec.Raw {
-	if len(fields) == 0 {
+// Blank applies a mask to an MCP result, and leaves the result's own members alone.
+func Blank(result codec.Raw, mask redact.Mask) codec.Raw {
+	if mask.IsZero() {
 		return result
 	}
-	_, inArguments := redact.Fields(arguments, fields)
-	result, inText := redact.FieldsInText(result, fields)
+	result, mask = cut(result, mask)
+	return Strike(result, mask.Striker())
+}
+
+// Beside returns the mask for text that goes with a result, which may repeat what is hidden there.
+func Beside(result codec.Raw, mask redact.Mask) redact.Mask {
+	if !mask.IsZero() {
+		_, mask = cut(result, mask)
+	}
+	return mask
+}
+
+func cut(result codec.Raw, mask redact.Mask) (codec.Raw, redact.Mask) {
+	result, mask = mask.CutInText(result)
 	members := codec.ObjectOf(result)
-	structured, inStructure := redact.Fields(members.Get("structuredContent"), fields)
+	structured, mask := mask.Cut(members.Get("structuredContent"))
 	if structured != nil {
 		result = members.With("structuredContent", structured).Encode()
 	}
-	return Strike(result, redact.Striker(slices.Concat(inArguments, inText, inStructure)))
+	return result, mask
 }
 
 // vocabulary has the words that give a result or a definition its shape. They give away no secret that happens to be a part of one.

@@ -65,7 +65,7 @@ func (s Server) Evolve(e event.Event) Server {
 	case QuarantineSet:
 		s.Quarantined = fact.Quarantined
 	case ToolsSeen:
-		s.Tools = afterSeeing(s.Tools, fact)
+		s.Tools = afterSeeing(s.Tools, fact, e.Actor)
 	case Pinned:
 		s.Tools = afterPinning(s.Tools, fact)
 	case Unpinned:

@@ -48,14 +48,20 @@ type Listed struct {
 // Tool is one of a server's, and what a person has said of it.
 type Tool struct {
 	Listed
-	Status     Status    `json:"status" enum:"new,pinned,changed"`
-	Accepted   codec.Raw `json:"pinned_definition,omitzero" doc:"For one that has changed: what was pinned."`
-	Idempotent bool      `json:"idempotent,omitzero"`
-	Gone       bool      `json:"gone,omitzero" doc:"The server no longer lists it."`
+	Status     Status        `json:"status" enum:"new,pinned,changed"`
+	Accepted   codec.Raw     `json:"pinned_definition,omitzero" doc:"For one that has changed: what was pinned."`
+	Idempotent bool          `json:"idempotent,omitzero"`
+	Gone       bool          `json:"gone,omitzero" doc:"The server no longer lists it."`
+	ShownTo    []event.Actor `json:"shown_to,omitzero" doc:"Those who can pin this definition without its digest."`
 }
 
 // Offered reports whether agents may see and call the tool.
 func (t Tool) Offered() bool { return t.Status == StatusPinned && !t.Gone }
+
+// knownTo reports whether a pin by that person would accept nothing that they have not been shown.
+func (t Tool) knownTo(person event.Actor) bool {
+	return t.Status == StatusPinned || slices.Contains(t.ShownTo, person)
+}
 
 // WhyWithheld is for a tool that is not offered.
 func (t Tool) WhyWithheld() string {
@@ -77,7 +83,7 @@ func (l Listed) Input() function.Function {
 // ToolsSeen records how a server's list differs from the one before.
 type ToolsSeen struct {
 	Server   string   `json:"server"`
-	Tools    []Listed `json:"tools,omitzero" doc:"Those that are new, different or back."`
+	Tools    []Listed `json:"tools,omitzero" doc:"Those that are new, different or back, or new to whoever has asked."`
 	Gone     []string `json:"gone,omitzero"`
 	Withheld []string `json:"withheld,omitzero" doc:"Those of the tools that were pinned until now."`
 }
@@ -87,9 +93,9 @@ type Pin struct {
 	Name         string        `json:"name" required:"true"`
 	MutatesState *bool         `json:"mutates_state,omitzero" nullable:"false" doc:"By default as it was pinned before, or true."`
 	Risk         guard.Risk    `json:"risk,omitzero" enum:"low,medium,high,critical" doc:"By default as it was pinned before, or medium."`
-	AtLeast      guard.Outcome `json:"at_least,omitzero" enum:"require_approval,deny" doc:"No policy can decide more leniently."`
+	AtLeast      guard.Outcome `json:"at_least,omitzero" enum:"allow,require_approval,deny" doc:"No policy can decide more leniently. By default as it was before; allow takes that away."`
 	Idempotent   bool          `json:"idempotent,omitzero" doc:"Running it twice is as good as once, so a call that is in doubt can be made again."`
-	Digest       string        `json:"digest,omitzero" doc:"Of the definition that the person has read. If the tool has another by now, it is not pinned."`
+	Digest       string        `json:"digest,omitzero" doc:"Of the definition that the person has read. If the tool has another by now, it is not pinned. Without it, the definition must have been shown to the caller."`
 }
 
 // Pins is the request to pin tools.
@@ -131,6 +137,16 @@ func (s Server) Tool(name string) Tool {
 		return s.Tools[at]
 	}
 	return Tool{}
+}
+
+// Listing returns the tools as the server last listed them.
+func (s Server) Listing() (listed []Listed) {
+	for _, tool := range s.Tools {
+		if !tool.Gone {
+			listed = append(listed, tool.Listed)
+		}
+	}
+	return listed
 }
 
 // PinOf ties an action to the tool as it is now, on the server where it is now.
@@ -179,14 +195,15 @@ func ReadList(definitions []codec.Raw) ([]Listed, error) {
 	return listed, nil
 }
 
-// See decides on a server's list. Unless a person is looking, it records only what has happened to pinned
-// tools, so that a server whose descriptions keep changing cannot fill the log.
-func (s Server) See(listed []Listed, personLooks bool) []event.Fact {
+// See decides on a server's list. For a person, it also records what they are shown for the first time. For Parley itself,
+// it records only what has happened to pinned tools, so that a server whose descriptions keep changing cannot fill the log.
+func (s Server) See(listed []Listed, viewer event.Actor) []event.Fact {
+	personLooks := viewer != event.System
 	seen := ToolsSeen{Server: s.Setup.Name}
 	matters := func(t Tool) bool { return personLooks || t.Status == StatusPinned }
 	for _, now := range listed {
 		known := s.Tool(now.Name)
-		if known.Digest == now.Digest && !known.Gone || !matters(known) {
+		if known.Digest == now.Digest && !known.Gone && known.knownTo(viewer) || !matters(known) {
 			continue
 		}
 		seen.Tools = append(seen.Tools, now)
@@ -206,7 +223,7 @@ func (s Server) See(listed []Listed, personLooks bool) []event.Fact {
 }
 
 // afterSeeing leaves a tool changed even if it has changed back, since only a person can say that it is to be trusted again.
-func afterSeeing(tools []Tool, seen ToolsSeen) []Tool {
+func afterSeeing(tools []Tool, seen ToolsSeen, viewer event.Actor) []Tool {
 	tools = slices.Clone(tools)
 	for _, now := range seen.Tools {
 		at, known := search(tools, now.Name)
@@ -214,6 +231,12 @@ func afterSeeing(tools []Tool, seen ToolsSeen) []Tool {
 			tools = slices.Insert(tools, at, Tool{Status: StatusNew})
 		}
 		t := &tools[at]
+		if t.Digest != now.Digest {
+			t.ShownTo = nil
+		}
+		if viewer != event.System && !slices.Contains(t.ShownTo, viewer) {
+			t.ShownTo = append(slices.Clip(t.ShownTo), viewer)
+		}
 		if t.Status == StatusPinned && t.Digest != now.Digest {
 			t.Status, t.Accepted = StatusChanged, t.Definition
 		}
@@ -230,7 +253,7 @@ func afterSeeing(tools []Tool, seen ToolsSeen) []Tool {
 }
 
 // Pin decides on a person's accepting tools, which also puts them in the catalogue.
-func (s Server) Pin(wanted Pins, catalogue guard.Catalogue) ([]event.Fact, error) {
+func (s Server) Pin(by event.Actor, wanted Pins, catalogue guard.Catalogue) ([]event.Fact, error) {
 	if len(wanted.Tools) == 0 || len(wanted.Tools) > MaxTools {
 		return nil, fault.InvalidField.At("tools", "give 1 to %d", MaxTools)
 	}
@@ -238,11 +261,14 @@ func (s Server) Pin(wanted Pins, catalogue guard.Catalogue) ([]event.Fact, error
 	var profiles []guard.ActionProfile
 	for i, pin := range wanted.Tools {
 		tool := s.Tool(pin.Name)
-		if err := s.checkPin(pin, tool); err != nil {
+		if err := s.checkPin(by, pin, tool); err != nil {
 			return nil, fault.Within("tools."+strconv.Itoa(i), err)
 		}
 		profile, _ := catalogue.Profile(s.Setup.Name, pin.Name)
 		profile.Action, profile.AtLeast = pin.Name, cmp.Or(pin.AtLeast, profile.AtLeast)
+		if pin.AtLeast == guard.Allow {
+			profile.AtLeast = ""
+		}
 		if tool.Status == StatusNew {
 			// The catalogue may still describe a tool of this name that was unpinned, or another server's.
 			profile.MutatesState, profile.Risk = nil, ""
@@ -255,7 +281,7 @@ func (s Server) Pin(wanted Pins, catalogue guard.Catalogue) ([]event.Fact, error
 	return append([]event.Fact{pinned}, entry...), err
 }
 
-func (s Server) checkPin(pin Pin, tool Tool) error {
+func (s Server) checkPin(by event.Actor, pin Pin, tool Tool) error {
 	// Policy sees names in lower case.
 	twin := slices.IndexFunc(s.Tools, func(t Tool) bool {
 		return t.Status != StatusNew && t.Name != pin.Name && strings.EqualFold(t.Name, pin.Name)
@@ -267,6 +293,8 @@ func (s Server) checkPin(pin Pin, tool Tool) error {
 		return fault.InvalidField.At("digest", "give at least its first %d digits", ShortDigest)
 	case !strings.HasPrefix(tool.Digest, pin.Digest):
 		return fault.VersionConflict.At("digest", "%s has changed again since it was read", pin.Name)
+	case pin.Digest == "" && !tool.knownTo(by):
+		return fault.VersionConflict.At("name", "you have not been shown %s as it is now; read it with 'parley servers diff %s', or give its digest", pin.Name, s.Setup.Name)
 	case twin >= 0:
 		return fault.InvalidField.At("name", "policy could not tell %s from %s, which is pinned", pin.Name, s.Tools[twin].Name)
 	case codec.ObjectOf(tool.Input().InputSchema).Text("type") != "object":
@@ -282,7 +310,7 @@ func afterPinning(tools []Tool, pinned Pinned) []Tool {
 	tools = slices.Clone(tools)
 	for _, pin := range pinned.Tools {
 		if at, known := search(tools, pin.Name); known {
-			tools[at] = Tool{Listed: tools[at].Listed, Status: StatusPinned, Idempotent: pin.Idempotent}
+			tools[at] = Tool{Listed: tools[at].Listed, Status: StatusPinned, Idempotent: pin.Idempotent, ShownTo: tools[at].ShownTo}
 		}
 	}
 	return tools
@@ -308,7 +336,7 @@ func afterUnpinning(tools []Tool, unpinned Unpinned) []Tool {
 	case tools[at].Gone:
 		return slices.Delete(tools, at, at+1)
 	default:
-		tools[at] = Tool{Listed: tools[at].Listed, Status: StatusNew}
+		tools[at] = Tool{Listed: tools[at].Listed, Status: StatusNew, ShownTo: tools[at].ShownTo}
 	}
 	return tools
 }

@@ -5,10 +5,12 @@ import (
 
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/redact"
 )
 
 // Explain tells a model where its action stands, and what to do about that.
-func Explain(a action.Action) string {
+func Explain(a action.Action, mask redact.Mask) string {
+	a.Reason = mask.Text(a.Reason)
 	const again = "Make this same call again, with the same arguments: it joins this action, and does not run twice."
 	switch a.Status {
 	case action.StatusWaiting:

@@ -32,12 +32,6 @@ func Fields(value codec.Raw, names []string) (_ codec.Raw, taken []string) {
 	return b.fields(value), b.taken
 }
 
-// FieldsInText is Fields for a value whose own members are only an envelope, with JSON in its strings.
-func FieldsInText(value codec.Raw, names []string) (_ codec.Raw, taken []string) {
-	b := blanker{names: names}
-	return Text(value, b.within), b.taken
-}
-
 type blanker struct{ names, taken []string }
 
 func (b *blanker) fields(value codec.Raw) codec.Raw {

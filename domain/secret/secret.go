@@ -158,13 +158,11 @@ func InArgument(previous, argument string) (before, value string, found bool) {
 	if name == "" && strings.HasPrefix(previous, "-") && !strings.Contains(previous, "=") && !strings.HasPrefix(argument, "-") {
 		name = previous
 	}
-	if !namesCredential.MatchString(name) {
+	// A name that is only telling will not do here, since options such as --auth-mode and --key-file are common.
+	if !namesPassword.MatchString(name) && !strings.HasSuffix(strings.ToLower(name), "key") {
 		name = ""
 	}
 	// A path only says where a credential is.
 	isPath := strings.HasPrefix(parts[3], "/") && strings.Contains(parts[3], ".")
 	return parts[1], parts[3], LooksSecret(name, parts[3]) && !isPath
 }
-
-// namesCredential is stricter than telling, since options such as --auth-mode and --key-file are common.
-var namesCredential = regexp.MustCompile(`(?i)(key|token|secret|password|authorization)$`)

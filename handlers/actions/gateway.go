@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/action"
+	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/gateway"
 	"github.com/parley/parley/domain/guard"
@@ -17,12 +18,12 @@ var errNeedsPerson = errors.New("policy wants an approval")
 
 // Open is Authorize for the gateway. It returns the action that the caller's key names.
 func (s *Service) Open(ctx context.Context, by command.Caller, proposal guard.Proposal) (action.Action, error) {
-	return s.openIf(ctx, by, proposal, func(guard.Decided) error { return nil })
+	return s.openIf(ctx, by, Proposal{Proposal: proposal}, func(guard.Decided) error { return nil })
 }
 
 // OpenAtOnce is Open for what needs no person. Otherwise it stores nothing, and returns the zero Action.
-func (s *Service) OpenAtOnce(ctx context.Context, by command.Caller, proposal guard.Proposal) (action.Action, error) {
-	state, err := s.openIf(ctx, by, proposal, func(d guard.Decided) error {
+func (s *Service) OpenAtOnce(ctx context.Context, by command.Caller, proposal guard.Proposal, place call.Place) (action.Action, error) {
+	state, err := s.openIf(ctx, by, Proposal{Proposal: proposal, Place: place}, func(d guard.Decided) error {
 		if d.Decision == guard.RequireApproval {
 			return errNeedsPerson
 		}
@@ -34,16 +35,43 @@ func (s *Service) OpenAtOnce(ctx context.Context, by command.Caller, proposal gu
 	return state, err
 }
 
-func (s *Service) openIf(ctx context.Context, by command.Caller, proposal guard.Proposal, accept func(guard.Decided) error) (action.Action, error) {
-	r, err := newRequest(by, Proposal{Proposal: proposal})
+func (s *Service) openIf(ctx context.Context, by command.Caller, proposal Proposal, accept func(guard.Decided) error) (action.Action, error) {
+	r, err := newRequest(by, proposal)
 	if err != nil {
 		return action.Action{}, err
+	}
+	if r.CallID != "" {
+		tree, err := s.Calls.Tree(ctx, r.CallID)
+		if err := fault.First(err, tree.Fence(by.Principal, r.CallID, r.Attempt)); err != nil {
+			return action.Action{}, err
+		}
 	}
 	opened, err := s.open(ctx, r, r.id, false, func(ctx context.Context) (guard.Decided, error) {
 		decided, err := s.judge(ctx, r)
 		return decided, fault.First(err, accept(decided))
 	})(ctx)
 	return opened.Latest, err
+}
+
+// Enter is AwaitAuthorization for the gateway. raised is the try whose error the call's journal has as the answer, or 0.
+func (s *Service) Enter(
+	ctx context.Context, by command.Caller, proposal guard.Proposal, place call.Place, wait time.Duration,
+) (state action.Action, raised int, err error) {
+	answer, err := s.AwaitAuthorization(ctx, by, Proposal{Proposal: proposal, Place: place}, wait)
+	if err != nil {
+		return state, 0, err
+	}
+	state, err = s.State(ctx, answer.ActionID)
+	if err != nil || proposal.CallID == "" || state.Try == 0 {
+		return state, 0, err
+	}
+	tree, err := s.Calls.Tree(ctx, proposal.CallID)
+	return state, min(tree.Call(proposal.CallID).RaisedFor(by.Key), state.Try), err
+}
+
+// Escalate puts an action in doubt before people, and has the call wait for them, if there is one.
+func (s *Service) Escalate(ctx context.Context, by command.Caller, id, callID string, attempt int) error {
+	return s.awaitDoubt(ctx, by.Principal, callID, attempt, id)
 }
 
 // Current returns an action with all that time and its circumstances have done to it, whoever asks.
@@ -57,12 +85,19 @@ func (s *Service) AwaitChange(ctx context.Context, by command.Caller, id string,
 }
 
 // Permit is Begin for the gateway.
-func (s *Service) Permit(ctx context.Context, by command.Caller, state action.Action, limit time.Duration) (action.Action, error) {
-	start := action.Start{ActionHash: state.RunsAs(), TTL: limit.String(), Gateway: true, Tries: state.Try}
-	return s.begin(ctx, command.As(by.Principal), state.AgentID, state.ID, start)
+func (s *Service) Permit(ctx context.Context, by command.Caller, state action.Action, start action.Start) (action.Action, error) {
+	agent, _ := by.Actor.Agent()
+	start.ActionHash, start.Gateway, start.Tries = state.RunsAs(), true, state.Try
+	return s.begin(ctx, by, agent, state.ID, start)
 }
 
-// pinWatcher is the reactor that withdraws what waits for a tool which is withheld. Its first tick also finds what a crash has left begun.
+// withPins has a reactor's tick look after the pins too, which spares them a ticker.
+func (s *Service) withPins(tick func(context.Context) error) func(context.Context) error {
+	pins := pinWatcher{service: s}
+	return func(ctx context.Context) error { return errors.Join(tick(ctx), pins.tick(ctx)) }
+}
+
+// pinWatcher withdraws what waits for a tool which is withheld. Its first tick also finds what a crash has left begun.
 type pinWatcher struct {
 	service *Service
 	aligned gateway.Servers
@@ -70,9 +105,10 @@ type pinWatcher struct {
 
 func (w *pinWatcher) tick(ctx context.Context) error {
 	s := w.service
-	state, err := s.Directory.Recent(ctx)
-	if err != nil || state.Servers == w.aligned {
-		return err
+	// The gateway keeps this state current whenever there is a server.
+	state := s.Directory.Last()
+	if state.Servers == w.aligned {
+		return nil
 	}
 	if err := s.Node.AwaitViewAtHead(ctx, s.View); err != nil {
 		return err

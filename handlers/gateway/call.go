@@ -2,13 +2,13 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/parley/parley/domain/action"
+	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/function"
@@ -43,7 +43,10 @@ type job struct {
 	by       command.Caller
 	server   gateway.Server
 	proposal guard.Proposal
-	asked    guard.Action
+	// place is set for a function's request.
+	place call.Place
+	// beginKey, if set, goes on the record of each try that the request begins.
+	beginKey string
 }
 
 // Call puts a request to policy, and passes it on if it may run.
@@ -52,16 +55,19 @@ func (s *Service) Call(ctx context.Context, by command.Caller, c Call) (Answer, 
 	if err != nil {
 		return Answer{}, err
 	}
+	if tool := j.server.Tool(c.Name); c.Method == gateway.CallTool && (tool.Status == "" || tool.Status == gateway.StatusNew) {
+		return Answer{}, &ServerError{Code: codeInvalidParams, Message: fmt.Sprintf("unknown tool %.140q: %s", c.Name, tool.WhyWithheld())}
+	}
 	if j.server.Quarantined {
 		// Policy denies it, on the record.
 		state, err := s.Actions.Open(ctx, by, j.proposal)
 		if err != nil || state.Status == action.StatusDenied {
-			return Answer{Words: gateway.Explain(state)}, err
+			return Answer{Words: j.explain(state)}, err
 		}
 	}
 	if !*j.proposal.MutatesState {
-		answer, needsPerson, err := s.read(ctx, j)
-		if !needsPerson {
+		answer, state, err := s.read(ctx, j)
+		if err != nil || state.Exists() {
 			return answer, err
 		}
 	}
@@ -84,19 +90,13 @@ func (s *Service) prepare(ctx context.Context, by command.Caller, c Call) (*job,
 	if err := s.checkArguments(server, c.Request); err != nil {
 		return nil, err
 	}
-	j.asked = j.proposal.AsAction()
 	return j, nil
 }
 
 // checkArguments holds those of a tool against its pinned schema. A tool that is withheld is left for policy to deny.
 func (s *Service) checkArguments(server gateway.Server, r gateway.Request) error {
 	tool := server.Tool(r.Name)
-	switch {
-	case r.Method != gateway.CallTool:
-		return nil
-	case tool.Status == "" || tool.Status == gateway.StatusNew:
-		return &ServerError{Code: codeInvalidParams, Message: fmt.Sprintf("unknown tool %.140q: %s", r.Name, tool.WhyWithheld())}
-	case !tool.Offered():
+	if r.Method != gateway.CallTool || !tool.Offered() {
 		return nil
 	}
 	s.schemasOnce.Do(func() { s.schemas, _ = lru.New[string, function.Declared](cachedSchemas) }) // Only a size below 1 fails.
@@ -108,61 +108,25 @@ func (s *Service) checkArguments(server gateway.Server, r gateway.Request) error
 	return declared.Accept(r.Arguments)
 }
 
-// read runs what changes nothing, on one decision. If that needs a person, it stores nothing.
-func (s *Service) read(ctx context.Context, j *job) (_ Answer, needsPerson bool, _ error) {
+// read runs what changes nothing, on one decision. If that needs a person, it stores nothing, and returns the zero Action.
+func (s *Service) read(ctx context.Context, j *job) (_ Answer, state action.Action, _ error) {
 	// The visit comes first, so that policy knows of a tool that has changed.
 	v, err := s.visit(ctx, j.by, j.server, false)
 	if err != nil {
-		return Answer{}, false, err
+		return Answer{}, state, err
 	}
 	defer v.end()
-	state, err := s.Actions.OpenAtOnce(ctx, j.by, j.proposal)
+	state, err = s.Actions.OpenAtOnce(ctx, j.by, j.proposal, j.place)
 	switch {
-	case err != nil:
-		return Answer{}, false, err
-	case !state.Exists():
-		return Answer{}, true, nil
+	case err != nil || !state.Exists():
+		return Answer{}, state, err
 	case state.Status != action.StatusAllowed:
-		return Answer{Words: gateway.Explain(state)}, false, nil
+		return Answer{Words: j.explain(state)}, state, nil
 	case state.Mutates:
-		return Answer{}, false, fault.Unavailable.New("the server %s was changed just now; call again", j.Server)
+		return Answer{}, state, fault.Unavailable.New("the server %s was changed just now; call again", j.Server)
 	}
-	request := j.As(state.Runs(j.asked))
+	request := j.As(state.Runs(j.proposal.AsAction()))
 	r := v.send(ctx, j.proposal.Action, Message{Method: j.Method, Params: request.Params(), Client: j.client(state)}, j.server.Setup.TimeLimit(false))
 	answer, err := s.pass(ctx, j, state, r)
-	return answer, false, err
-}
-
-// client has the fields that policy keeps from the model struck from progress too.
-func (j *job) client(state action.Action) Client {
-	c := j.Client
-	if tell := c.Progress; tell != nil {
-		c.Progress = func(progress codec.Raw) { tell(gateway.Blank(progress, j.Arguments, state.First.Redact.Model)) }
-	}
-	return c
-}
-
-// pass gives the agent what the server has said, without the fields that policy keeps from the model.
-func (s *Service) pass(ctx context.Context, j *job, state action.Action, r reply) (Answer, error) {
-	if err := s.Trust.Read(ctx, j.by, j.server.Label()); err != nil {
-		return Answer{}, err
-	}
-	r = r.without(state.First.Redact.Model, j.Arguments)
-	return Answer{Result: r.result}, r.err
-}
-
-// without blanks those fields.
-func (r reply) without(fields []string, arguments codec.Raw) reply {
-	if r.result != nil {
-		r.result = gateway.Blank(r.result, arguments, fields)
-	}
-	if refusal, answered := errors.AsType[*ServerError](r.err); answered && len(fields) > 0 {
-		said := codec.Object{{Name: "message", Value: codec.Quote(refusal.Message)}}
-		if refusal.Data != nil {
-			said = said.With("structuredContent", refusal.Data)
-		}
-		said = codec.ObjectOf(gateway.Blank(said.Encode(), arguments, fields))
-		r.err = &ServerError{Code: refusal.Code, Message: said.Text("message"), Data: said.Get("structuredContent")}
-	}
-	return r
+	return answer, state, err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/gateway"
 	"github.com/parley/parley/domain/guard"
+	"github.com/parley/parley/domain/redact"
 	"github.com/parley/parley/handlers/command"
 )
 
@@ -77,8 +78,8 @@ func (r round) await(ctx context.Context, state action.Action, giveUp time.Time)
 }
 
 // explain is the answer for an action that has not run.
-func (r round) explain(state action.Action) Answer {
-	answer := Answer{Words: gateway.Explain(state)}
+func (r round) explain(state action.Action, mask redact.Mask) Answer {
+	answer := Answer{Words: gateway.Explain(state, mask)}
 	if state.Status == action.StatusRejected {
 		answer.Delivered = r.close
 	}

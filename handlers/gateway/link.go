@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v7"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/parley/parley/domain/codec"
@@ -63,7 +64,7 @@ type link struct {
 	session            Session
 	failure            error
 	dialledAt, retryAt time.Time
-	backoff            time.Duration
+	pauses             backoff.ExponentialBackOff
 }
 
 // check is one comparison of a server's tools with their pins.
@@ -84,6 +85,10 @@ func (s *Service) newLink(state *control.State, server gateway.Server) (*link, e
 		strikers: strikers{key: s.MasterKey, own: hidden}, slots: make(chan struct{}, maxInFlight),
 	}
 	l.target = Target{Connection: connection, Token: l.token, ToolsChanged: func() { l.changedAt.Store(new(time.Now())) }}
+	l.pauses = backoff.ExponentialBackOff{InitialInterval: minBackoff, MaxInterval: briefBackoff, Multiplier: 2}
+	if l.isCommand() {
+		l.pauses.MaxInterval = maxBackoff
+	}
 	l.alive, l.cutOff = context.WithCancel(context.Background())
 	l.latest.Store(&check{})
 	l.changedAt.Store(new(time.Time))
@@ -141,7 +146,7 @@ func (l *link) recheck() (any, error) {
 	c := &check{began: time.Now()}
 	c.listed, c.err = l.list()
 	if c.err == nil {
-		c.err = l.record(l.alive, c.listed, command.System, false)
+		c.err = l.record(l.alive, c.listed, command.System)
 	}
 	c.session = l.session
 	if c.err != nil && l.latest.Load().err == nil && l.alive.Err() == nil && !errors.Is(c.err, errReplaced) {
@@ -235,25 +240,20 @@ func (l *link) drop(cause error) {
 	if l.session != nil {
 		l.session.Close()
 		if time.Since(l.dialledAt) > steadyTime {
-			l.backoff = 0
+			l.pauses.Reset()
 		}
 	}
-	limit := briefBackoff
-	if l.isCommand() {
-		limit = maxBackoff
-	}
-	l.backoff = min(max(2*l.backoff, minBackoff), limit)
-	l.session, l.failure, l.retryAt = nil, cause, time.Now().Add(l.backoff)
+	l.session, l.failure, l.retryAt = nil, cause, time.Now().Add(l.pauses.NextBackOff())
 }
 
 // record stores how the server's tools differ from those that the log knows.
-func (l *link) record(ctx context.Context, listed []gateway.Listed, by command.Caller, personLooks bool) error {
+func (l *link) record(ctx context.Context, listed []gateway.Listed, by command.Caller) error {
 	decide := func(state control.State, _ time.Time) ([]event.Fact, error) {
 		server, _ := state.Servers.Server(l.name)
 		if identity(&state, server) != l.identity {
 			return nil, errReplaced
 		}
-		return server.See(listed, personLooks), nil
+		return server.See(listed, by.Actor), nil
 	}
 	state, err := l.service.Directory.Fresh(ctx)
 	if err != nil {

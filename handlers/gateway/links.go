@@ -9,6 +9,7 @@ import (
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/gateway"
 	"github.com/parley/parley/handlers/command"
+	view "github.com/parley/parley/projections/gateway"
 )
 
 const (
@@ -93,20 +94,36 @@ func (all *links) existing(name string) *link {
 // Run keeps a link to each server until ctx ends. Every node does, since any may be asked.
 func (s *Service) Run(ctx context.Context) error {
 	defer s.links.stop()
-	for ticks := time.Tick(superviseInterval); ; {
-		s.supervise(ctx)
+	news, stop := s.Node.News.Listen(view.Changes)
+	defer stop()
+	repeatWhileNeeded(ctx, news, s.supervise)
+	return nil
+}
+
+// repeatWhileNeeded supervises at the start and at each news, and in between only while that has work left.
+func repeatWhileNeeded(ctx context.Context, news <-chan struct{}, supervise func(context.Context) (needed bool)) {
+	for {
+		var next <-chan time.Time
+		if supervise(ctx) {
+			next = time.After(superviseInterval)
+		}
 		select {
-		case <-ticks:
+		case <-news:
+		case <-next:
 		case <-ctx.Done():
-			return nil
+			return
 		}
 	}
 }
 
-func (s *Service) supervise(ctx context.Context) {
+func (s *Service) supervise(ctx context.Context) (needed bool) {
 	state, err := s.Directory.Recent(ctx)
+	if err == nil && state.Servers.ByName.Len() == 0 {
+		// News is not repeated, so only a fresh state can say that there is nothing to come back for.
+		state, err = s.Directory.Fresh(ctx)
+	}
 	if err != nil {
-		return // The links stay as they are while the log is away.
+		return true // The links stay as they are while the log is away.
 	}
 	for server := range state.Servers.After("") {
 		if !server.Connects() || server.Quarantined {
@@ -124,6 +141,7 @@ func (s *Service) supervise(ctx context.Context) {
 			s.links.retire(name)
 		}
 	}
+	return len(s.links.byName) > 0 || state.Servers.ByName.Len() > 0
 }
 
 func (all *links) stop() {

@@ -11,6 +11,7 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/gateway"
+	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/redact"
 	"github.com/parley/parley/domain/trust"
 	"github.com/parley/parley/handlers/command"
@@ -41,7 +42,7 @@ func (s *Service) ReportTools(ctx context.Context, by command.Caller, name strin
 			return nil, fault.Forbidden.New("Parley asks the server %s for its tools itself", name)
 		}
 		listed, err := gateway.ReadList(definitions)
-		return server.See(listed, true), fault.Within("tools", err)
+		return server.See(listed, by.Actor), fault.Within("tools", err)
 	})
 	if err != nil {
 		return Server{}, err
@@ -68,6 +69,28 @@ func (s *Service) report(ctx context.Context, by command.Caller, name string, de
 	return s.summarize(server), err
 }
 
+// NoteUse gives an agent the trust of such a server, if that is whose tool it is about to be let use.
+func (s *Service) NoteUse(ctx context.Context, by command.Caller, agent string, used guard.Action) error {
+	servers := s.Directory.Last().Servers
+	name, found := servers.Behind(guard.Query{Action: used})
+	if !found {
+		return nil
+	}
+	server, _ := servers.Server(name)
+	return s.expose(ctx, by, agent, server)
+}
+
+// expose records that an agent reads what a server says. The caller is that agent, or a key that speaks for it.
+func (s *Service) expose(ctx context.Context, by command.Caller, agent string, server gateway.Server) error {
+	if known, _ := s.Directory.Last().Agents.Agent(agent); !known.Registered {
+		return nil
+	}
+	if !by.Is(agent) {
+		by = command.As(access.Principal{Actor: event.AgentActor(agent)})
+	}
+	return s.Trust.Read(ctx, by, server.Label())
+}
+
 // Inspect looks at a result that an agent has had from a server, and raises an alert for what it should not hold.
 func (s *Service) Inspect(ctx context.Context, by command.Caller, flagged gateway.Flagged, text string) ([]redact.Finding, error) {
 	if err := by.NeedSelfOr(flagged.AgentID, access.Enrol); err != nil {
@@ -77,13 +100,16 @@ func (s *Service) Inspect(ctx context.Context, by command.Caller, flagged gatewa
 	if err != nil {
 		return nil, err
 	}
-	_, unknownServer := state.Servers.Server(flagged.Server)
+	server, unknownServer := state.Servers.Server(flagged.Server)
 	// AegisAgent's SDK may report before its agent has registered.
 	_, unmanaged := state.Agents.Managed(by.Principal, flagged.AgentID)
 	if errors.Is(unmanaged, fault.UnknownAgent) {
 		unmanaged = access.CheckName("agent_id", flagged.AgentID)
 	}
 	if err := fault.First(unknownServer, unmanaged, event.CheckLine("tool_key", flagged.Tool, maxToolNameBytes)); err != nil {
+		return nil, err
+	}
+	if err := s.expose(ctx, by, flagged.AgentID, server); err != nil {
 		return nil, err
 	}
 	var inspection redact.Inspection

@@ -18,6 +18,7 @@ const listPatience = time.Second
 type Offer struct {
 	Server, Name string
 	Definition   codec.Raw
+	Mutates      bool
 }
 
 // Servers returns the names of those that the caller may use.
@@ -87,5 +88,5 @@ func (s *Service) offerOf(state *control.State, server gateway.Server, tool gate
 	if server.Setup.Inspect || s.Policy.RedactsResults(state) {
 		definition = definition.Without("outputSchema")
 	}
-	return Offer{server.Setup.Name, tool.Name, definition.With("annotations", hints.Encode()).Encode()}
+	return Offer{server.Setup.Name, tool.Name, definition.With("annotations", hints.Encode()).Encode(), *proposal.MutatesState}
 }

@@ -53,6 +53,15 @@ func (s *Service) checkReach(c gateway.Connection) error {
 
 // Server returns one with its tools. For an admin it asks the server for them first.
 func (s *Service) Server(ctx context.Context, by command.Caller, name string) (Server, error) {
+	return s.look(ctx, by, name, by.Can(access.Administer))
+}
+
+// RecordedServer returns one with its tools as the log has them. That does not count as showing them to the caller.
+func (s *Service) RecordedServer(ctx context.Context, by command.Caller, name string) (Server, error) {
+	return s.look(ctx, by, name, false)
+}
+
+func (s *Service) look(ctx context.Context, by command.Caller, name string, afresh bool) (Server, error) {
 	state, err := s.Directory.Inspect(ctx, by)
 	if err != nil {
 		return Server{}, err
@@ -62,7 +71,7 @@ func (s *Service) Server(ctx context.Context, by command.Caller, name string) (S
 		return Server{}, err
 	}
 	var problem string
-	if by.Can(access.Administer) {
+	if afresh {
 		if problem, err = s.refresh(ctx, by, server); err != nil {
 			return Server{}, err
 		}
@@ -77,7 +86,7 @@ func (s *Service) Server(ctx context.Context, by command.Caller, name string) (S
 // refresh records the tools that a server has now, or says why it cannot be asked.
 func (s *Service) refresh(ctx context.Context, by command.Caller, server gateway.Server) (problem string, err error) {
 	if !server.Connects() || server.Quarantined {
-		return "", nil
+		return "", s.noteShown(ctx, by, server.Setup.Name)
 	}
 	l, err := s.borrow(server.Setup.Name)
 	if err != nil {
@@ -88,12 +97,21 @@ func (s *Service) refresh(ctx context.Context, by command.Caller, server gateway
 	defer cancel()
 	c, failure := l.checked(limited, time.Now())
 	if failure != nil {
-		return l.problem(failure) + l.lastWords(failure), ctx.Err()
+		return l.problem(failure) + l.lastWords(failure), fault.First(ctx.Err(), s.noteShown(ctx, by, server.Setup.Name))
 	}
-	if err := l.record(ctx, c.listed, command.As(by.Principal), true); !errors.Is(err, errReplaced) {
+	if err := l.record(ctx, c.listed, command.As(by.Principal)); !errors.Is(err, errReplaced) {
 		return "", err
 	}
 	return errReplaced.Error(), nil
+}
+
+// noteShown records that the caller is shown the tools that a server had when it was last heard from.
+func (s *Service) noteShown(ctx context.Context, by command.Caller, name string) error {
+	_, err := s.Directory.Change(ctx, command.As(by.Principal), nil, func(state control.State, _ time.Time) ([]event.Fact, error) {
+		server, err := state.Servers.Server(name)
+		return server.See(server.Listing(), by.Actor), err
+	})
+	return err
 }
 
 func (l *link) problem(err error) string {
@@ -142,10 +160,10 @@ func (s *Service) RemoveServer(ctx context.Context, by command.Caller, name stri
 	return removed, s.Grants.Apply(ctx, name, func(grant gateway.Grant, _ time.Time) ([]event.Fact, error) { return grant.End(), nil })
 }
 
-// Pin accepts tools as they were last shown.
+// Pin accepts tools as the caller was last shown them.
 func (s *Service) Pin(ctx context.Context, by command.Caller, name string, pins gateway.Pins) (Server, error) {
 	return s.change(ctx, by, name, command.Named("servers.pin", name, pins), func(state control.State, server gateway.Server) ([]event.Fact, error) {
-		return server.Pin(pins, state.Tools)
+		return server.Pin(by.Actor, pins, state.Tools)
 	})
 }
 

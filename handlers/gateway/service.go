@@ -11,6 +11,7 @@ import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/function"
 	"github.com/parley/parley/domain/gateway"
@@ -24,10 +25,12 @@ import (
 // Actions takes a request through policy and approval, and records how it ended.
 type Actions interface {
 	Open(ctx context.Context, by command.Caller, proposal guard.Proposal) (action.Action, error)
-	OpenAtOnce(ctx context.Context, by command.Caller, proposal guard.Proposal) (action.Action, error)
+	OpenAtOnce(ctx context.Context, by command.Caller, proposal guard.Proposal, place call.Place) (action.Action, error)
+	Enter(ctx context.Context, by command.Caller, proposal guard.Proposal, place call.Place, wait time.Duration) (_ action.Action, raised int, _ error)
+	Escalate(ctx context.Context, by command.Caller, id, callID string, attempt int) error
 	Current(ctx context.Context, id string) (action.Action, error)
 	AwaitChange(ctx context.Context, by command.Caller, id string, from action.Status, wait time.Duration) (action.Action, error)
-	Permit(ctx context.Context, by command.Caller, state action.Action, limit time.Duration) (action.Action, error)
+	Permit(ctx context.Context, by command.Caller, state action.Action, start action.Start) (action.Action, error)
 	Consume(ctx context.Context, by command.Caller, id string, intent approval.Intent) (approval.Approval, error)
 	ReportOutcome(ctx context.Context, by command.Caller, id string, reported action.Outcome) (action.Action, error)
 }

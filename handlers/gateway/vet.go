@@ -6,7 +6,9 @@ import (
 
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/guard"
+	"github.com/parley/parley/domain/redact"
 	"github.com/parley/parley/domain/trust"
 	"github.com/parley/parley/handlers/command"
 )
@@ -29,7 +31,7 @@ func (s *Service) Vet(ctx context.Context, by command.Caller, proposal guard.Pro
 	if err != nil {
 		return Leave{}, err
 	}
-	state, err := s.Actions.OpenAtOnce(ctx, by, proposal)
+	state, err := s.Actions.OpenAtOnce(ctx, by, proposal, call.Place{})
 	if err != nil {
 		return Leave{}, err
 	}
@@ -40,7 +42,7 @@ func (s *Service) Vet(ctx context.Context, by command.Caller, proposal guard.Pro
 		}
 	}
 	if state.Status != action.StatusAllowed {
-		answer := r.explain(state)
+		answer := r.explain(state, redact.NewMask(state.First.Redact.Model, proposal.Parameters))
 		if answer.Delivered != nil {
 			err = answer.Delivered(ctx)
 		}

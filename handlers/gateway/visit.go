@@ -164,7 +164,8 @@ func (v visit) send(ctx context.Context, subject string, m Message, limit time.D
 	result, err := v.session.Send(limited, m)
 	r := reply{result: clean(result), harmless: didNothing(err)}
 	if refusal, answered := errors.AsType[*ServerError](err); answered {
-		r.err = &ServerError{Code: refusal.Code, Message: textOf(clean(codec.Quote(refusal.Message))), Data: clean(refusal.Data)}
+		said := codec.Object{{Name: "message", Value: clean(codec.Quote(refusal.Message))}}
+		r.err = &ServerError{Code: refusal.Code, Message: said.Text("message"), Data: clean(refusal.Data)}
 	} else if err != nil {
 		r.err = v.failure(err)
 	}
@@ -175,11 +176,6 @@ func (v visit) send(ctx context.Context, subject string, m Message, limit time.D
 		v.service.Node.Logger.Error().Err(err).Str("server", v.name).Str("found", flagged.Categories()).Msg("could not record what a result held")
 	}
 	return r
-}
-
-func textOf(quoted codec.Raw) (text string) {
-	_ = codec.DecodeStored(quoted, &text) // It is a string.
-	return text
 }
 
 func (s *Service) flag(ctx context.Context, flagged gateway.Flagged) error {

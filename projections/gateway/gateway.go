@@ -5,14 +5,18 @@ import (
 	"database/sql"
 
 	"github.com/parley/parley/domain/gateway"
+	"github.com/parley/parley/internal/signal"
 	"github.com/parley/parley/projections/engine"
 	"github.com/parley/parley/projections/public"
 )
 
+// Changes has news when a server is set, removed or changed.
+const Changes signal.Topic = "servers"
+
 // Views are this feature's.
 var Views = []engine.View{{
 	Name:    "servers",
-	Version: 1,
+	Version: 2,
 	Schema:  `CREATE TABLE server_rows (name TEXT PRIMARY KEY, state TEXT NOT NULL) STRICT`,
 	Fold:    engine.EachRow(foldServer),
 }}
@@ -20,8 +24,10 @@ var Views = []engine.View{{
 func foldServer(tx *engine.Tx, r *engine.Row) error {
 	switch fact := r.Fact.(type) {
 	case gateway.ServerRemoved:
+		tx.Wake(Changes)
 		return tx.Exec(`DELETE FROM server_rows WHERE name = ?`, fact.Name)
 	case gateway.ServerSet, gateway.QuarantineSet, gateway.ToolsSeen, gateway.Pinned, gateway.Unpinned:
+		tx.Wake(Changes)
 		var server gateway.Server
 		err := tx.Each(`SELECT state FROM server_rows WHERE name = ?`, []any{r.Subject}, func(rows *sql.Rows) error {
 			return rows.Scan(engine.JSON(&server))

@@ -3,7 +3,6 @@ package node
 import (
 	"github.com/parley/parley/adapters/claudecode"
 	"github.com/parley/parley/adapters/upstream"
-	"github.com/parley/parley/adapters/webhook"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/gateway"
 	"github.com/parley/parley/handlers/command"
@@ -17,7 +16,7 @@ var gatewayFeature = feature{
 	sql:     gatewayview.SQL,
 	start: func(w *wiring) error {
 		dialer := upstream.Dialer{
-			Transport: webhook.New(w.config.allowsPrivateURLs()).Transport(), Version: w.config.Version,
+			Transport: w.poster.Transport(), Version: w.config.Version,
 			// Any list of tools that is within its own limit must get through.
 			MaxMessageBytes: max(w.config.MaxEventBytes, 2*gateway.MaxToolBytes),
 		}
@@ -30,6 +29,7 @@ var gatewayFeature = feature{
 		}
 		w.tasks = append(w.tasks, w.gateway.Run)
 		w.rest.ServerRoutes(w.gateway)
+		w.commands.AddGateway(w.gateway)
 		claudecode.Mount(w.rest, w.gateway)
 		return nil
 	},
