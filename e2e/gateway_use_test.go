@@ -94,7 +94,7 @@ func TestAFunctionUsesTheToolsOfTheGateway(t *testing.T) {
 		bot.useInFull("r", "look", "{}", cited, `"attempt":2`).refused(409, "stale_attempt", "attempt")
 		assert.Equal(t, `"failed"`, bot.useInFull("x", "pay", `{"cents":"many"}`, cited).at("status"))
 		assert.Equal(t, `"denied"`, bot.useInFull("y", "absent", "{}", cited).at("status"))
-		bot.do("POST /v1/gateway/calls", `{"server":"bank","tool":"pay"}`).refused(400, "invalid_field", "Idempotency-Key")
+		bot.do("POST /v1/gateway/calls", `{"server":"bank","tool":"pay"}`).refused(422, "invalid_field", "Idempotency-Key")
 		assert.Empty(t, u.ran("pay"))
 	})
 	t.Run("once", func(t *testing.T) {
