@@ -130,6 +130,7 @@ var whoMay = map[string]string{
 	"GET /v1/policies": "admin auditor", "GET /v1/policies/{name}": "admin auditor", "POST /v1/policies/{name}/test": "admin auditor",
 	"PUT /v1/policies/{name}": "admin", "DELETE /v1/policies/{name}": "admin",
 	"GET /v1/tools": "admin auditor", "GET /v1/tools/{name}": "admin auditor", "PUT /v1/tools/{name}": "admin", "DELETE /v1/tools/{name}": "admin",
+	"GET /v1/gateway/tools": "agent", "POST /v1/gateway/calls": "", "command gateway.tools": "agent", "command gateway.call": "",
 	"GET /v1/servers": "admin auditor", "GET /v1/servers/{name}": "admin auditor", "PUT /v1/servers/{name}": "admin", "DELETE /v1/servers/{name}": "admin",
 	"POST /v1/servers/{name}/pin": "admin", "DELETE /v1/servers/{name}/pin/{tool}": "admin", "POST /v1/servers/{name}/login": "admin",
 	"POST /v1/servers/{name}/quarantine": "admin", "POST /v1/servers/{name}/restore": "admin", "GET /v1/oauth/callback": signIn,

@@ -100,7 +100,7 @@ func subjectOf(row string, target holder) (id, secret string) {
 	case about("/mcp/servers/"):
 		target.server.ok("POST /aegis/v1/mcp/servers", `{"server_key":"k"}`)
 		return target.id, ""
-	case about("/mcp/{name}"):
+	case about("/mcp/{name}", "/gateway/calls", "gateway.call"):
 		target.server.ok("PUT /v1/servers/"+target.id, `{"url":"`+newUpstream(target.server.t).URL+`","agents":["`+target.id+`"]}`)
 		return target.id, ""
 	case about("/slack/"):
@@ -122,6 +122,8 @@ var bodyFor = map[string]string{
 	"PUT /v1/memory/{scope}/keys/{key}": `{"value":1}`, "POST /v1/memory/{scope}/search": `{"embedding":[1]}`,
 	"POST /v1/actions/{id}/outcome": `{"result":1}`, "POST /v1/calls/{id}/steps": `{"name":"t","result":1}`,
 	"POST /aegis/v1/agents/register": `{"agent_key":"by-{caller}"}`,
+
+	"POST /v1/gateway/calls": `{"server":"{id}","tool":"look"}`, "command gateway.call": `{"server":"{id}","tool":"look"}`,
 
 	"POST /aegis/v1/mcp/servers/{key}/inspect": `{"agent_id":"{id}"}`, "POST /v1/hooks/claude-code": `{"hook_event_name":"PreToolUse","tool_name":"Read"}`,
 	"tool get_memory": `{"scope":"agent:{id}","key":"k"}`, "tool list_memory": `{"scope":"agent:{id}"}`, "tool call_tool": `{"name":"search_tools"}`,

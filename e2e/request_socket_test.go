@@ -52,6 +52,7 @@ var routeOf = map[string]string{
 	"calls.cancel": "POST /v1/calls/{id}/cancel", "calls.pause": "POST /v1/calls/{id}/pause", "calls.release": "POST /v1/calls/{id}/release",
 	"calls.retry": "POST /v1/calls/{id}/retry", "calls.step": "POST /v1/calls/{id}/steps", "authorize": "POST /v1/authorize",
 	"actions.begin": "POST /v1/actions/{id}/begin", "actions.outcome": "POST /v1/actions/{id}/outcome",
+	"gateway.tools": "GET /v1/gateway/tools", "gateway.call": "POST /v1/gateway/calls",
 	"actions.get": "GET /v1/actions/{id}", "actions.list": "GET /v1/actions",
 	"approvals.get": "GET /v1/approvals/{id}", "approvals.consume": "POST /v1/approvals/{id}/consume",
 	"memory.get": "GET /v1/memory/{scope}/keys/{key}", "memory.set": "PUT /v1/memory/{scope}/keys/{key}",

@@ -101,7 +101,7 @@ func (a Action) Begin(by Claimant, start Start, now time.Time) ([]event.Fact, er
 	}
 	begun.AgentID = by.AgentID
 	begun.CallID = start.CallID
-	if start.CallID == "" {
+	if start.CallID == "" || start.Gateway {
 		begun.ExpiresAt = now.Add(ttl)
 	}
 	return append(a.Approval.Spend(by.TokenID), begun), nil

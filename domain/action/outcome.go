@@ -45,14 +45,11 @@ func (o Outcome) Blanked(fields []string, parameters codec.Raw) Outcome {
 	if len(fields) == 0 || o.Gateway {
 		return o
 	}
-	_, inParameters := redact.Fields(parameters, fields)
-	result, inResult := redact.Fields(o.Result, fields)
-	strike := redact.Striker(append(inParameters, inResult...))
-	o.Result = redact.Text(result, strike)
+	mask := redact.NewMask(fields, parameters, o.Result)
+	o.Result = mask.Value(o.Result)
 	if o.Error != nil {
 		failure := *o.Error
-		details, _ := redact.Fields(failure.Details, fields)
-		failure.Message, failure.Traceback, failure.Details = strike(failure.Message), strike(failure.Traceback), redact.Text(details, strike)
+		failure.Message, failure.Traceback, failure.Details = mask.Text(failure.Message), mask.Text(failure.Traceback), mask.Value(failure.Details)
 		o.Error = &failure
 	}
 	return o

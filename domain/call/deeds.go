@@ -297,7 +297,7 @@ func (t Tree) Follow(id, actionID string, actual action.Action, now time.Time) [
 	}
 	_, acting := c.journal.run.acting.Get(actionID)
 	moved := ActionMoved{About: About{id}, ActionID: actionID, Status: actual.Standing(), Try: actual.Try}
-	moved.Raised = acting && actual.Try == d.try && actual.LastTry().CallID == id && actual.LastTry().Error != nil
+	moved.Raised = raises(id, actual, acting && actual.Try == d.try)
 	return t.withConsequences(now, moved)
 }
 

@@ -89,16 +89,11 @@ func SetTool(name string, given Actions) ([]event.Fact, error) {
 	if len(given.Actions) == 0 || len(given.Actions) > maxActions {
 		return nil, fault.InvalidField.At("actions", "give 1 to %d", maxActions)
 	}
-	tool := ToolSet{Name: Normal(name)}
-	for i, profile := range given.Actions {
-		if err := tool.add(profile); err != nil {
-			return nil, fault.Within("actions."+strconv.Itoa(i), err)
-		}
-	}
-	if err := checkName("name", name); err != nil {
+	facts, err := Catalogue{}.Extend(name, "actions", given.Actions)
+	if err := fault.First(err, checkName("name", name)); err != nil {
 		return nil, err
 	}
-	return []event.Fact{tool}, nil
+	return facts, nil
 }
 
 // add checks a profile, and adds it with its defaults.

@@ -71,7 +71,8 @@ func (s *Service) circumstancesOf(ctx context.Context, state action.Action) (act
 		return c, nil
 	}
 	tree, err := s.Calls.Tree(ctx, callID)
-	c.AttemptOver = !tree.Call(callID).Holds(state.LastTry().Attempt)
+	// What the gateway runs goes on without the worker that asked for it.
+	c.AttemptOver = c.AttemptOver || !state.Gateway && !tree.Call(callID).Holds(state.LastTry().Attempt)
 	if tree.Ended(callID) {
 		c.EndedCall = callID
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/parley/parley/handlers/command"
 )
 
-// Screen refuses a request to act that its agent's signing key has not signed, or whose nonce, if it has one, was used before.
+// Screen refuses a request to act that its agent's signing key has not signed, or whose nonce was used before.
 func (s *Service) Screen(ctx context.Context, by command.Caller, signature mesh.Signature, nonce string, madeAt time.Time) error {
 	id, isAgent := by.Actor.Agent()
 	if !isAgent {
@@ -21,7 +21,7 @@ func (s *Service) Screen(ctx context.Context, by command.Caller, signature mesh.
 		return err
 	}
 	agent, _ := state.Agents.Agent(id)
-	if err := agent.CheckSignature(signature, s.MasterKey); err != nil || nonce == "" {
+	if err := agent.CheckSignature(signature, s.MasterKey); err != nil {
 		return err
 	}
 	stream, err := action.NonceID(id, nonce, madeAt, s.Node.Now())

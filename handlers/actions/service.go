@@ -82,8 +82,7 @@ type Service struct {
 func (s *Service) Reactors() []*reactor.Reactor {
 	return []*reactor.Reactor{
 		reactor.EveryOrOnNews("approvals", reactor.DeadlineInterval, view.Pauses, s.alignApprovals),
-		reactor.Every("actions", reactor.DeadlineInterval, s.alignActions),
-		reactor.Every("pins", reactor.DeadlineInterval, (&pinWatcher{service: s}).tick),
+		reactor.Every("actions", reactor.DeadlineInterval, s.withPins(s.alignActions)),
 	}
 }
 

@@ -158,6 +158,9 @@ actions:
         description: is what a function asks a person.
         properties:
           details: { x-go-type: any }
+      OfferedTool:
+        x-client: true
+        description: is a pinned tool that an agent may use.
       Pin:
         x-client: true
         description: is a person's word on one tool of a server.
@@ -236,6 +239,14 @@ actions:
       Try:
         x-client: true
         description: is one run of an action's tool.
+      ToolAnswer:
+        x-client: true
+        description: is where a ToolUse stands.
+        properties:
+          status: { description: "is succeeded, pending, failed, denied, rejected, expired or withdrawn." }
+      ToolUse:
+        x-client: true
+        description: asks the gateway to run a tool.
       Webhook:
         x-client: true
         description: is where the outcome of a call is posted.

@@ -41,7 +41,6 @@ import (
 	"github.com/parley/parley/handlers/keys"
 	memories "github.com/parley/parley/handlers/memory"
 	"github.com/parley/parley/handlers/messages"
-	"github.com/parley/parley/handlers/outbound"
 	"github.com/parley/parley/handlers/policies"
 	"github.com/parley/parley/handlers/presence"
 	"github.com/parley/parley/handlers/query"
@@ -80,7 +79,7 @@ type wiring struct {
 	repeats   *repeats.Index
 	allViews  *engine.Reader
 	sql       public.Views
-	poster    outbound.Poster
+	poster    *webhook.Client
 	metrics   metrics.Registry
 	limits    *edge.Limits
 	reporter  *edge.Reporter

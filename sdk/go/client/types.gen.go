@@ -603,6 +603,17 @@ type Note struct {
 	Progress *float64 `json:"progress,omitzero"`
 }
 
+// OfferedTool is a pinned tool that an agent may use.
+type OfferedTool struct {
+	Description string          `json:"description"`
+	InputSchema json.RawMessage `json:"input_schema"`
+
+	// MutatesState By the word of whoever pinned it.
+	MutatesState bool   `json:"mutates_state"`
+	Name         string `json:"name"`
+	Server       string `json:"server"`
+}
+
 // Question is what a function asks a person.
 type Question struct {
 	// Attempt The attempt that asks. The request is refused once that is over.
@@ -627,10 +638,10 @@ type Question struct {
 
 // Pin is a person's word on one tool of a server.
 type Pin struct {
-	// AtLeast No policy can decide more leniently.
+	// AtLeast No policy can decide more leniently. By default as it was before; allow takes that away.
 	AtLeast string `json:"at_least,omitzero"`
 
-	// Digest Of the definition that the person has read. If the tool has another by now, it is not pinned.
+	// Digest Of the definition that the person has read. If the tool has another by now, it is not pinned. Without it, the definition must have been shown to the caller.
 	Digest string `json:"digest,omitzero"`
 
 	// Idempotent Running it twice is as good as once, so a call that is in doubt can be made again.
@@ -934,7 +945,10 @@ type ServerTool struct {
 	// PinnedDefinition For one that has changed: what was pinned.
 	PinnedDefinition json.RawMessage `json:"pinned_definition,omitzero"`
 	Risk             string          `json:"risk,omitzero"`
-	Status           string          `json:"status"`
+
+	// ShownTo Those who can pin this definition without its digest.
+	ShownTo []string `json:"shown_to,omitzero"`
+	Status  string   `json:"status"`
 }
 
 // Setback says what a reader does after a failure.
@@ -999,6 +1013,44 @@ type Table struct {
 	Rows        [][]any `json:"rows"`
 	Truncated   bool    `json:"truncated"`
 	TruncatedBy string  `json:"truncated_by,omitzero"`
+}
+
+// ToolAnswer is where a ToolUse stands.
+type ToolAnswer struct {
+	// ActionID Absent for a read that needed no person.
+	ActionID string `json:"action_id,omitzero"`
+
+	// Detail Otherwise why not, in words for a model.
+	Detail string `json:"detail,omitzero"`
+
+	// Result MCP's CallToolResult, if it has succeeded.
+	Result json.RawMessage `json:"result,omitzero"`
+
+	// Status is succeeded, pending, failed, denied, rejected, expired or withdrawn.
+	Status string `json:"status"`
+}
+
+// ToolUse asks the gateway to run a tool.
+type ToolUse struct {
+	// Arguments An object of up to 256 KiB; {} if left out.
+	Arguments json.RawMessage `json:"arguments,omitzero"`
+
+	// Attempt The attempt that asks. The request is refused once that is over.
+	Attempt int `json:"attempt,omitzero"`
+
+	// Branch The path of steps and tasks that the request is made in, joined by slashes.
+	Branch string `json:"branch,omitzero"`
+
+	// CallID The call that the agent is working on.
+	CallID string `json:"call_id,omitzero"`
+
+	// CausationID The id of the message that the agent is handling, whose trust the action has.
+	CausationID string `json:"causation_id,omitzero"`
+
+	// Once The author's name for the deed. With the server and the tool, it is done at most once.
+	Once   string `json:"once,omitzero"`
+	Server string `json:"server"`
+	Tool   string `json:"tool"`
 }
 
 // Try is one run of an action's tool.

@@ -42,6 +42,7 @@ function pinForm(server, tool) {
   const submit = async ({ effect, risk }) => {
     const pin = { name: tool.name, digest: tool.digest, risk, mutates_state: effect !== "reads", idempotent: tool.idempotent };
     if (effect === "approval") pin.at_least = "require_approval";
+    if (effect === "mutates" && tool.at_least) pin.at_least = "allow";
     await post(url`/v1/servers/${server.name}/pin`, { tools: [pin] });
     refresh();
   };
