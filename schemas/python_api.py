@@ -103,7 +103,7 @@ def method(verb: str, path: str, operation: Schema) -> Iterator[str]:
 
 
 def generate(document: Schema) -> dict[str, str]:
-    types = [NOTICE + TYPES_HEAD]
+    types = [NOTICE + TYPES_HEAD.rstrip()]
     for name, schema in document["components"]["schemas"].items():
         types += typed_dict(name, schema)
     routes = [NOTICE + ROUTES_HEAD.rstrip()]
