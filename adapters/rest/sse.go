@@ -21,6 +21,10 @@ const (
 type feed struct {
 	// start lets a client resume before its first event.
 	start string
+	// retry, if set, is how long an EventSource waits before it connects again.
+	retry time.Duration
+	// over says that the client has had all there is. The answer to that stops an EventSource from coming back.
+	over bool
 	// next returns within edge.KeepAliveInterval, and says whether more may follow.
 	next  func() (events []serverEvent, more bool, err error)
 	close func()
@@ -50,13 +54,25 @@ func followable[P, R any](
 	})
 }
 
+func beginStream(w http.ResponseWriter, retry time.Duration) {
+	w.Header().Set("Content-Type", eventStreamType)
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Accel-Buffering", "no")
+	if retry > 0 {
+		fmt.Fprintf(w, "retry: %d\n", retry.Milliseconds())
+	}
+}
+
 func (s *Server) stream(ctx context.Context, w http.ResponseWriter, from feed) {
 	if from.close != nil {
 		defer from.close()
 	}
-	w.Header().Set("Content-Type", eventStreamType)
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("X-Accel-Buffering", "no")
+	if from.over {
+		w.Header().Set("Cache-Control", "no-store")
+		w.WriteHeader(http.StatusNoContent)
+		return
+	}
+	beginStream(w, from.retry)
 	if from.start != "" {
 		// An id alone dispatches nothing.
 		fmt.Fprintf(w, "id: %s\n\n", from.start)
