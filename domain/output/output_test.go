@@ -121,3 +121,11 @@ func FuzzParseCursor(f *testing.F) {
 		}
 	})
 }
+
+func TestOutputAgesOutOnANodeThatKeepsAllElse(t *testing.T) {
+	const week = 7 * 24 * time.Hour
+	assert.Equal(t, week, Streams.Retention(0))
+	assert.Equal(t, week, Streams.Retention(2*week))
+	assert.Equal(t, time.Hour, Streams.Retention(time.Hour))
+	assert.Zero(t, call.RenewalStreams.Retention(0))
+}
