@@ -78,6 +78,8 @@ const (
 	public = "public"
 	// A route that is signed or signIn takes a proof of its own, and no token in its place.
 	signed, signIn = "signed", "sign-in"
+	// outputToken is for the route that takes one of those, and no other.
+	outputToken = "output-token"
 	// absent is what answers where there is no route.
 	absent = "absent"
 )
@@ -124,6 +126,8 @@ var whoMay = map[string]string{
 	"POST /v1/actions/{id}/begin": "", "POST /v1/actions/{id}/outcome": "", "POST /v1/actions/{id}/resolve": "admin approver",
 	"GET /v1/divergences": "admin approver auditor", "GET /v1/calls/{id}/divergence": "admin approver auditor", "POST /v1/calls/{id}/resolve": "admin approver",
 	"GET /v1/calls/{id}/journal": "admin auditor", "POST /v1/calls/{id}/release": "", "POST /v1/calls/{id}/retry": "admin",
+	"GET /v1/calls/{id}/output": "admin auditor", "POST /v1/calls/{id}/output": "", "POST /v1/calls/{id}/output/tokens": "admin auditor",
+	"GET /v1/output": outputToken, "OPTIONS /v1/output": public, "command calls.output": "auditor", "command calls.emit": "",
 	"GET /v1/agents/{id}/offers": "admin auditor",
 	"POST /v1/authorize":         "agent", "GET /v1/decisions": "admin auditor agent",
 	"GET /v1/receipts": "admin auditor", "GET /v1/receipts/head": "admin auditor", "GET /v1/guard": "admin auditor analyst",

@@ -133,6 +133,7 @@ var bodyFor = map[string]string{
 	"command call": `{"target":"{id}.work","input":{"n":1}}`, "command calls.get": `{"call_id":"{id}"}`, "command calls.cancel": `{"call_id":"{id}"}`,
 	"command calls.claim": `{"call_id":"{id}"}`, "command calls.result": `{"call_id":"{id}","result":1}`, "command calls.note": `{"call_id":"{id}"}`,
 	"command calls.step": `{"call_id":"{id}","name":"t","result":1}`, "command calls.pause": `{"call_id":"{id}"}`,
+	"POST /v1/calls/{id}/output": `{"text":"x"}`, "command calls.emit": `{"call_id":"{id}","text":"x"}`, "command calls.output": `{"call_id":"{id}"}`,
 	"command calls.journal": `{"call_id":"{id}"}`, "command calls.release": `{"call_id":"{id}"}`, "command calls.retry": `{"call_id":"{id}"}`,
 	"command actions.get": `{"action_id":"{id}"}`, "command actions.begin": `{"action_id":"{id}"}`, "command actions.outcome": `{"action_id":"{id}","result":1}`,
 	"command approvals.get": `{"approval_id":"{id}"}`, "command approvals.consume": `{"approval_id":"{id}"}`,
@@ -173,6 +174,8 @@ func (w *walk) route(row string) {
 	switch whoMay[row] {
 	case absent:
 		visitor.do(request, "").refused(404, "not_found", "")
+	case outputToken:
+		admin.do(request, "", admin.cookie).refused(401, "unauthenticated", "token")
 	case signIn, signed:
 		code := map[string]string{signIn: "unauthenticated", signed: "bad_signature"}[whoMay[row]]
 		visitor.do(request, "{}").refused(401, code, "")

@@ -19,6 +19,7 @@ import (
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/domain/output"
 	"github.com/parley/parley/domain/reactor"
 )
 
@@ -64,8 +65,10 @@ func TestRecordAFixture(t *testing.T) {
 func appendRareFacts(t *testing.T, dir string) {
 	log := openLogIn(t, dir)
 	defer func() { require.NoError(t, log.Close()) }()
+	at := output.Progress{CallID: "example", Attempt: 1, End: 5, Bytes: 5, Writes: 1}
 	for stream, facts := range map[event.Stream][]event.Fact{
 		"parley.reader-bob":        {mesh.ReaderHeld{AgentID: "bob", Reader: "one", TTL: "10s"}, mesh.ReaderReleased{AgentID: "bob", Reader: "one"}},
+		"parley.output-example":    {output.Written{Progress: at, Text: "Hello"}, output.Rested{Progress: at}, output.Truncated{Progress: at}},
 		"parley.queue-gone":        {delivery.Drained{AgentID: "gone", Through: event.Ref{Stream: "parley.control-main"}}},
 		"parley.lease-reactors":    {reactor.LeaseHeld{Node: "example/abcdefgh"}, reactor.LeaseReleased{Node: "example/abcdefgh"}},
 		"parley.failures-presence": {reactor.Failed{Reactor: "presence", Event: event.Ref{Stream: "parley.heartbeats-alice"}, Reason: "an example"}},

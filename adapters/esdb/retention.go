@@ -25,8 +25,8 @@ func (l *Log) retain(ctx context.Context, stream event.Stream) error {
 		return err
 	}
 	var maxAge codec.Raw
-	if l.retention > 0 {
-		maxAge = strconv.AppendInt(nil, max(1, int64(l.retention.Seconds())), 10)
+	if retention := l.catalog.Of(stream).Retention(l.retention); retention > 0 {
+		maxAge = strconv.AppendInt(nil, max(1, int64(retention.Seconds())), 10)
 	}
 	if string(metadata["$maxAge"]) != string(maxAge) {
 		delete(metadata, "$maxAge")

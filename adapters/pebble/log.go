@@ -75,9 +75,7 @@ func Open(options Options) (*Log, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	l.workers.Go(l.commitAppends)
-	if options.Retention > 0 {
-		l.workers.Go(func() { l.keepTrimming(options) })
-	}
+	l.workers.Go(func() { l.keepTrimming(options) })
 	return l, nil
 }
 

@@ -1,6 +1,7 @@
 package pebble
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -14,21 +15,22 @@ const (
 	trimBatchBytes  = 1 << 20
 )
 
-// keepTrimming removes old heartbeats until the log closes.
+// keepTrimming removes old aging events until the log closes.
 func (l *Log) keepTrimming(options Options) {
-	ticks := time.Tick(min(options.Retention/2, maxTrimInterval))
+	ticks := time.Tick(min(cmp.Or(options.Retention/2, maxTrimInterval), maxTrimInterval))
 	for {
 		select {
 		case <-l.closing:
 			return
 		case now := <-ticks:
 			for category := range l.catalog.All() {
-				if category.Lifespan != event.Aging {
+				retention := category.Retention(options.Retention)
+				if category.Lifespan != event.Aging || retention == 0 {
 					continue
 				}
-				err := l.trim(category.Stream(options.Mesh, ""), now.Add(-options.Retention))
+				err := l.trim(category.Stream(options.Mesh, ""), now.Add(-retention))
 				if err != nil && !errors.Is(err, errClosed) {
-					options.Logger.Error().Err(err).Msg("old heartbeats could not be removed")
+					options.Logger.Error().Err(err).Msg("old events could not be removed")
 				}
 			}
 		}

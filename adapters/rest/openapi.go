@@ -6,7 +6,9 @@ import (
 	"reflect"
 	"sync"
 
+	"github.com/parley/parley/domain/output"
 	"github.com/parley/parley/domain/secret"
+	outputs "github.com/parley/parley/handlers/output"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -39,6 +41,8 @@ func schemaName(t reflect.Type, hint string) string {
 		reflect.TypeFor[action.Action](): "ActionState", reflect.TypeFor[action.Outcome](): "ActionOutcome", reflect.TypeFor[call.Ruling](): "CallRuling",
 		reflect.TypeFor[paging.Page[action.Action]](): "PageActionState",
 		reflect.TypeFor[triggers.Trigger]():           "Trigger", reflect.TypeFor[paging.Page[triggers.Trigger]](): "PageTrigger",
+		reflect.TypeFor[output.Write](): "OutputWrite", reflect.TypeFor[output.Receipt](): "OutputReceipt", reflect.TypeFor[output.Item](): "OutputItem",
+		reflect.TypeFor[outputs.Page](): "OutputPage", reflect.TypeFor[outputs.Token](): "OutputToken", reflect.TypeFor[outputs.TokenRequest](): "OutputTokenRequest",
 		reflect.TypeFor[secret.Removed](): "SecretRemoved", reflect.TypeFor[secret.Value](): "SecretValue",
 		reflect.TypeFor[query.View](): "PublicView", reflect.TypeFor[query.Column](): "PublicColumn", reflect.TypeFor[paging.Page[query.View]](): "PagePublicView",
 	}

@@ -17,6 +17,8 @@ func StandIn(reason string) http.Handler {
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		writeJSON(w, status, applicationJSON, Health{Status: "unavailable", Checks: map[string]string{"views": reason}})
 	})
+	routes.HandleFunc(followOutputPattern, askBackLater)
+	routes.HandleFunc(outputPreflightPattern, allowOutputReaders)
 	routes.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Retry-After", "1")
 		writeJSON(w, status, edge.ProblemJSON, &edge.Problem{Status: status, Title: http.StatusText(status), Code: fault.Unavailable.Name, Detail: reason})

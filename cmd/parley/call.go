@@ -15,6 +15,7 @@ func callCommand() *cobra.Command {
 	var (
 		request       call.Request
 		detach, plain bool
+		stream        bool
 		key           string
 	)
 	cmd := &cobra.Command{
@@ -52,11 +53,18 @@ The exit status is 1 unless the call succeeds. Ctrl-C stops the wait, not the ca
 		if detach {
 			return r.say(cmd, state, "%s", state.ID)
 		}
+		if stream {
+			if _, err := r.followOutput(cmd, client, state.ID, "", cmd.ErrOrStderr()); err != nil {
+				return err
+			}
+		}
 		return r.awaitCall(cmd, client, state.ID)
 	})
 	flags := cmd.Flags()
 	flags.StringVarP(&request.Capability, "capability", "c", "", "call any agent with this capability")
 	flags.BoolVar(&detach, "no-wait", false, "print the call's id and exit")
+	flags.BoolVar(&stream, "stream", false, "show the function's output on standard error as it comes")
+	cmd.MarkFlagsMutuallyExclusive("no-wait", "stream")
 	flags.BoolVar(&plain, "text", false, "send the input as a string, even if it looks like JSON")
 	flags.StringVar(&request.Timeout, "timeout", "", "how long the call may take (default 15m)")
 	flags.IntVar(&request.MaxAttempts, "max-attempts", 0, "how often it may be tried (default 3)")

@@ -26,6 +26,7 @@ func callsCommand() *cobra.Command {
 		}),
 	}
 	cmd.AddCommand(showCallCommand(r), callTreeCommand(r), wait, cancelCallCommand(r), retryCallCommand(r), divergedCallsCommand(r), resolveCallCommand(r))
+	cmd.AddCommand(callOutputCommand(r), outputTokenCommand(r))
 	return cmd
 }
 

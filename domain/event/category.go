@@ -6,6 +6,7 @@ import (
 	"iter"
 	"maps"
 	"reflect"
+	"time"
 
 	"github.com/parley/parley/domain/codec"
 )
@@ -44,12 +45,22 @@ type Category struct {
 	Facts    []Fact
 	Loading  Loading
 	Lifespan Lifespan
+	// MaxAge, if set, is the longest that its aging events are kept, whatever the node's retention is.
+	MaxAge time.Duration
 	// Bookkeeping streams are the nodes' own notes. They are not history, so no view or reactor sees them.
 	Bookkeeping bool
 }
 
 // Stream names one stream of the category.
 func (c Category) Stream(mesh, id string) Stream { return Stream(mesh + "." + c.Name + "-" + id) }
+
+// Retention is how long its aging events are kept by a node with that retention. Zero is for good.
+func (c Category) Retention(ofNode time.Duration) time.Duration {
+	if ofNode == 0 || c.MaxAge == 0 {
+		return max(ofNode, c.MaxAge)
+	}
+	return min(ofNode, c.MaxAge)
+}
 
 // Has reports whether the stream is of this category.
 func (c Category) Has(s Stream) bool { return s.Category() == c.Name }

@@ -77,7 +77,11 @@ func (db *DB) index(tx *Tx, rows []Row) error {
 }
 
 func (db *DB) ages(r *Row) bool {
-	return db.options.Retention > 0 && db.options.Catalog.AgesOut(r.from.Stream)
+	return db.options.Catalog.AgesOut(r.from.Stream) && db.retention(r) > 0
+}
+
+func (db *DB) retention(r *Row) time.Duration {
+	return db.options.Catalog.Of(r.from.Stream).Retention(db.options.Retention)
 }
 
 func (db *DB) indexSingly(tx *Tx, rows []Row) error {
@@ -96,7 +100,7 @@ func (db *DB) indexOne(tx *Tx, r *Row) error {
 	if db.ages(r) {
 		// Each aging event takes up to two old ones with it, so they never pile up.
 		err := tx.Exec(`DELETE FROM event_rows WHERE seq IN (SELECT seq FROM event_rows WHERE type = ? ORDER BY seq LIMIT 2) AND recorded < ?`,
-			r.Type, r.Recorded.Add(-db.options.Retention).UnixMicro())
+			r.Type, r.Recorded.Add(-db.retention(r)).UnixMicro())
 		if err != nil {
 			return err
 		}

@@ -152,6 +152,24 @@ actions:
       Note:
         x-client: true
         description: is what a function says of its work. Progress is from 0 to 100.
+      OutputItem:
+        x-client: true
+        x-go-name: Output
+        description: is some of a call's output, or news of it.
+        properties:
+          type: { description: "is text, restart, gap, truncated or end. After a restart, drop the text that you have." }
+      OutputPage:
+        x-client: true
+        description: is the output that follows a cursor.
+      OutputReceipt:
+        x-client: true
+        description: says where an attempt's output stands after a write.
+      OutputToken:
+        x-client: true
+        description: lets its holder follow one call's output.
+      OutputTokenRequest:
+        x-client: true
+        description: asks for an OutputToken.
       Pause:
         x-client: true
         x-go-name: Question

@@ -30,6 +30,7 @@ func features() []feature {
 		actionsFeature,
 		gatewayFeature,
 		callsFeature,
+		outputFeature,
 		triggersFeature,
 		agentsFeature,
 		noticesFeature,

@@ -46,6 +46,8 @@ func (s *session) perform(ctx context.Context, r *run, input json.RawMessage) (r
 		report.Error = &client.Failure{Code: "unknown_function", Message: "this worker has no function " + r.Function, Retryable: true}
 		return report
 	}
+	ctx, flush := r.withOutput(ctx)
+	defer flush()
 	result, err := r.invoke(ctx, s.functions[i], input)
 	if err != nil {
 		report.Error = failureOf(err)

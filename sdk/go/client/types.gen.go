@@ -603,6 +603,61 @@ type Note struct {
 	Progress *float64 `json:"progress,omitzero"`
 }
 
+// Output is some of a call's output, or news of it.
+type Output struct {
+	Attempt int `json:"attempt"`
+
+	// Cursor Pass it as after, to go on behind this item.
+	Cursor string `json:"cursor"`
+
+	// Error At the end of any other.
+	Error *Failure `json:"error,omitzero"`
+
+	// Result At the end of a call that has succeeded.
+	Result json.RawMessage `json:"result,omitzero"`
+
+	// Status At the end.
+	Status string `json:"status,omitzero"`
+	Text   string `json:"text,omitzero"`
+
+	// Type is text, restart, gap, truncated or end. After a restart, drop the text that you have.
+	Type string `json:"type"`
+}
+
+// OutputPage is the output that follows a cursor.
+type OutputPage struct {
+	// Cursor Pass it as after to read on. It is end once the outcome has been given.
+	Cursor string   `json:"cursor"`
+	Items  []Output `json:"items"`
+}
+
+// OutputReceipt says where an attempt's output stands after a write.
+type OutputReceipt struct {
+	// Offset That of the next write.
+	Offset int `json:"offset"`
+
+	// Truncated The call has reached its limit, so some of the text was left out.
+	Truncated bool `json:"truncated,omitzero"`
+}
+
+// OutputToken lets its holder follow one call's output.
+type OutputToken struct {
+	ExpiresAt time.Time `json:"expires_at"`
+	Token     string    `json:"token"`
+
+	// URL Has the token in it, for an EventSource.
+	URL string `json:"url"`
+}
+
+// OutputTokenRequest asks for an OutputToken.
+type OutputTokenRequest struct {
+	// TTL How long it lasts: 1h by default, and 24h at most.
+	TTL Duration `json:"ttl,omitzero"`
+
+	// WithResult Its holder gets the call's result or error too, and not only its status.
+	WithResult bool `json:"with_result,omitzero"`
+}
+
 // Question is what a function asks a person.
 type Question struct {
 	// Attempt The attempt that asks. The request is refused once that is over.

@@ -961,6 +961,41 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/calls/{id}/output": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a call's output, wait for more, or follow it with Accept: text/event-stream */
+        get: operations["readOutput"];
+        put?: never;
+        /** Add text to the output of an attempt */
+        post: operations["writeOutput"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/calls/{id}/output/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make a token that opens this call's output and nothing else */
+        post: operations["createOutputToken"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/calls/{id}/pause": {
         parameters: {
             query?: never;
@@ -1555,6 +1590,23 @@ export interface paths {
         };
         /** Take the browser back from an OAuth provider; its state stands in for a token */
         get: operations["finishLogin"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/output": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Follow a call's output with an output token, from any origin */
+        get: operations["followOutput"];
         put?: never;
         post?: never;
         delete?: never;
@@ -3554,6 +3606,77 @@ export interface components {
             require_approval: number;
             /** Format: int64 */
             total: number;
+        } & {
+            [key: string]: unknown;
+        };
+        OutputItem: {
+            /** Format: int64 */
+            attempt: number;
+            /** @description Pass it as after, to go on behind this item. */
+            cursor: string;
+            /** @description At the end of any other. */
+            error?: components["schemas"]["Failure"];
+            /** @description At the end of a call that has succeeded. */
+            result?: unknown;
+            /**
+             * @description At the end.
+             * @enum {string}
+             */
+            status?: "succeeded" | "failed" | "cancelled" | "timed_out";
+            text?: string;
+            /** @enum {string} */
+            type: "text" | "restart" | "gap" | "truncated" | "end";
+        } & {
+            [key: string]: unknown;
+        };
+        OutputPage: {
+            /** @description Pass it as after to read on. It is end once the outcome has been given. */
+            cursor: string;
+            items: components["schemas"]["OutputItem"][];
+        } & {
+            [key: string]: unknown;
+        };
+        OutputReceipt: {
+            /**
+             * Format: int64
+             * @description That of the next write.
+             */
+            offset: number;
+            /** @description The call has reached its limit, so some of the text was left out. */
+            truncated?: boolean;
+        } & {
+            [key: string]: unknown;
+        };
+        OutputToken: {
+            /** Format: date-time */
+            expires_at: string;
+            token: string;
+            /** @description Has the token in it, for an EventSource. */
+            url: string;
+        } & {
+            [key: string]: unknown;
+        };
+        OutputTokenRequest: {
+            /** @description How long it lasts: 1h by default, and 24h at most. */
+            ttl?: string;
+            /** @description Its holder gets the call's result or error too, and not only its status. */
+            with_result?: boolean;
+        } & {
+            [key: string]: unknown;
+        };
+        OutputWrite: {
+            /**
+             * Format: int64
+             * @default 1
+             */
+            attempt?: number;
+            /**
+             * Format: int64
+             * @description How many bytes of UTF-8 this attempt wrote before the text. With it, a repeat adds nothing.
+             */
+            offset?: number;
+            /** @description Up to 64 KiB. */
+            text: string;
         } & {
             [key: string]: unknown;
         };
@@ -7353,6 +7476,142 @@ export interface operations {
             };
         };
     };
+    readOutput: {
+        parameters: {
+            query?: {
+                /** @description How long to wait for news, up to 5m. */
+                wait?: string;
+                /** @description The cursor of the last item that you have. */
+                after?: string;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description The same, as an EventSource sends it. It overrides after. */
+                "Last-Event-ID"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OutputPage"];
+                    "text/event-stream": string;
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    writeOutput: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["OutputWrite"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OutputReceipt"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    createOutputToken: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["OutputTokenRequest"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OutputToken"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     pauseCall: {
         parameters: {
             query?: {
@@ -9151,6 +9410,42 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content?: never;
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    followOutput: {
+        parameters: {
+            query: {
+                token: string;
+                /** @description The cursor of the last item that you have. */
+                after?: string;
+            };
+            header?: {
+                /** @description The same, as an EventSource sends it. It overrides after. */
+                "Last-Event-ID"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": string;
+                };
             };
             /** @description Error */
             default: {

@@ -1,5 +1,6 @@
 import { Failure } from "./errors.ts";
 import { encode } from "./json.ts";
+import { flushOutput } from "./output.ts";
 import { describe } from "./recorded-errors.ts";
 import { Run } from "./run.ts";
 import type { Session } from "./session.ts";
@@ -26,6 +27,8 @@ export async function attempt(run: Run): Promise<Api["Report"]> {
   } catch (error) {
     if (!run.signal.aborted) log.warn(`${call.function} failed:`, error instanceof Failure ? error.message : error);
     return encodable({ attempt: call.attempt, error: describe(error), forget: run.state.journal.toForget(error) });
+  } finally {
+    await flushOutput(run);
   }
 }
 

@@ -19,6 +19,7 @@ export {
 export { Decimal, decode, encode, type Jsonified } from "./json.ts";
 export type { Handler } from "./mail.ts";
 export { Memory, memory } from "./memory.ts";
+export { emit, type FollowOptions, followOutput, type Output, outputToken } from "./output.ts";
 export { protect, type ToolContext, type ToolOptions } from "./protect.ts";
 export { registerErrors } from "./recorded-errors.ts";
 export { type CallContext, type FunctionOptions, Router } from "./router.ts";

@@ -2,6 +2,7 @@
 
 import { type Client, LONG_POLL, path } from "./client.ts";
 import { Failure } from "./errors.ts";
+import { followOutput, type Output } from "./output.ts";
 import type { Run } from "./run.ts";
 import { type Schema, validateDecoded } from "./schema.ts";
 import { below, here, thisRun } from "./scope.ts";
@@ -14,6 +15,8 @@ type Place = "attempt" | "branch" | "parent";
 export interface CallOptions<Result> extends Omit<Api["Request"], Place | "target" | "function" | "input"> {
   /** Checks the result, and gives it its type. */
   returns?: Schema<Result>;
+  /** Gets each item of the child's output as it comes. */
+  onOutput?: (item: Output) => unknown;
 }
 
 export type SendOptions = Omit<Api["Letter"], "payload">;
@@ -34,7 +37,7 @@ export function currentClient(): Client {
 }
 
 /** Starts a child. Equal ones that overlap, as under Promise.all, each get a branch, so that no later run swaps their results. */
-async function startChild(run: Run, request: Api["Request"]): Promise<Api["CallState"]> {
+async function startChild(run: Run, request: Api["Request"], atOnce: boolean): Promise<Api["CallState"]> {
   const { call_id, attempt } = run.needCall();
   const { children } = run.state;
   const asked = run.identify("call", request);
@@ -43,7 +46,7 @@ async function startChild(run: Run, request: Api["Request"]): Promise<Api["CallS
   children.add(asked + branch);
   try {
     const child = { ...request, parent: call_id, attempt, branch };
-    return await run.whileHeld(({ key }) => run.session.api.start(child, { key, query: { wait: LONG_POLL } }));
+    return await run.whileHeld((how) => run.session.api.start(child, atOnce ? how : { key: how.key, query: { wait: LONG_POLL } }));
   } finally {
     children.delete(asked + branch);
   }
@@ -56,11 +59,14 @@ async function startChild(run: Run, request: Api["Request"]): Promise<Api["CallS
 export async function call<Result = unknown>(target: string, input: unknown = {}, options: CallOptions<Result> = {}): Promise<Result> {
   const run = thisRun();
   const { api } = run.session;
-  const { returns, ...fields } = options;
+  const { returns, onOutput, ...fields } = options;
   const request = { ...fields, ...(fields.capability ? { function: target } : { target }), input };
   run.makeRoom();
   // A handler has no journal, so its key is all that tells a repeat.
-  let state = await (run.call ? startChild(run, request) : api.call(request, { key: run.key("call", request) }));
+  let state = await (run.call
+    ? startChild(run, request, !!onOutput)
+    : api[onOutput ? "start" : "call"](request, { key: run.key("call", request) }));
+  if (onOutput) for await (const item of followOutput(api, state.id)) if (item.type !== "end") await onOutput(item);
   if (!state.ended_at) state = await api.awaitCall(state.id);
   if (state.status !== "succeeded") {
     // It is not retryable: the child has had its attempts, and another of the parent's would get the same answer.

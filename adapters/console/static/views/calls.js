@@ -20,6 +20,7 @@ import {
   when,
   words,
 } from "../parts.js";
+import { output } from "./output.js";
 
 const target = (c) => `${c.agent_id}.${c.function}`;
 
@@ -130,6 +131,7 @@ export function call(query, id) {
     card(
       "",
       live(() => loadCall(chosen), details),
+      output(chosen),
     ),
   );
 }

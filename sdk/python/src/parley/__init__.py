@@ -8,7 +8,7 @@ from ._errors import Failure, NotAllowed
 from ._functions import AgentRouter
 from ._guard import protect_tool
 from ._memory import Memory
-from ._models import Answer, Info, Message
+from ._models import Answer, Info, Message, Output
 
 __all__ = [
     "Agent",
@@ -20,6 +20,7 @@ __all__ = [
     "Memory",
     "Message",
     "NotAllowed",
+    "Output",
     "Problem",
     "Unreachable",
     "action_hash",

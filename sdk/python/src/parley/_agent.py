@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import inspect
 import logging
 import signal
 import sys
@@ -21,6 +22,7 @@ from ._mailbox import Mailbox
 from ._memory import Memory
 from ._models import Answer, Info, Message
 from ._numbers import validate
+from ._output import emit
 from ._run import current, this_run
 from ._threads import ErrandExecutor
 from ._worker import Worker, log
@@ -181,12 +183,19 @@ class Agent(AgentRouter):
     async def call(self, target: str, input: object = None, **options: object) -> Any: ...
 
     async def call(
-        self, target: str, input: object = None, *, returns: Any = Any, **options: object
+        self,
+        target: str,
+        input: object = None,
+        *,
+        returns: Any = Any,
+        on_output: Any = None,
+        **options: object,
     ) -> Any:
         """Calls agent.function and returns its result, or raises Failure.
 
         With the option `capability`, the target is just the function. The other options are
         those of POST /v1/calls. Use asyncio.gather to make several calls at once.
+        `on_output` is a function, async or not, that gets each Output of the child as it comes.
         """
         run = this_run()
         request = {"function" if "capability" in options else "target": target, **options}
@@ -194,7 +203,14 @@ class Agent(AgentRouter):
         # A handler has no journal, so its key is all that tells a repeat.
         key = "" if run.info.call_id else run.key("call", request)
         run.make_room()
-        call = await run.ask("/v1/calls", request, key, wait=LONG_POLL)
+        if on_output:
+            call = await run.ask("/v1/calls", request, key)
+            async for item in run.api.output(call["id"]):
+                if item.type != "end" and inspect.isawaitable(handling := on_output(item)):
+                    await handling
+            call = await run.api.wait(f"/v1/calls/{call['id']}", lambda c: "ended_at" in c)
+        else:
+            call = await run.ask("/v1/calls", request, key, wait=LONG_POLL)
         if "ended_at" not in call:
             call = await run.api.wait(f"/v1/calls/{call['id']}", lambda c: "ended_at" in c)
         if call["status"] != "succeeded":
@@ -219,6 +235,10 @@ class Agent(AgentRouter):
             return {"id": sent["id"], "recipients": sent["recipients"]}
 
         return list((await run.recorded("message", key, post))["recipients"])
+
+    def emit(self, text: str) -> None:
+        """Adds text to the call's output. It never waits, so call it for each token."""
+        emit(text)
 
     async def note(self, message: str = "", *, progress: float | None = None) -> None:
         """Adds a line, or a progress from 0 to 100, to the call's record."""

@@ -19,6 +19,7 @@ from urllib.parse import quote
 import httpx
 
 from ._canon import encode, plain
+from ._models import Output
 from ._numbers import parse_float
 from ._socket import MAX_COMMAND_BYTES, Command, Socket, command_for
 
@@ -30,7 +31,7 @@ cited: ContextVar[dict[str, str]] = ContextVar("parley_cited")
 CITING_HEADERS = {"call_id": "Parley-Call", "message_id": "Parley-Message"}
 
 # A repeat of these changes nothing, so they need no idempotency key.
-HARMLESS = re.compile(r"/v1/(agents/[^/]+/(heartbeat|inbox/ack)|calls/[^/]+/(steps|claim))")
+HARMLESS = re.compile(r"/v1/(agents/[^/]+/(heartbeat|inbox/ack)|calls/[^/]+/(steps|claim|output))")
 
 # Loading the certificates takes longer than a request does.
 _tls = functools.cache(httpx.create_ssl_context)
@@ -213,6 +214,20 @@ class Client:
             if "next" not in page:
                 return
             query["after"] = page["next"]
+
+    async def output(self, call_id: str, after: str = "") -> AsyncIterator[Output]:
+        """Yields a call's output as it comes, through any outage, and ends with the outcome."""
+        path = f"/v1/calls/{quote(call_id, safe='')}/output"
+        while after != "end":
+            page = await self.wait(path, lambda page: page["items"], after=after)
+            for item in page["items"]:
+                yield Output.model_validate(item)
+            after = page["cursor"]
+
+    async def output_token(self, call_id: str, *, ttl: str = "", with_result: bool = False) -> Any:
+        """Returns the `token`, `url` and `expires_at` with which a browser can follow a call."""
+        path = f"/v1/calls/{quote(call_id, safe='')}/output/tokens"
+        return await self.request("POST", path, {"ttl": ttl, "with_result": with_result})
 
     def dead_letters(self, agent: str = "") -> AsyncIterator[Any]:
         """Yields what is parked for an agent, or for any."""

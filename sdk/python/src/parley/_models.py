@@ -44,6 +44,21 @@ class Message(BaseModel):
         return self.first_cursor or self.cursor
 
 
+class Output(BaseModel):
+    """Some of a call's output, or news of it: text, restart, gap, truncated or end.
+
+    After a restart, drop the text that you have. The end has the call's outcome.
+    """
+
+    type: str
+    attempt: int
+    cursor: str
+    text: str = ""
+    status: str = ""
+    result: Any = None
+    error: dict[str, Any] | None = None
+
+
 class Answer(BaseModel):
     """What came of a question to a person: approved, rejected, expired or withdrawn."""
 

@@ -41,6 +41,7 @@ _ROUTES = {
         f"POST {_CALL}/claim": "calls.claim",
         f"POST {_CALL}/result": "calls.result",
         f"POST {_CALL}/notes": "calls.note",
+        f"POST {_CALL}/output": "calls.emit",
         "POST /v1/agents/(?P<agent_id>[^/?]+)/inbox/ack": "ack",
         "POST /v1/authorize": "authorize",
         f"POST {_ACTION}/begin": "actions.begin",

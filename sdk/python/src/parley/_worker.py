@@ -19,6 +19,7 @@ from ._errors import Failure, describe
 from ._functions import Function
 from ._keeper import Keeper
 from ._models import Info, Message
+from ._output import emitting
 from ._run import Run, current, underway
 
 log = logging.getLogger("parley")
@@ -146,8 +147,10 @@ class Worker:
         try:
             if run.info.attempt > 1 or "origin" in run.event.data:
                 await run.journal.read(self.api, run.path)
-            with within(run):
-                result = await self.functions[run.info.function](run.info, run.event.data["input"])
+            function = self.functions[run.info.function]
+            async with emitting(self.api, run.path, run.info.attempt):
+                with within(run):
+                    result = await function(run.info, run.event.data["input"])
             encode(outcome := {"result": plain(result)})
         except Exception as error:
             log.warning("%s failed", run.info.function, exc_info=not isinstance(error, Failure))
