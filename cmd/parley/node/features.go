@@ -31,6 +31,7 @@ func features() []feature {
 		gatewayFeature,
 		callsFeature,
 		limitsFeature,
+		outputFeature,
 		triggersFeature,
 		agentsFeature,
 		noticesFeature,

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import inspect
 import logging
 import signal
 import sys
@@ -22,6 +23,7 @@ from ._mailbox import Mailbox
 from ._memory import Memory
 from ._models import Answer, Info, Message
 from ._numbers import validate
+from ._output import emit
 from ._run import Run, current, this_run
 from ._sleep import When, sleep, take_schedule
 from ._threads import ErrandExecutor
@@ -213,16 +215,28 @@ class Agent(AgentRouter):
     async def call(self, target: str, input: object = None, **options: object) -> Any: ...
 
     async def call(
-        self, target: str, input: object = None, *, returns: Any = Any, **options: object
+        self,
+        target: str,
+        input: object = None,
+        *,
+        returns: Any = Any,
+        on_output: Any = None,
+        **options: object,
     ) -> Any:
         """Calls agent.function and returns its result, or raises Failure.
 
         With the option `capability`, the target is just the function. The other options are
         those of POST /v1/calls. Use asyncio.gather to make several calls at once.
+        `on_output` is a function, async or not, that gets each Output of the child as it comes.
         """
         run = this_run()
         with run.calling():
-            call = await _request_call(run, target, input, options, wait=LONG_POLL)
+            wait = {} if on_output else {"wait": LONG_POLL}
+            call = await _request_call(run, target, input, options, **wait)
+            if on_output:
+                async for item in run.api.output(call["id"]):
+                    if item.type != "end" and inspect.isawaitable(handling := on_output(item)):
+                        await handling
             if "ended_at" not in call:
                 call = await run.api.wait(f"/v1/calls/{call['id']}", lambda c: "ended_at" in c)
         if call["status"] != "succeeded":
@@ -264,6 +278,10 @@ class Agent(AgentRouter):
         long sleep the function is cancelled, and runs again at the end. That costs no attempt.
         """
         await sleep(this_run(), name, when)
+
+    def emit(self, text: str) -> None:
+        """Adds text to the call's output. It never waits, so call it for each token."""
+        emit(text)
 
     async def note(self, message: str = "", *, progress: float | None = None) -> None:
         """Adds a line, or a progress from 0 to 100, to the call's record."""

@@ -20,6 +20,7 @@ import httpx
 
 from . import api
 from ._canon import encode, plain
+from ._models import Output
 from ._numbers import parse_float
 from ._routes import Routes
 from ._socket import MAX_COMMAND_BYTES, Command, Socket, command_for
@@ -32,7 +33,7 @@ cited: ContextVar[dict[str, str]] = ContextVar("parley_cited")
 CITING_HEADERS = {"call_id": "Parley-Call", "message_id": "Parley-Message"}
 
 # A repeat of these changes nothing, so they need no idempotency key.
-HARMLESS = re.compile(r"/v1/(agents/[^/]+/(heartbeat|inbox/ack)|calls/[^/]+/(steps|claim))")
+HARMLESS = re.compile(r"/v1/(agents/[^/]+/(heartbeat|inbox/ack)|calls/[^/]+/(steps|claim|output))")
 
 # Loading the certificates takes longer than a request does.
 _tls = functools.cache(httpx.create_ssl_context)
@@ -220,6 +221,19 @@ class Client:
             if "next" not in page:
                 return
             query["after"] = page["next"]
+
+    async def output(self, call_id: str, after: str = "") -> AsyncIterator[Output]:
+        """Yields a call's output as it comes, through any outage, and ends with the outcome."""
+        path = f"/v1/calls/{quote(call_id, safe='')}/output"
+        while after != "end":
+            page = await self.wait(path, lambda page: page["items"], after=after)
+            for item in page["items"]:
+                yield Output.model_validate(item)
+            after = page["cursor"]
+
+    async def output_token(self, call_id: str, *, ttl: str = "", with_result: bool = False) -> api.OutputToken:
+        """Returns the `token`, `url` and `expires_at` with which a browser can follow a call."""
+        return await self.routes.create_output_token(call_id, {"ttl": ttl, "with_result": with_result})
 
     def dead_letters(self, agent: str = "") -> AsyncIterator[api.DeadLetter]:
         """Yields what is parked for an agent, or for any."""
