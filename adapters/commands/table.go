@@ -1,4 +1,4 @@
-// Package commands is what an agent can do over a connection that has no routes. WebSocket and AMQP share it.
+// Package commands is what an agent can do over a connection that has no routes. WebSocket, gRPC and AMQP share it.
 // Bodies and results are those of the REST routes, with what a route has in its path as a field of the body.
 package commands
 

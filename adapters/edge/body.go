@@ -33,19 +33,21 @@ func (l *Limits) MaxBodyBytes() int64 { return int64(l.maxEventBytes) + envelope
 // Budget is the pools of bytes that a large body draws on, each in full.
 type Budget []*semaphore.Weighted
 
-func (b Budget) acquire(ctx context.Context, size int64) error {
+// Acquire takes size bytes, or refuses if there is no room soon.
+func (b Budget) Acquire(ctx context.Context, size int64) error {
 	ctx, cancel := context.WithTimeout(ctx, budgetTimeout)
 	defer cancel()
 	for i, pool := range b {
 		if pool.Acquire(ctx, size) != nil {
-			b[:i].release(size)
+			b[:i].Release(size)
 			return fault.Overloaded.New("too many large requests are in progress")
 		}
 	}
 	return nil
 }
 
-func (b Budget) release(size int64) {
+// Release gives bytes back.
+func (b Budget) Release(size int64) {
 	for _, pool := range b {
 		pool.Release(size)
 	}
@@ -62,15 +64,15 @@ func (l *Limits) ReadBounded(ctx context.Context, budget Budget, from io.Reader,
 	if size < 0 {
 		size = l.MaxBodyBytes()
 	}
-	if err := budget.acquire(ctx, size); err != nil {
+	if err := budget.Acquire(ctx, size); err != nil {
 		return nil, nil, err
 	}
 	isLarge()
 	if _, err := buffer.ReadFrom(from); err != nil {
-		budget.release(size)
+		budget.Release(size)
 		return nil, nil, err
 	}
 	held := int64(buffer.Len())
-	budget.release(size - held)
-	return buffer.Bytes(), func() { budget.release(held) }, nil
+	budget.Release(size - held)
+	return buffer.Bytes(), func() { budget.Release(held) }, nil
 }

@@ -1,4 +1,4 @@
-// Package edge is what REST and WebSocket share: the limits on callers, and how an error is told to one.
+// Package edge is what REST, WebSocket and gRPC share: the limits on callers, and how an error is told to one.
 package edge
 
 import (
@@ -15,10 +15,12 @@ import (
 )
 
 const (
-	// MaxOpen is how many requests a node has open at most. It counts long polls, event streams and WebSockets too.
+	// MaxOpen is how many requests a node has open at most. It counts long polls, event streams, WebSockets and gRPC streams too.
 	MaxOpen = 50_000
 	// KeepAliveInterval is below the idle timeout of common proxies.
 	KeepAliveInterval = 15 * time.Second
+	// SilenceTimeout is how long a connection's peer may leave a ping unanswered, or what is written to it unread.
+	SilenceTimeout = 30 * time.Second
 
 	rememberedCallers = 100_000
 
@@ -29,7 +31,7 @@ const (
 
 // Rates is how much each caller may ask for in a second. Zero is any amount.
 type Rates struct {
-	// Requests are those of HTTP, and Commands the frames of WebSockets and what is published over AMQP, which cost less.
+	// Requests are those of HTTP, and Commands the frames of WebSockets and gRPC streams and what is published over AMQP, which cost less.
 	Requests, Commands int
 }
 
@@ -66,6 +68,12 @@ func (l *Limits) Of(actor event.Actor) *Allowance {
 			LargeBodies: Budget{semaphore.NewWeighted(largeBodyShare), l.largeBodies}, answers: quota.NewLimit(answerShare), nodeAnswers: l.answers,
 		}
 	})
+}
+
+// CountOpen changes how many requests and connections are open, for the node and for one caller.
+func (l *Limits) CountOpen(caller *Allowance, change int64) {
+	l.Open.Add(change)
+	caller.Open.Add(change)
 }
 
 func getOrAdd[K comparable, V any](cache *lru.Cache[K, V], key K, create func() V) V {

@@ -2,169 +2,93 @@ package websocket
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math"
-	"math/rand/v2"
+	"net/http"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
 
+	"github.com/parley/parley/adapters/connection"
 	"github.com/parley/parley/adapters/edge"
-	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/codec"
-	"github.com/parley/parley/domain/fault"
-	"github.com/parley/parley/handlers/command"
-	"github.com/parley/parley/handlers/directory"
-	"github.com/parley/parley/internal/goroutines"
 	"github.com/parley/parley/internal/joined"
 )
 
-const (
-	confirmInterval = time.Second
-	pongTimeout     = 30 * time.Second
-	// maxFrameBytes is the largest event that is not sent in fragments.
-	maxFrameBytes = 256 << 10
-)
+// maxFrameBytes is the largest event that is not sent in fragments.
+const maxFrameBytes = 256 << 10
 
-// serverFrame is a reply, a problem, or word that a call is withdrawn.
-type serverFrame struct {
-	Type    string        `json:"type"`
-	ID      codec.Raw     `json:"id,omitzero"`
-	Body    any           `json:"body,omitzero"`
-	Problem *edge.Problem `json:"problem,omitzero"`
-}
-
-// socket is one agent's WebSocket. A node holds thousands, so an idle one has
-// one goroutine that reads, and one more for each kind of credit that it has given.
+// socket is a WebSocket as a connection.Transport. Its reads and writes have no context, since Close ends them.
 type socket struct {
-	*Dependencies
-	workers   *goroutines.Pool
 	conn      *websocket.Conn
 	wire      wire
-	by        access.Principal
-	agent     string
+	limits    *edge.Limits
 	allowance *edge.Allowance
-	pipeline  command.Pipeline
-
-	// standing belongs to confirmCaller.
-	standing directory.Connected
-
-	// intake takes the frames, which an agent's socket puts in line.
-	intake intake
-	line   line
-	// halted is what stopped the pipeline. Only a new connection starts another.
-	halted error
-	// pacedUntil is when the last frame that had to wait came due, in Unix nanoseconds.
-	pacedUntil atomic.Int64
-
-	events, calls credit
-	claim         *call.Claim
-
-	loops sync.WaitGroup
-	end   context.CancelCauseFunc
+	decode    func(data []byte) (connection.Command, error)
 }
 
-// intake is a way of taking a connection's commands.
-type intake interface {
-	readCommands(ctx context.Context) error
-	// finish hangs up once every command that was started has its answer.
-	finish(ctx context.Context) error
-}
+var _ connection.Pinger = (*socket)(nil)
 
-// count keeps the socket among the open requests.
-func (c *socket) count(change int64) {
-	c.Limits.Open.Add(change)
-	c.allowance.Open.Add(change)
-}
-
-func (c *socket) serve(ctx, draining context.Context) {
-	defer c.conn.CloseNow()
-	c.conn.SetReadLimit(c.Limits.MaxBodyBytes())
-	ctx, c.end = context.WithCancelCause(ctx)
-	// This ends every read and write, which is cheaper than a context for each.
-	context.AfterFunc(ctx, func() { _ = c.conn.CloseNow() })
-	defer context.AfterFunc(draining, func() { c.end(c.intake.finish(ctx)) })()
-	defer c.every(ctx, confirmInterval, c.confirmCaller).Stop()
-	defer c.every(ctx, edge.KeepAliveInterval, c.ping).Stop()
-	c.end(c.intake.readCommands(ctx))
-	c.loops.Wait()
-	c.Node.Logger.Debug().Err(context.Cause(ctx)).Str("agent", c.agent).Msg("a WebSocket closed")
-}
-
-// run starts a loop, whose failure ends the connection.
-func (c *socket) run(ctx context.Context, loop func(context.Context) error) {
-	c.loops.Go(func() {
-		if err := loop(ctx); err != nil {
-			c.end(err)
-		}
-	})
-}
-
-// every repeats a check, whose failure ends the connection.
-func (c *socket) every(ctx context.Context, interval time.Duration, check func(context.Context) error) (timer *time.Timer) {
-	timer = time.AfterFunc(math.MaxInt64, func() {
-		if ctx.Err() != nil {
-			return
-		}
-		if err := check(ctx); err != nil {
-			c.end(err)
-			return
-		}
-		timer.Reset(interval)
-	})
-	// Connections that were made together must not all come due together.
-	timer.Reset(rand.N(interval))
-	return timer
-}
-
-// confirmCaller hangs up on an idle agent that has been shut out.
-func (c *socket) confirmCaller(ctx context.Context) error {
-	if err := c.Directory.Reconfirm(ctx, &c.standing); err != nil {
-		return c.hangUp(ctx, err)
+func (c *socket) Read(ctx context.Context) (connection.Frame, error) {
+	_, message, err := c.conn.Reader(context.Background())
+	if err != nil {
+		return connection.Frame{}, err
 	}
-	return nil
-}
-
-// ping ends a connection whose peer is gone or has stopped reading, which frees its inbox.
-func (c *socket) ping(ctx context.Context) error {
-	sent := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, pongTimeout)
-	defer cancel()
-	err := c.conn.Ping(ctx)
-	if ctx.Err() != nil && c.pacedUntil.Load() > sent.UnixNano() {
-		return nil // The pong may be behind frames that are not due yet.
+	var timeout *time.Timer
+	data, release, err := c.limits.ReadBounded(ctx, c.allowance.LargeBodies, message, -1, func() {
+		timeout = time.AfterFunc(edge.LargeBodyTimeout, c.Close)
+	})
+	if timeout != nil {
+		timeout.Stop()
 	}
-	return err
+	return connection.Frame{Size: len(data), Decode: func() (connection.Command, error) { return c.decode(data) }, Release: release}, err
 }
 
-func (c *socket) write(ctx context.Context, frame *serverFrame) error {
+func (c *socket) AwaitRoom() { c.wire.out.AwaitRoom() }
+
+func (c *socket) WriteReply(id []byte, body any) error {
+	return c.write(&serverFrame{Type: "reply", ID: id, Body: body})
+}
+
+func (c *socket) WriteProblem(id []byte, problem *edge.Problem) error {
+	return c.write(&serverFrame{Type: "problem", ID: id, Problem: problem})
+}
+
+func (c *socket) WriteMail(cursor string, event []byte) error {
+	// A stream's name has no character that JSON escapes.
+	return c.writeEvent(`"type":"event","cursor":"`+cursor+`"`, event)
+}
+
+func (c *socket) WriteCall(event []byte) error { return c.writeEvent(`"type":"call"`, event) }
+
+func (c *socket) WriteWithdrawn(withdrawn *call.Withdrawn) error {
+	return c.write(&serverFrame{Type: "withdrawn", Body: withdrawn})
+}
+
+func (c *socket) write(frame *serverFrame) error {
 	data, err := codec.Encode(frame)
 	if err != nil {
 		return err
 	}
-	return c.conn.Write(context.WithoutCancel(ctx), websocket.MessageText, data)
+	return c.conn.Write(context.Background(), websocket.MessageText, data)
 }
 
 // writeEvent puts a stored event in a frame as it is, where encoding would check it all again.
 // head is the frame's other members.
-func (c *socket) writeEvent(ctx context.Context, head string, stored []byte) error {
+func (c *socket) writeEvent(head string, stored []byte) error {
 	if len(stored) > maxFrameBytes {
-		return c.writeFragments(ctx, fmt.Appendf(nil, `{%s,"event":`, head), stored, []byte("}"))
+		return c.writeFragments(fmt.Appendf(nil, `{%s,"event":`, head), stored, []byte("}"))
 	}
 	frame := joined.Borrow()
 	defer joined.Recycle(frame)
 	fmt.Fprintf(frame, `{%s,"event":%s}`, head, stored)
-	return c.conn.Write(context.WithoutCancel(ctx), websocket.MessageText, frame.Bytes())
+	return c.conn.Write(context.Background(), websocket.MessageText, frame.Bytes())
 }
 
 // writeFragments sends one message a little at a time, so that it is never copied whole and a ping can get between.
-func (c *socket) writeFragments(ctx context.Context, parts ...[]byte) error {
-	message, err := c.conn.Writer(context.WithoutCancel(ctx), websocket.MessageText)
+func (c *socket) writeFragments(parts ...[]byte) error {
+	message, err := c.conn.Writer(context.Background(), websocket.MessageText)
 	if err != nil {
 		return err
 	}
@@ -178,15 +102,15 @@ func (c *socket) writeFragments(ctx context.Context, parts ...[]byte) error {
 	return message.Close()
 }
 
-// hangUp closes the connection, with the problem's code as the reason.
-func (c *socket) hangUp(ctx context.Context, cause error) error {
-	if ctx.Err() != nil {
-		return cause
-	}
+func (c *socket) Ping(ctx context.Context) error { return c.conn.Ping(ctx) }
+
+// HangUp gives the problem's code as the reason.
+func (c *socket) HangUp(problem *edge.Problem) error {
 	status := websocket.StatusPolicyViolation
-	problem := c.Reporter.Problem(ctx, cause)
-	if fault.Temporary(cause) || problem.Code == fault.Internal.Name {
+	if problem.Status == http.StatusTooManyRequests || problem.Status >= http.StatusInternalServerError {
 		status = websocket.StatusTryAgainLater
 	}
-	return errors.Join(cause, c.conn.Close(status, problem.Code))
+	return c.conn.Close(status, problem.Code)
 }
+
+func (c *socket) Close() { _ = c.conn.CloseNow() }

@@ -2,7 +2,6 @@ package websocket
 
 import (
 	"bufio"
-	"context"
 	"io"
 	"net"
 	"net/http"
@@ -13,8 +12,6 @@ import (
 
 	"github.com/coder/websocket"
 	"github.com/stretchr/testify/require"
-
-	"github.com/parley/parley/adapters/edge"
 )
 
 type hijackable struct {
@@ -33,26 +30,12 @@ func pipedSocket(t *testing.T) (c *socket, peer net.Conn) {
 	upgrade.Header = http.Header{
 		"Connection": {"Upgrade"}, "Upgrade": {"websocket"}, "Sec-Websocket-Version": {"13"}, "Sec-Websocket-Key": {"AAAAAAAAAAAAAAAAAAAAAA=="},
 	}
-	c = &socket{allowance: edge.NewLimits(0, edge.Rates{Requests: 1, Commands: 1}).Of("agent:a")}
+	c = new(socket)
 	var err error
 	c.conn, err = websocket.Accept(upgrading{hijackable{httptest.NewRecorder(), own}, &c.wire}, upgrade, nil)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = c.conn.CloseNow() })
 	return c, peer
-}
-
-func TestOnlyAPacedSocketIsExcusedItsPong(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c, peer := pipedSocket(t)
-		go func() { _, _ = io.Copy(io.Discard, peer) }()
-		go func() {
-			for range 2 * edge.BurstSeconds {
-				_ = c.pace(t.Context(), 1)
-			}
-		}()
-		require.NoError(t, c.ping(t.Context()))
-		require.ErrorIs(t, c.ping(t.Context()), context.DeadlineExceeded)
-	})
 }
 
 func TestALargeEventIsNotCopiedForAPeerThatDoesNotRead(t *testing.T) {
@@ -61,7 +44,7 @@ func TestALargeEventIsNotCopiedForAPeerThatDoesNotRead(t *testing.T) {
 		written, large := make(chan error, 1), make([]byte, 8<<20)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		go func() { written <- c.writeEvent(t.Context(), `"type":"event"`, large) }()
+		go func() { written <- c.WriteMail("cursor", large) }()
 		synctest.Wait()
 		runtime.ReadMemStats(&after)
 		require.Empty(t, written)

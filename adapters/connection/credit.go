@@ -1,4 +1,4 @@
-package websocket
+package connection
 
 import (
 	"context"
@@ -70,7 +70,7 @@ func (c *credit) check(field string, more int64) error {
 }
 
 // give adds to a credit. The first starts the loop that spends it.
-func (c *socket) give(ctx context.Context, credit *credit, more int64, spender func(context.Context) error) int64 {
+func (c *Connection) give(ctx context.Context, credit *credit, more int64, spender func(context.Context) error) int64 {
 	left := credit.left.Add(more)
 	if credit.given == nil && more > 0 {
 		credit.given = make(chan struct{}, 1)
@@ -104,8 +104,8 @@ func (c *credit) await() bool {
 	return true
 }
 
-func (c *socket) addCredit(ctx context.Context, encoded codec.Raw) (body creditBody, err error) {
-	if encoded != nil {
+func (c *Connection) addCredit(ctx context.Context, encoded codec.Raw) (body creditBody, err error) {
+	if len(encoded) > 0 {
 		if err := codec.Decode(encoded, &body); err != nil {
 			return body, err
 		}
@@ -135,7 +135,7 @@ func (c *socket) addCredit(ctx context.Context, encoded codec.Raw) (body creditB
 	}
 	for _, held := range body.Resume {
 		c.watch(ctx, func() *call.Withdrawn {
-			return c.Calls.Resume(ctx, c.by, held.CallID, call.Claim{Attempt: held.Attempt, TTL: claim.TTL, Worker: claim.Worker, Journal: claim.Journal})
+			return c.server.Calls.Resume(ctx, c.by, held.CallID, call.Claim{Attempt: held.Attempt, TTL: claim.TTL, Worker: claim.Worker, Journal: claim.Journal})
 		})
 	}
 	return creditBody{Count: c.give(ctx, &c.events, body.Count, c.deliver), Calls: c.give(ctx, &c.calls, body.Calls, c.work)}, nil
@@ -143,9 +143,9 @@ func (c *socket) addCredit(ctx context.Context, encoded codec.Raw) (body creditB
 
 // deliver sends the inbox, one event for each unit of credit. A connection that never gives credit never takes
 // the inbox from another. Each idle agent has one of these, so it leaves all but the waiting to the pool.
-func (c *socket) deliver(ctx context.Context) (err error) {
+func (c *Connection) deliver(ctx context.Context) (err error) {
 	var inbox *messages.InboxReader
-	c.workers.Do(func() { inbox, err = c.Messages.TakeInbox(ctx, c.by, c.agent) })
+	c.server.workers.Do(func() { inbox, err = c.server.Messages.TakeInbox(ctx, c.by, c.agent) })
 	if err != nil {
 		return c.hangUp(ctx, err)
 	}
@@ -156,7 +156,7 @@ func (c *socket) deliver(ctx context.Context) (err error) {
 	reading := quota.With(ctx, &c.events.account)
 	for c.events.await() {
 		var isEmpty bool
-		c.workers.Do(func() { isEmpty, err = c.deliverWaiting(reading, inbox) })
+		c.server.workers.Do(func() { isEmpty, err = c.deliverWaiting(reading, inbox) })
 		if err != nil {
 			return err
 		}
@@ -172,7 +172,7 @@ func (c *socket) deliver(ctx context.Context) (err error) {
 }
 
 // deliverWaiting returns once the inbox or the credit has run out.
-func (c *socket) deliverWaiting(ctx context.Context, inbox *messages.InboxReader) (isEmpty bool, _ error) {
+func (c *Connection) deliverWaiting(ctx context.Context, inbox *messages.InboxReader) (isEmpty bool, _ error) {
 	for {
 		page, err := inbox.Poll(ctx, c.events.page(deliveryPage))
 		if err != nil {
@@ -180,8 +180,7 @@ func (c *socket) deliverWaiting(ctx context.Context, inbox *messages.InboxReader
 		}
 		left := c.events.left.Add(-int64(len(page)))
 		for _, entry := range page {
-			// A stream's name has no character that JSON escapes.
-			if err := c.writeEvent(ctx, `"type":"event","cursor":"`+entry.Ref.String()+`"`, entry.Body); err != nil {
+			if err := c.transport.WriteMail(entry.Ref.String(), entry.Body); err != nil {
 				return false, err
 			}
 		}
@@ -193,8 +192,8 @@ func (c *socket) deliverWaiting(ctx context.Context, inbox *messages.InboxReader
 }
 
 // work claims one call for each unit of credit, and holds each claim while the connection lasts.
-func (c *socket) work(ctx context.Context) error {
-	worker, err := c.Calls.NewWorker(c.by, *c.claim, c.calls.stopped)
+func (c *Connection) work(ctx context.Context) error {
+	worker, err := c.server.Calls.NewWorker(c.by, *c.claim, c.calls.stopped)
 	if err != nil {
 		return c.hangUp(ctx, err)
 	}
@@ -209,7 +208,7 @@ func (c *socket) work(ctx context.Context) error {
 		}
 		c.calls.left.Add(-int64(len(offers)))
 		for _, offer := range offers {
-			err := c.writeEvent(ctx, `"type":"call"`, offer.Body)
+			err := c.transport.WriteCall(offer.Body)
 			offer.Body = nil // A claim may be held for days.
 			c.watch(ctx, func() *call.Withdrawn { return worker.Hold(ctx, offer) })
 			if err != nil {
@@ -221,10 +220,10 @@ func (c *socket) work(ctx context.Context) error {
 }
 
 // watch holds a claim, and tells the worker if its call is withdrawn.
-func (c *socket) watch(ctx context.Context, hold func() *call.Withdrawn) {
-	c.run(ctx, func(ctx context.Context) error {
+func (c *Connection) watch(ctx context.Context, hold func() *call.Withdrawn) {
+	c.run(ctx, func(context.Context) error {
 		if withdrawn := hold(); withdrawn != nil {
-			return c.write(ctx, &serverFrame{Type: "withdrawn", Body: withdrawn})
+			return c.transport.WriteWithdrawn(withdrawn)
 		}
 		return nil
 	})
