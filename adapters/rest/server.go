@@ -30,6 +30,7 @@ type Server struct {
 	directory *directory.Directory
 	sessions  Sessions
 	mux       *mux
+	rpc       RPC
 	api       huma.API
 	// bodies holds each operation's request body until it joins the OpenAPI document.
 	bodies map[string]*huma.RequestBody
@@ -64,13 +65,22 @@ func New(node *command.Node, callers *directory.Directory, limits *edge.Limits, 
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	isRPC := s.rpc != nil && s.rpc.Takes(r)
 	defer s.limits.Open.Add(-1)
 	if s.limits.Open.Add(1) > edge.MaxOpen {
-		s.writeProblem(w, r, fault.Overloaded.New("%d requests and connections are open already", edge.MaxOpen))
+		refuse := s.writeProblem
+		if isRPC {
+			refuse = s.rpc.Refuse
+		}
+		refuse(w, r, fault.Overloaded.New("%d requests and connections are open already", edge.MaxOpen))
 		return
 	}
 	x := &exchange{ResponseWriter: w}
 	defer x.end()
+	if isRPC {
+		s.serveRPC(x, r)
+		return
+	}
 	if r.Header.Get("Cookie") != "" {
 		ctx, cancel := context.WithCancelCause(r.Context())
 		defer cancel(nil)

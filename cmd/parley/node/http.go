@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/parley/parley/adapters/edge"
+	"github.com/parley/parley/adapters/grpc"
 	"github.com/parley/parley/adapters/rest"
 )
 
@@ -21,6 +22,7 @@ func (w *wiring) serveHTTP(ctx context.Context, p *port, listening func(url stri
 	// abort ends whatever is still running when the grace period is over.
 	requests, abort := context.WithCancel(context.WithoutCancel(ctx))
 	defer abort()
+	w.rest.ShareWith(grpc.New(w.sockets.Server))
 	server := &http.Server{
 		Handler:        w.rest,
 		BaseContext:    func(net.Listener) context.Context { return requests },
@@ -29,6 +31,7 @@ func (w *wiring) serveHTTP(ctx context.Context, p *port, listening func(url stri
 		WriteTimeout:   edge.MaxWait + time.Minute,
 		IdleTimeout:    2 * time.Minute,
 		MaxHeaderBytes: 64 << 10,
+		HTTP2:          grpc.HTTP2Config(),
 	}
 	logger.Debug().Strs("routes", w.rest.Routes()).Msg("serving")
 	ended := p.lend(server)

@@ -77,6 +77,11 @@ func (p *port) lend(server *http.Server) (ended <-chan error) {
 		return result
 	}
 	server.TLSConfig = p.tls.Clone()
+	// gRPC needs HTTP/2, with TLS or without.
+	server.Protocols = new(http.Protocols)
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
 	go func() {
 		if p.tls != nil {
 			result <- server.ServeTLS(lentListener{p.listener}, "", "")
