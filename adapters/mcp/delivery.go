@@ -15,6 +15,9 @@ const streamTimeout = 5 * time.Second
 func (s *toolServer) deliver(w http.ResponseWriter, answer func(http.ResponseWriter)) {
 	s.delivery.ResponseWriter, s.delivery.request = w, s.request.Request
 	answer(&s.delivery)
+	if s.delivery.isStream() {
+		s.delivery.setDeadline(time.Now().Add(streamTimeout)) // The server has yet to write the stream's end.
+	}
 	for _, delivered := range s.delivery.made() {
 		if err := delivered(context.WithoutCancel(s.request.Context())); err != nil {
 			s.logger.Warn().Err(err).Msg("could not record that an answer was delivered; an equal call will get it again")
@@ -42,11 +45,12 @@ func (d *delivery) await(delivered func(context.Context) error) {
 func (d *delivery) Write(data []byte) (int, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if strings.HasPrefix(d.Header().Get("Content-Type"), "text/event-stream") {
+	if d.isStream() {
 		// A client that reads no progress must not hold its action's outcome up.
-		_ = http.NewResponseController(d.ResponseWriter).SetWriteDeadline(time.Now().Add(streamTimeout)) // If it fails, so does the write.
-	}
-	if len(d.awaited) == 0 {
+		d.setDeadline(time.Now().Add(streamTimeout))
+		// On HTTP/2 a deadline that passes resets the stream, even while there is nothing to write.
+		defer d.setDeadline(time.Time{})
+	} else if len(d.awaited) == 0 {
 		return d.ResponseWriter.Write(data)
 	}
 	// JSON is written in one piece. With its length, the client has all of it before the handler returns.
@@ -57,6 +61,14 @@ func (d *delivery) Write(data []byte) (int, error) {
 	n, err := d.ResponseWriter.Write(data)
 	d.written = present && err == nil && http.NewResponseController(d.ResponseWriter).Flush() == nil
 	return n, err
+}
+
+func (d *delivery) isStream() bool {
+	return strings.HasPrefix(d.Header().Get("Content-Type"), "text/event-stream")
+}
+
+func (d *delivery) setDeadline(deadline time.Time) {
+	_ = http.NewResponseController(d.ResponseWriter).SetWriteDeadline(deadline) // If it fails, so does the next write.
 }
 
 // Unwrap lets the SDK flush.
