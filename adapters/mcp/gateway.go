@@ -19,16 +19,13 @@ import (
 	gateways "github.com/parley/parley/handlers/gateway"
 )
 
-const (
-	// actionWait leaves time to tell a client to ask again, within the minute after which many give up.
-	actionWait = 45 * time.Second
-	complete   = "completion/complete"
-)
+// actionWait leaves time to tell a client to ask again, within the minute after which many give up.
+const actionWait = 45 * time.Second
 
 // browsed has the methods that are passed on as they are, with the answer for a server that has no such things.
 var browsed = map[string]string{
-	"resources/list": `{"resources":[]}`, "resources/templates/list": `{"resourceTemplates":[]}`,
-	"prompts/list": `{"prompts":[]}`, complete: `{"completion":{"values":[]}}`,
+	gateway.ListResources: `{"resources":[]}`, gateway.ListResourceTemplates: `{"resourceTemplates":[]}`,
+	gateway.ListPrompts: `{"prompts":[]}`, gateway.Complete: `{"completion":{"values":[]}}`,
 }
 
 // serveOne shows one server, with its own names.
@@ -42,7 +39,7 @@ func (e *endpoint) serveOne(w http.ResponseWriter, r rest.ForeignRequest, allowa
 		return err
 	}
 	s.servers = []string{name}
-	definition := e.Gateway.Pinned(name, r.Header.Get("Mcp-Name"))
+	definition := e.Gateway.Pinned(name, r.Header.Get(gateway.NameHeader))
 	mirrorsArguments := bytes.Contains(definition, []byte("x-mcp-header"))
 	if call, isPlain := s.asPlainCall(); isPlain && !mirrorsArguments {
 		s.deliver(w, func(w http.ResponseWriter) { s.servePlainCall(w, name, call) })
@@ -58,7 +55,7 @@ func (e *endpoint) serveOne(w http.ResponseWriter, r rest.ForeignRequest, allowa
 	s.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			switch {
-			case method == "tools/list":
+			case method == gateway.ListTools:
 				return s.listOne(ctx, method, name)
 			case method == gateway.CallTool, method == gateway.ReadResource, method == gateway.GetPrompt:
 				return s.useFor(ctx, name, requestOf(method, request.GetParams()), request)
@@ -150,7 +147,7 @@ func (s *toolServer) use(ctx context.Context, call gateways.Call) (*rawResult, e
 		s.delivery.await(answer.Delivered)
 	}
 	if !s.isStateless() && gateway.WantsInput(answer.Result) {
-		answer = gateways.Answer{Words: "input_required: The server needs input, which Parley passes on only to a client of MCP " + statelessSince + "."}
+		answer = gateways.Answer{Words: "input_required: The server needs input, which Parley passes on only to a client of MCP " + gateway.StatelessSince + "."}
 	}
 	switch {
 	case answer.Result != nil:

@@ -37,11 +37,11 @@ func (s *toolServer) asPlainCall() (call plainCall, isPlain bool) {
 		codec.Decode(s.request.Data, &call) != nil || call.Version != "2.0" || call.Method != gateway.CallTool || call.ID.Kind() != '0' && call.ID.Kind() != '"' {
 		return call, false
 	}
-	if isOnly(protocolHeader, lastWithHandshake) {
+	if isOnly(gateway.ProtocolHeader, gateway.LastWithHandshake) {
 		return call, meta.Revision == ""
 	}
-	return call, isOnly(protocolHeader, statelessSince) && meta.Revision == statelessSince && meta.Capabilities.Kind() == '{' &&
-		isOnly("Mcp-Method", call.Method) && isOnly("Mcp-Name", call.Params.Name)
+	return call, isOnly(gateway.ProtocolHeader, gateway.StatelessSince) && meta.Revision == gateway.StatelessSince && meta.Capabilities.Kind() == '{' &&
+		isOnly(gateway.MethodHeader, call.Method) && isOnly(gateway.NameHeader, call.Params.Name)
 }
 
 func (s *toolServer) servePlainCall(w http.ResponseWriter, server string, call plainCall) {

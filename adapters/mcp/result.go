@@ -9,15 +9,8 @@ import (
 	"github.com/parley/parley/domain/gateway"
 )
 
-const (
-	protocolHeader = "Mcp-Protocol-Version"
-	// These are revisions of MCP.
-	lastWithHandshake = "2025-11-25"
-	statelessSince    = "2026-07-28"
-)
-
 func (s *toolServer) isStateless() bool {
-	return s.request.Header.Get(protocolHeader) >= statelessSince
+	return s.request.Header.Get(gateway.ProtocolHeader) >= gateway.StatelessSince
 }
 
 // rawResult is a server's result as it wrote it. The SDK's types would lose digits, and members that they do not know.
@@ -33,7 +26,7 @@ func (s *toolServer) resultOf(method string, result codec.Raw) *rawResult {
 		return &rawResult{members: members.Without("resultType")}
 	}
 	members = members.WithDefault("resultType", `"complete"`)
-	if cacheable := method != gateway.CallTool && method != gateway.GetPrompt && method != complete; cacheable && members.Text("resultType") == "complete" {
+	if cacheable := method != gateway.CallTool && method != gateway.GetPrompt && method != gateway.Complete; cacheable && members.Text("resultType") == "complete" {
 		members = members.With("ttlMs", codec.Raw("0")).With("cacheScope", codec.Quote("private"))
 	}
 	return &rawResult{members: members}

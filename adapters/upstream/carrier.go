@@ -9,14 +9,12 @@ import (
 	"net/http/httptrace"
 	"net/url"
 
+	rules "github.com/parley/parley/domain/gateway"
 	"github.com/parley/parley/domain/notice"
 	"github.com/parley/parley/handlers/gateway"
 )
 
-const (
-	protocolHeader = "Mcp-Protocol-Version"
-	maxRedirects   = 3
-)
+const maxRedirects = 3
 
 // carrier takes the SDK's requests to a server's real URL, with its credentials. Those go to no other origin.
 type carrier struct {
@@ -127,7 +125,7 @@ func (c *carrier) once(x *exchange, original *http.Request, to *url.URL, token s
 	}
 	// The tap keeps the SDK from telling its connection what was agreed, and it would take the revision of the agent's request.
 	if agreed := c.protocol(); agreed != "" {
-		request.Header.Set(protocolHeader, agreed)
+		request.Header.Set(rules.ProtocolHeader, agreed)
 	}
 	response, err := c.Transport.RoundTrip(request)
 	if err == nil && isCall && isTurnedAway(request, response.StatusCode) {
@@ -138,7 +136,7 @@ func (c *carrier) once(x *exchange, original *http.Request, to *url.URL, token s
 
 // isTurnedAway reports whether MCP or HTTP gives a status in place of running a request. Any other, even a 429, may come from a tool halfway through.
 func isTurnedAway(request *http.Request, status int) bool {
-	sessionIsOver := status == http.StatusNotFound && request.Header.Get("Mcp-Session-Id") != ""
+	sessionIsOver := status == http.StatusNotFound && request.Header.Get(rules.SessionHeader) != ""
 	return sessionIsOver || status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect || status == http.StatusUnauthorized
 }
 

@@ -7,32 +7,33 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	rules "github.com/parley/parley/domain/gateway"
 	"github.com/parley/parley/handlers/gateway"
 )
 
 // request has the SDK send a message. The tap has its result.
 func (s *session) request(ctx context.Context, m gateway.Message, meta mcp.Meta) error {
 	switch c := s.client; m.Method {
-	case "tools/call":
+	case rules.CallTool:
 		return typed(ctx, m, meta, func(ctx context.Context, params *mcp.CallToolParamsRaw) (*mcp.CallToolResult, error) {
 			return c.CallTool(ctx, &mcp.CallToolParams{
 				Meta: params.Meta, Name: params.Name, Arguments: params.Arguments,
 				InputResponses: params.InputResponses, RequestState: params.RequestState,
 			})
 		})
-	case listTools:
+	case rules.ListTools:
 		return typed(ctx, m, meta, c.ListTools)
-	case "resources/list":
+	case rules.ListResources:
 		return typed(ctx, m, meta, c.ListResources)
-	case "resources/templates/list":
+	case rules.ListResourceTemplates:
 		return typed(ctx, m, meta, c.ListResourceTemplates)
-	case "resources/read":
+	case rules.ReadResource:
 		return typed(ctx, m, meta, c.ReadResource)
-	case "prompts/list":
+	case rules.ListPrompts:
 		return typed(ctx, m, meta, c.ListPrompts)
-	case "prompts/get":
+	case rules.GetPrompt:
 		return typed(ctx, m, meta, c.GetPrompt)
-	case "completion/complete":
+	case rules.Complete:
 		return typed(ctx, m, meta, c.Complete)
 	default:
 		return fmt.Errorf("the gateway does not pass on %s", m.Method)

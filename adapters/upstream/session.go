@@ -23,10 +23,7 @@ import (
 )
 
 const (
-	listTools       = "tools/list"
 	progressBacklog = 64
-	// statelessSince is the first revision of MCP without a handshake.
-	statelessSince = "2026-07-28"
 	// IdempotencyKeyMeta is the member of _meta that has an action's idempotency key.
 	IdempotencyKeyMeta = "parley/idempotencyKey"
 )
@@ -93,11 +90,11 @@ func (s *session) Close() {
 
 func (s *session) Tools(ctx context.Context) (tools []codec.Raw, _ error) {
 	params, cursor, size := codec.Object{}, "", 0
-	for pages := 0; s.Serves(listTools) && len(tools) <= rules.MaxTools && size <= rules.MaxToolBytes; pages++ {
+	for pages := 0; s.Serves(rules.ListTools) && len(tools) <= rules.MaxTools && size <= rules.MaxToolBytes; pages++ {
 		if pages > rules.MaxTools {
 			return nil, errors.New("its list of tools has no end")
 		}
-		result, err := s.exchange(ctx, &exchange{method: listTools, cursor: cursor}, gateway.Message{Method: listTools, Params: params.Encode()})
+		result, err := s.exchange(ctx, &exchange{method: rules.ListTools, cursor: cursor}, gateway.Message{Method: rules.ListTools, Params: params.Encode()})
 		if err != nil {
 			return nil, err
 		}
@@ -130,7 +127,7 @@ func (s *session) exchange(ctx context.Context, x *exchange, m gateway.Message) 
 	if m.IdempotencyKey != "" {
 		meta[IdempotencyKeyMeta] = m.IdempotencyKey
 	}
-	if m.Capabilities != nil && s.Protocol() >= statelessSince {
+	if m.Capabilities != nil && s.Protocol() >= rules.StatelessSince {
 		meta[mcp.MetaKeyClientCapabilities] = json.RawMessage(m.Capabilities)
 	}
 	request := func() error { return s.request(ctx, m, meta) }

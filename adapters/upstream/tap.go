@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/parley/parley/domain/codec"
+	rules "github.com/parley/parley/domain/gateway"
 )
 
 // A server may send so many messages that nobody has asked for.
@@ -184,7 +185,7 @@ func keep(x *exchange, response *jsonrpc.Response) {
 	result := codec.Raw(response.Result)
 	x.result.Store(&result)
 	response.Result = []byte("{}")
-	if x.method != listTools || !bytes.Contains(result, []byte(`"x-mcp-header"`)) {
+	if x.method != rules.ListTools || !bytes.Contains(result, []byte(`"x-mcp-header"`)) {
 		return
 	}
 	if tools := codec.ObjectOf(result).Get("tools"); tools != nil {
