@@ -54,7 +54,8 @@ func TestGRPCRunsOneCommand(t *testing.T) {
 			outcome <- ended
 		}()
 		offer := gjson.GetBytes(worker.next().GetCall().GetEvent(), "data")
-		worker.call("calls.result", `{"call_id":`+offer.Get("call_id").Raw+`,"attempt":1,"result":`+offer.Get("input").Raw+`}`)
+		reported := worker.call("calls.result", `{"call_id":`+offer.Get("call_id").Raw+`,"attempt":1,"result":`+offer.Get("input").Raw+`}`)
+		assert.Equal(t, "succeeded", reported.Get("status").Str)
 		assert.Equal(t, `["succeeded",`+manyDigits+`]`, (<-outcome).Get("[status,result]").Raw)
 	})
 

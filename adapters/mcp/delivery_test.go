@@ -58,7 +58,7 @@ func streamOverHTTP2(t *testing.T, write func(io.Writer)) io.Reader {
 
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://pipe/", nil)
 	require.NoError(t, err)
-	answer, err := (&http.Transport{Protocols: protocols, DialContext: listener.dial}).RoundTrip(request) //nolint:bodyclose // The cleanup does.
+	answer, err := (&http.Transport{Protocols: protocols, DialContext: listener.dial}).RoundTrip(request)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = answer.Body.Close() })
 	return answer.Body
