@@ -25,7 +25,7 @@ func Save[V, S any](t Table[V], convert func(V) S) Saved[S] {
 
 // Restore undoes Save.
 func Restore[S, V any](saved Saved[S], convert func(S) V) Table[V] {
-	building := iradix.New[V]().Txn()
+	building := iradix.New[any]().Txn()
 	for _, entry := range saved {
 		building.Insert([]byte(entry.Key), convert(entry.Value))
 	}

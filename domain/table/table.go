@@ -10,20 +10,31 @@ import (
 )
 
 // Table maps strings to values. The zero value is empty.
-type Table[V any] struct{ tree *iradix.Tree[V] }
+type Table[V any] struct {
+	// tree is not generic in V. The compiler would build all its methods for each V again in
+	// every package that can reach a state, and that was most of the time of a build.
+	tree *iradix.Tree[any]
+}
 
 // Get returns the value under key.
 func (t Table[V]) Get(key string) (value V, ok bool) {
 	if t.tree == nil {
 		return value, false
 	}
-	return t.tree.Get([]byte(key))
+	stored, ok := t.tree.Get([]byte(key))
+	return typed[V](stored), ok
+}
+
+// typed gives the zero V for nil.
+func typed[V any](stored any) V {
+	value, _ := stored.(V)
+	return value
 }
 
 // With returns a table that has value under key.
 func (t Table[V]) With(key string, value V) Table[V] {
 	if t.tree == nil {
-		t.tree = iradix.New[V]()
+		t.tree = iradix.New[any]()
 	}
 	t.tree, _, _ = t.tree.Insert([]byte(key), value)
 	return t
@@ -46,7 +57,7 @@ func (t Table[V]) After(key string) iter.Seq[V] {
 		entries := t.tree.Root().Iterator()
 		entries.SeekLowerBound([]byte(key + "\x00"))
 		for {
-			if _, value, ok := entries.Next(); !ok || !yield(value) {
+			if _, value, ok := entries.Next(); !ok || !yield(typed[V](value)) {
 				return
 			}
 		}
@@ -57,7 +68,7 @@ func (t Table[V]) After(key string) iter.Seq[V] {
 func (t Table[V]) Under(prefix string) iter.Seq[V] {
 	return func(yield func(V) bool) {
 		if t.tree != nil {
-			t.tree.Root().WalkPrefix([]byte(prefix), func(_ []byte, value V) bool { return !yield(value) })
+			t.tree.Root().WalkPrefix([]byte(prefix), func(_ []byte, value any) bool { return !yield(typed[V](value)) })
 		}
 	}
 }
@@ -74,7 +85,7 @@ func (t Table[V]) Len() int {
 func (t Table[V]) All() iter.Seq2[string, V] {
 	return func(yield func(string, V) bool) {
 		if t.tree != nil {
-			t.tree.Root().Walk(func(key []byte, value V) bool { return !yield(string(key), value) })
+			t.tree.Root().Walk(func(key []byte, value any) bool { return !yield(string(key), typed[V](value)) })
 		}
 	}
 }

@@ -32,6 +32,8 @@ type Snapshot[S any] struct {
 	Position event.Position
 }
 
+type weighed interface{ weight() int }
+
 func (s *Snapshot[S]) weight() int {
 	if large, ok := any(&s.State).(interface{ Weight() int }); ok {
 		return large.Weight()
@@ -49,8 +51,9 @@ type Streams[S Aggregate[S]] struct {
 	writer   *Writer
 	category event.Category
 
-	mu        sync.Mutex
-	snapshots *simplelru.LRU[event.Stream, Snapshot[S]]
+	mu sync.Mutex
+	// snapshots holds *Snapshot[S]. A cache of that type would be compiled again for each S in every package.
+	snapshots *simplelru.LRU[event.Stream, weighed]
 	weight    int
 	// queues has an entry for each stream that has a writer running.
 	queues map[event.Stream][]*job[S]
@@ -60,7 +63,7 @@ type Streams[S Aggregate[S]] struct {
 func NewStreams[S Aggregate[S]](writer *Writer, category event.Category) *Streams[S] {
 	all := &Streams[S]{writer: writer, category: category, queues: map[event.Stream][]*job[S]{}}
 	// Only a size below 1 fails.
-	all.snapshots, _ = simplelru.NewLRU(cachedStates, func(_ event.Stream, evicted Snapshot[S]) { all.weight -= evicted.weight() })
+	all.snapshots, _ = simplelru.NewLRU(cachedStates, func(_ event.Stream, evicted weighed) { all.weight -= evicted.weight() })
 	return all
 }
 
@@ -77,8 +80,15 @@ func (s *Streams[S]) State(ctx context.Context, id string) (S, error) {
 func (s *Streams[S]) Cached(id string) S {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	snap, _ := s.snapshots.Peek(s.Name(id))
+	snap, _ := snapshotOf[S](s.snapshots.Peek(s.Name(id)))
 	return snap.State
+}
+
+func snapshotOf[S any](cached weighed, found bool) (Snapshot[S], bool) {
+	if snap, ok := cached.(*Snapshot[S]); ok {
+		return *snap, found
+	}
+	return Snapshot[S]{}, false
 }
 
 // Last returns a stream's last event, or the zero Event if it has none.
@@ -107,7 +117,7 @@ func (s *Streams[S]) Restore(id string, snap Snapshot[S]) { s.remember(s.Name(id
 func (s *Streams[S]) remembered(stream event.Stream) (Snapshot[S], bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.snapshots.Get(stream)
+	return snapshotOf[S](s.snapshots.Get(stream))
 }
 
 func (s *Streams[S]) current(ctx context.Context, stream event.Stream) (Snapshot[S], error) {
@@ -159,9 +169,9 @@ func (s *Streams[S]) remember(stream event.Stream, snap Snapshot[S]) {
 		s.snapshots.Remove(stream)
 		return
 	}
-	if known, _ := s.snapshots.Peek(stream); known.Next < snap.Next {
+	if known, _ := snapshotOf[S](s.snapshots.Peek(stream)); known.Next < snap.Next {
 		s.weight += snap.weight() - known.weight()
-		s.snapshots.Add(stream, snap)
+		s.snapshots.Add(stream, &snap)
 	}
 	for s.weight > cachedBytes && s.snapshots.Len() > 1 {
 		s.snapshots.RemoveOldest()
