@@ -7,6 +7,7 @@ import (
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
@@ -85,6 +86,8 @@ type Action struct {
 	Verdict guard.Verdict `json:"-"`
 	// Request is the digest of the request that opened the stream, if it had an idempotency key.
 	Request string `json:"-"`
+	// Tab has what budgets have paid for it.
+	Tab budget.Tab `json:"-"`
 
 	// granted has the groups that its approver was held to, and editGroups those that the last edit needed.
 	granted, editGroups []string
@@ -204,6 +207,8 @@ func (a Action) Evolve(e event.Event) Action {
 	switch fact := e.Fact.(type) {
 	case guard.Decided:
 		return a.afterDecision(fact, &e)
+	case budget.Billed:
+		a.Tab = fact.Tab
 	case Joined:
 		return a.joinedBy(fact)
 	case Withdrawn:
@@ -241,7 +246,7 @@ func (a Action) afterDecision(d guard.Decided, e *event.Event) Action {
 			ID: d.DecisionID, Status: Opening(d), AgentID: d.AgentID, CallID: d.CallID,
 			Action: d.Action, ActionHash: d.ActionHash, Terms: d.Terms, Gateway: d.Pin != "", Mutates: d.Mutates(),
 			Trust: d.Trust, LoweredBy: d.LoweredBy, Reason: d.Reason, DecidedAt: e.Recorded, Approval: a.Approval,
-			First: d, Verdict: d.Verdict, Request: e.Digest, askers: []asker{{d.AgentID, d.CallID}},
+			First: d, Verdict: d.Verdict, Request: e.Digest, Tab: a.Tab, askers: []asker{{d.AgentID, d.CallID}},
 		}
 	}
 	return a

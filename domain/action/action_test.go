@@ -53,7 +53,7 @@ func begun(try int) Begun {
 }
 
 func under(v guard.Verdict) Claimant {
-	return Claimant{AgentID: "bot", Review: Review{guard.Decided{DecisionID: "d2", Query: query, Verdict: v}, expires}}
+	return Claimant{AgentID: "bot", Review: Review{Decided: guard.Decided{DecisionID: "d2", Query: query, Verdict: v}, ApprovalEnds: expires}}
 }
 
 func overruled(v guard.Verdict, occasion guard.Occasion) guard.Decided {

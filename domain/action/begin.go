@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/guard"
@@ -52,6 +53,8 @@ type Review struct {
 	guard.Decided
 	// ApprovalEnds is when an approval would expire, if one has to be asked for.
 	ApprovalEnds time.Time
+	// Claims are what the action asks of the budgets in force.
+	Claims []budget.Claim
 }
 
 // ticket identifies the begin or the consume that was last granted, so that a repeat of it can be recognised.
@@ -247,7 +250,7 @@ func Refusal(facts []event.Fact) error {
 		if first.Decision == guard.Deny {
 			return first.Err()
 		}
-		return fault.NotApproved.New("policy has changed, and the approval %s is pending: %s", first.ReviewOf, first.Reason)
+		return fault.NotApproved.New("the action now needs a person, and the approval %s is pending: %s", first.ReviewOf, first.Reason)
 	default:
 		return nil
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/function"
@@ -16,7 +17,7 @@ import (
 // Streams has one stream for each decision. It begins with what policy said, or
 // with a question, and goes on with what people and the tool made of it.
 var Streams = event.Category{Name: "decision", Facts: slices.Concat([]event.Fact{guard.Decided{}}, approval.Facts, []event.Fact{
-	Joined{}, Begun{}, Succeeded{}, Failed{}, Interrupted{}, InDoubt{}, Resolved{}, Withdrawn{},
+	Joined{}, Begun{}, Succeeded{}, Failed{}, Interrupted{}, InDoubt{}, Resolved{}, Withdrawn{}, budget.Billed{},
 })}
 
 // About names the action that a fact is about.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
@@ -26,27 +27,28 @@ const (
 
 // Approval is one request and what became of it.
 type Approval struct {
-	ID             string        `json:"id"`
-	Status         Status        `json:"status" enum:"pending,approved,rejected,expired,withdrawn,consumed"`
-	AgentID        string        `json:"agent_id" doc:"The agent that asks."`
-	CallID         string        `json:"call_id,omitzero"`
-	Question       string        `json:"question"`
-	Details        codec.Raw     `json:"details,omitzero"`
-	Action         *guard.Action `json:"action,omitzero" nullable:"false" doc:"What may run: after an edit, the edited action. Absent for a question."`
-	ActionHash     string        `json:"action_hash,omitzero"`
-	OriginalAction *guard.Action `json:"original_action,omitzero" nullable:"false" doc:"Present after an edit."`
-	OriginalHash   string        `json:"original_action_hash,omitzero"`
-	Trust          trust.Level   `json:"trust,omitzero"`
-	LoweredBy      trust.Source  `json:"trust_lowered_by,omitzero"`
-	Mutates        bool          `json:"mutates_state,omitzero" doc:"By the catalogue, which the action may contradict."`
-	Risk           guard.Risk    `json:"risk,omitzero"`
-	Reason         string        `json:"reason,omitzero" doc:"Why policy asks."`
-	ApproverGroups []string      `json:"approver_groups,omitzero" doc:"An approver must be in all of them."`
-	RequestedAt    time.Time     `json:"requested_at"`
-	ExpiresAt      time.Time     `json:"expires_at"`
-	DecidedBy      event.Actor   `json:"decided_by,omitzero"`
-	DecidedAt      time.Time     `json:"decided_at,omitzero"`
-	ConsumedAt     time.Time     `json:"consumed_at,omitzero"`
+	ID             string           `json:"id"`
+	Status         Status           `json:"status" enum:"pending,approved,rejected,expired,withdrawn,consumed"`
+	AgentID        string           `json:"agent_id" doc:"The agent that asks."`
+	CallID         string           `json:"call_id,omitzero"`
+	Question       string           `json:"question"`
+	Details        codec.Raw        `json:"details,omitzero"`
+	Action         *guard.Action    `json:"action,omitzero" nullable:"false" doc:"What may run: after an edit, the edited action. Absent for a question."`
+	ActionHash     string           `json:"action_hash,omitzero"`
+	OriginalAction *guard.Action    `json:"original_action,omitzero" nullable:"false" doc:"Present after an edit."`
+	OriginalHash   string           `json:"original_action_hash,omitzero"`
+	Trust          trust.Level      `json:"trust,omitzero"`
+	LoweredBy      trust.Source     `json:"trust_lowered_by,omitzero"`
+	Mutates        bool             `json:"mutates_state,omitzero" doc:"By the catalogue, which the action may contradict."`
+	Risk           guard.Risk       `json:"risk,omitzero"`
+	Reason         string           `json:"reason,omitzero" doc:"Why policy asks."`
+	ApproverGroups []string         `json:"approver_groups,omitzero" doc:"An approver must be in all of them."`
+	OverBudget     []budget.Overrun `json:"over_budget,omitzero" doc:"The budgets that a yes lets it go over."`
+	RequestedAt    time.Time        `json:"requested_at"`
+	ExpiresAt      time.Time        `json:"expires_at"`
+	DecidedBy      event.Actor      `json:"decided_by,omitzero"`
+	DecidedAt      time.Time        `json:"decided_at,omitzero"`
+	ConsumedAt     time.Time        `json:"consumed_at,omitzero"`
 	Answer
 
 	setting guard.Setting
@@ -76,7 +78,8 @@ func (a Approval) Evolve(e event.Event) Approval {
 			ID: fact.ApprovalID, Status: StatusPending, AgentID: fact.AgentID, CallID: fact.CallID,
 			Question: fact.Question, Details: fact.Details, Action: fact.Action, ActionHash: fact.ActionHash,
 			Trust: fact.Trust, LoweredBy: fact.LoweredBy, Mutates: fact.Mutates, Risk: fact.Risk, Reason: fact.Reason,
-			ApproverGroups: fact.ApproverGroups, RequestedAt: e.Recorded, ExpiresAt: fact.ExpiresAt, setting: a.setting, redacted: a.redacted,
+			ApproverGroups: fact.ApproverGroups, OverBudget: fact.OverBudget, RequestedAt: e.Recorded, ExpiresAt: fact.ExpiresAt,
+			setting: a.setting, redacted: a.redacted,
 		}
 	case Approved:
 		a.Status = StatusApproved

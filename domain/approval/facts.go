@@ -5,6 +5,7 @@ package approval
 import (
 	"time"
 
+	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
@@ -47,15 +48,16 @@ func (p Parties) toRequester(eventType string) event.Envelope {
 // Requested opens an approval. It has an action, or else it is a question.
 type Requested struct {
 	Parties
-	Question       string        `json:"question"`
-	Details        codec.Raw     `json:"details,omitzero"`
-	Action         *guard.Action `json:"action,omitzero" nullable:"false"`
-	Mutates        bool          `json:"mutates_state,omitzero" doc:"By the catalogue, which the action may contradict."`
-	LoweredBy      trust.Source  `json:"trust_lowered_by,omitzero"`
-	Risk           guard.Risk    `json:"risk,omitzero"`
-	Reason         string        `json:"reason,omitzero"`
-	ApproverGroups []string      `json:"approver_groups,omitzero"`
-	ExpiresAt      time.Time     `json:"expires_at"`
+	Question       string           `json:"question"`
+	Details        codec.Raw        `json:"details,omitzero"`
+	Action         *guard.Action    `json:"action,omitzero" nullable:"false"`
+	Mutates        bool             `json:"mutates_state,omitzero" doc:"By the catalogue, which the action may contradict."`
+	LoweredBy      trust.Source     `json:"trust_lowered_by,omitzero"`
+	Risk           guard.Risk       `json:"risk,omitzero"`
+	Reason         string           `json:"reason,omitzero"`
+	ApproverGroups []string         `json:"approver_groups,omitzero"`
+	OverBudget     []budget.Overrun `json:"over_budget,omitzero"`
+	ExpiresAt      time.Time        `json:"expires_at"`
 }
 
 // Answer is what a person says beside yes or no.

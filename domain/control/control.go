@@ -11,6 +11,7 @@ import (
 	"github.com/parley/parley/domain/secret"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/channel"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
@@ -37,6 +38,7 @@ var Streams = event.Category{Name: "control", Facts: slices.Concat(gateway.Facts
 	guard.PolicySet{}, guard.PolicyRemoved{}, guard.ToolSet{}, guard.ToolRemoved{},
 	channel.Set{}, channel.Disabled{}, channel.Removed{},
 	mesh.TierSet{}, mesh.SigningKeySet{}, secret.Set{}, secret.Removed{},
+	budget.Set{}, budget.Removed{},
 })}
 
 // MeshCreated is the first event of every mesh.
@@ -60,6 +62,7 @@ type State struct {
 	Channels channel.Channels
 	Secrets  secret.Store
 	Servers  gateway.Servers
+	Budgets  budget.Budgets
 }
 
 // Evolve applies one event.
@@ -76,6 +79,7 @@ func (s State) Evolve(e event.Event) State {
 	s.Channels = s.Channels.Evolve(e)
 	s.Secrets = s.Secrets.Evolve(e)
 	s.Servers = s.Servers.Evolve(e)
+	s.Budgets = s.Budgets.Evolve(e)
 	return s
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
@@ -37,7 +38,7 @@ func (s *Service) alignApprovals(ctx context.Context) error {
 func (s *Service) alignApproval(ctx context.Context, id string) error {
 	state, err := s.approvalStream(ctx, id)
 	switch {
-	case err != nil || state.Approval.Status == "":
+	case err != nil || state.Approval.Status == "" || state.Approval.ForTokens():
 	case state.Exists():
 		_, err = s.catchUp(ctx, state.CallID, id)
 	default:
@@ -74,11 +75,32 @@ func (s *Service) Reject(ctx context.Context, by command.Caller, id string, give
 
 // Edit records a person's yes to a changed action, if policy lets it through.
 func (s *Service) Edit(ctx context.Context, by command.Caller, id string, edit approval.Edit) (approval.Approval, error) {
+	if err := by.Need(access.Approve); err != nil {
+		return approval.Approval{}, err
+	}
+	scope, err := s.scopeOfApproval(ctx, id)
+	if err != nil {
+		return approval.Approval{}, err
+	}
 	decisionID := command.NewID()
 	return s.rule(ctx, by, id, command.Named("edit", edit),
 		func(asked approval.Approval, approver approval.Approver, inForce *control.State, now time.Time) ([]event.Fact, error) {
-			return asked.Edit(approver, edit, func(q guard.Query) guard.Decided { return s.Policy.Decide(inForce, decisionID, q) }, now)
+			var uncountable error
+			facts, err := asked.Edit(approver, edit, func(q guard.Query) guard.Decided {
+				_, uncountable = inForce.Claims(scope, q, now)
+				return s.Policy.Decide(inForce, decisionID, q)
+			}, now)
+			return facts, fault.First(err, uncountable)
 		})
+}
+
+// scopeOfApproval is where the action of an approval would spend.
+func (s *Service) scopeOfApproval(ctx context.Context, id string) (budget.Scope, error) {
+	state, err := s.approvalStream(ctx, id)
+	if err != nil {
+		return budget.Scope{}, err
+	}
+	return s.scopeOf(ctx, state.Approval.AgentID, state.Approval.CallID)
 }
 
 func (s *Service) rule(ctx context.Context, by command.Caller, id string, content any, decide ruling) (approval.Approval, error) {
@@ -129,17 +151,26 @@ func (s *Service) consume(ctx context.Context, by command.Caller, agent, id stri
 		return approval.Approval{}, err
 	}
 	by = by.Within(id)
-	var claimant action.Claimant
-	result, err := s.Decisions.Execute(ctx, id, actionCommand{
+	var (
+		claimant action.Claimant
+		paying   checkout
+	)
+	result, err := s.submitPaying(ctx, id, &paying, actionCommand{
 		By: by, Request: command.Named("consume", intent), Repeats: command.DecisionKnows,
-		Gather: func(ctx context.Context, tx *actionTransaction) (err error) {
-			claimant, err = s.claimant(ctx, by, agent, tx.State)
+		Gather: func(ctx context.Context, tx *actionTransaction) error {
+			scope, err := s.scopeOf(ctx, agent, tx.State.CallID)
+			if err != nil {
+				return err
+			}
+			claimant, err = s.claimant(ctx, by, scope, tx.State)
 			return err
 		},
 		Decide: func(state action.Action, now time.Time) ([]event.Fact, error) {
-			return state.Consume(claimant, intent, now)
+			facts, err := state.Consume(claimant, intent, now)
+			facts, paying.due = state.WithinBudgets(facts, claimant.Review, guard.AtConsume, paying.Bill)
+			return facts, err
 		},
-	})
+	})(ctx)
 	if err != nil {
 		return approval.Approval{}, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
@@ -72,6 +73,10 @@ type request struct {
 	maxTTL  time.Duration
 	// label is its trust, once it has been judged.
 	label trust.Label
+	// scope is where it spends, and claims what it asks of the budgets there once it has been judged.
+	scope    budget.Scope
+	claims   []budget.Claim
+	checkout checkout
 }
 
 func newRequest(by command.Caller, proposal Proposal) (r *request, err error) {
@@ -79,7 +84,7 @@ func newRequest(by command.Caller, proposal Proposal) (r *request, err error) {
 	if !isAgent {
 		return nil, fault.Forbidden.New("only an agent can ask to act; use the token that it got when it registered")
 	}
-	r = &request{Proposal: proposal, by: by.Within(proposal.CallID), agent: agent}
+	r = &request{Proposal: proposal, by: by.Within(proposal.CallID), agent: agent, scope: budget.Scope{AgentID: agent}}
 	r.query, err = r.Query(agent)
 	if err != nil {
 		return nil, err
@@ -169,17 +174,22 @@ func (s *Service) open(
 		decided guard.Decided
 		review  action.Review
 	)
-	return s.Decisions.Submit(ctx, id, actionCommand{
+	return s.submitPaying(ctx, id, &r.checkout, actionCommand{
 		By: r.by, Request: r.content, Cause: event.Cause{ID: r.CausationID},
 		Opens: id == r.id, Repeats: command.DecisionKnows,
 		Gather: func(ctx context.Context, tx *actionTransaction) (err error) {
-			isNew = tx.Next == 0
+			r.checkout.due = nil
+			isNew = tx.State.Status == "" && tx.State.Approval.Status == ""
 			if !isNew {
-				review, err = s.review(ctx, r.by, r.agent, r.asJudged(tx.State))
+				review, err = s.review(ctx, r.by, r.scope, r.asJudged(tx.State))
 				return err
 			}
 			decided, err = judge(ctx)
+			decided.Verdict = budget.Escalate(decided.Verdict, r.checkout.Overruns)
 			if err != nil || decided.Decision != guard.RequireApproval {
+				return err
+			}
+			if err := s.checkOverruns(ctx, r.scope, r.checkout.Overruns); err != nil {
 				return err
 			}
 			return s.checkBacklog(ctx, r.agent)
@@ -189,9 +199,23 @@ func (s *Service) open(
 				return r.reopen(state, id, joins, review)
 			}
 			decided.DecisionID = id
-			return approval.Record(decided, now.Add(min(cmp.Or(decided.TTL, s.ApprovalTTL), r.maxTTL))), nil
+			return r.record(state, decided, now.Add(min(cmp.Or(decided.TTL, s.ApprovalTTL), r.maxTTL))), nil
 		},
 	})
+}
+
+// record returns the facts that open an action. An agent may act on an allow at once, so that is stored only when it is paid for.
+func (r *request) record(state action.Action, decided guard.Decided, approvalEnds time.Time) []event.Fact {
+	facts := approval.RecordOver(decided, r.checkout.Overruns, approvalEnds)
+	if decided.Decision != guard.Allow {
+		return facts
+	}
+	billed, due := state.Cover(decided.DecisionID, r.claims, r.checkout.Paid)
+	if len(due) > 0 {
+		r.checkout.due = due
+		return nil
+	}
+	return append(facts, billed...)
 }
 
 func (r *request) reopen(state action.Action, id string, joins bool, review action.Review) (facts []event.Fact, err error) {

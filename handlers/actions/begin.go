@@ -11,9 +11,11 @@ import (
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/action"
+	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/directory"
 )
@@ -80,10 +82,19 @@ func (s *Service) begin(ctx context.Context, by command.Caller, agent, id string
 	if err != nil {
 		return before, err
 	}
-	var fenced bool
+	var (
+		fenced bool
+		tree   call.Tree
+	)
+	if start.CallID != "" {
+		if tree, err = s.Calls.Tree(ctx, start.CallID); err != nil {
+			return before, err
+		}
+	}
+	scope := tree.Scope(agent, start.CallID)
 	switch {
 	case start.CallID != "":
-		fenced, err = s.fence(ctx, by, agent, before, &start)
+		fenced, err = s.fence(ctx, by, scope, tree, before, &start)
 	case before.Status == action.StatusAllowed || before.Status == action.StatusFailed:
 		err = s.checkGivenUp(ctx, by.Principal, id, start)
 	}
@@ -94,22 +105,24 @@ func (s *Service) begin(ctx context.Context, by command.Caller, agent, id string
 		claimant action.Claimant
 		// refusal is one that is stored, such as a new policy's.
 		refusal error
+		paying  checkout
 	)
-	result, err := s.Decisions.Execute(ctx, id, actionCommand{
+	result, err := s.submitPaying(ctx, id, &paying, actionCommand{
 		By: by, Repeats: command.DecisionKnows,
 		Gather: func(ctx context.Context, tx *actionTransaction) (err error) {
-			claimant, err = s.claimant(ctx, by, agent, tx.State)
+			claimant, err = s.claimant(ctx, by, scope, tx.State)
 			return err
 		},
 		Decide: func(state action.Action, now time.Time) ([]event.Fact, error) {
 			facts, err := state.Begin(claimant, start, now)
-			refusal = action.Refusal(facts)
-			if begins := len(facts) > 0 && refusal == nil; begins && start.CallID != "" && (!fenced || state.Try != before.Try) {
+			if begins := len(facts) > 0 && action.Refusal(facts) == nil; begins && start.CallID != "" && (!fenced || state.Try != before.Try) {
 				return nil, fault.Unavailable.New("the action %s changed while it was being begun; try again", id)
 			}
+			facts, paying.due = state.WithinBudgets(facts, claimant.Review, guard.AtBegin, paying.Bill)
+			refusal = action.Refusal(facts)
 			return facts, err
 		},
-	})
+	})(ctx)
 	if errors.Is(err, fault.InDoubt) {
 		if err := s.escalate(ctx, id); err != nil {
 			return before, err
@@ -126,14 +139,12 @@ func (s *Service) begin(ctx context.Context, by command.Caller, agent, id string
 
 // fence notes in a call that its attempt is about to begin an action, unless the request
 // is a repeat or will be refused. It gives the request that attempt.
-func (s *Service) fence(ctx context.Context, by command.Caller, agent string, state action.Action, start *action.Start) (fenced bool, err error) {
-	tree, err := s.Calls.Tree(ctx, start.CallID)
-	if err != nil {
-		return false, err
-	}
+func (s *Service) fence(
+	ctx context.Context, by command.Caller, scope budget.Scope, tree call.Tree, state action.Action, start *action.Start,
+) (fenced bool, err error) {
 	c := tree.Call(start.CallID)
 	start.Attempt = c.AttemptFor(state.ID, start.Attempt)
-	claimant, err := s.claimant(ctx, by, agent, state)
+	claimant, err := s.claimant(ctx, by, scope, state)
 	if err != nil {
 		return false, err
 	}

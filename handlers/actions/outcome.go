@@ -42,6 +42,10 @@ func (s *Service) ReportOutcome(ctx context.Context, by command.Caller, id strin
 		return action.Action{}, err
 	}
 	s.Node.News.Wake(view.AnswerTo(id))
+	s.release(ctx, result.State)
+	if err := s.recount(ctx, by, result.State); err != nil {
+		return action.Action{}, err
+	}
 	// The function's next request must find its call up to date.
 	return result.State, s.follow(ctx, result.State.LastTry().CallID, id)
 }
@@ -72,6 +76,7 @@ func (s *Service) Resolve(ctx context.Context, by command.Caller, id string, res
 		return action.Action{}, err
 	}
 	s.Node.News.Wake(view.AnswerTo(id))
+	s.release(ctx, result.Latest)
 	// The answer is stored, and the reactor resumes the call if this does not.
 	_ = s.follow(ctx, result.Latest.CallID, id)
 	return result.Latest, nil

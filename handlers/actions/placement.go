@@ -21,6 +21,7 @@ func (s *Service) authorizeKnown(ctx context.Context, r *request) (Authorization
 	if err != nil {
 		return Authorization{}, err
 	}
+	r.scope = tree.Scope(r.agent, r.CallID)
 	// A repeat is answered even if the request could no longer be made, so a refusal does not end it here.
 	decided, refusal := s.judge(ctx, r)
 	if decided.Decision == guard.Deny {
@@ -30,14 +31,16 @@ func (s *Service) authorizeKnown(ctx context.Context, r *request) (Authorization
 		defer cancel()
 	}
 	if r.CallID != "" {
-		decided.Reports = decided.Reports || tree.Call(r.CallID).Journaled()
+		// A read is not begun, so one that a budget counts is spent as soon as it is allowed.
+		countedRead := len(r.claims) > 0 && !decided.Mutates()
+		decided.Reports = decided.Reports || tree.Call(r.CallID).Journaled() && !countedRead
 		if refusal == nil {
 			refusal = tree.Fence(r.by.Principal, r.CallID, r.Attempt)
 		}
 	}
 	use := r.use(decided, own)
 	placed := call.Placement{ID: r.id, Repeat: own.Exists()}
-	entered := r.CallID != "" && (use.Mutates || use.Status == action.StatusWaiting)
+	entered := r.CallID != "" && (use.Mutates || use.Status == action.StatusWaiting || len(r.claims) > 0)
 	if entered {
 		placed, err = tree.Use(r.by.Principal, r.CallID, use, s.Node.Now())
 		if err != nil && !own.Exists() {
@@ -139,7 +142,12 @@ func (s *Service) clearWay(ctx context.Context, c call.Call, use call.Use, held 
 }
 
 func (s *Service) vacate(ctx context.Context, holder action.Holder) error {
-	return s.Decisions.Apply(ctx, holder.ActionID, func(state action.Action, _ time.Time) ([]event.Fact, error) { return state.Vacate(holder), nil })
+	result, err := s.Decisions.Execute(ctx, holder.ActionID, actionCommand{
+		By:     command.System,
+		Decide: func(state action.Action, _ time.Time) ([]event.Fact, error) { return state.Vacate(holder), nil },
+	})
+	s.release(ctx, result.State)
+	return err
 }
 
 // answerPlaced opens the action that a request turned out to be. refusal is why it could not be a new one.

@@ -7,23 +7,25 @@ import (
 	"github.com/parley/parley/domain/codec"
 
 	"github.com/parley/parley/domain/action"
+	"github.com/parley/parley/domain/budget"
+	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/trust"
 	"github.com/parley/parley/handlers/command"
 )
 
-// review puts an action before the policy in force, as that agent's and at the trust that it first had.
-func (s *Service) review(ctx context.Context, by command.Caller, agent string, state action.Action) (action.Review, error) {
+// review puts an action before the policy and the budgets in force, as that of the scope's agent and at the trust that it first had.
+func (s *Service) review(ctx context.Context, by command.Caller, scope budget.Scope, state action.Action) (action.Review, error) {
 	inForce, err := s.Directory.ConfirmFresh(ctx, by.Principal)
 	if err != nil {
 		return action.Review{}, err
 	}
-	if _, err := inForce.Agents.PrincipalOf(agent); err != nil || !state.Exists() {
+	if _, err := inForce.Agents.PrincipalOf(scope.AgentID); err != nil || !state.Exists() {
 		return action.Review{}, err
 	}
 	q := state.Query()
-	q.AgentID = agent
+	q.AgentID = scope.AgentID
 	whole, err := s.MasterKey.Open(state.First.WholeParameters)
 	if err != nil {
 		return action.Review{}, err
@@ -33,13 +35,17 @@ func (s *Service) review(ctx context.Context, by command.Caller, agent string, s
 	}
 	d := s.Policy.Decide(inForce, command.NewID(), q)
 	d.Action, d.Verdict = state.Action, d.After(state.First.Redact, state.Gateway)
-	return action.Review{Decided: d, ApprovalEnds: s.Node.Now().Add(cmp.Or(d.TTL, s.ApprovalTTL))}, nil
+	claims, uncountable := inForce.Claims(scope, q, s.Node.Now())
+	if uncountable != nil && d.Decision != guard.Deny {
+		d.Verdict = guard.Verdict{Decision: guard.Deny, Reason: uncountable.Error(), Rules: []string{budget.Rule}, PolicyVersion: d.PolicyVersion}
+	}
+	return action.Review{Decided: d, ApprovalEnds: s.Node.Now().Add(cmp.Or(d.TTL, s.ApprovalTTL)), Claims: claims}, nil
 }
 
 // claimant is the agent that wants to run an action, with what policy says of that now.
-func (s *Service) claimant(ctx context.Context, by command.Caller, agent string, state action.Action) (action.Claimant, error) {
-	review, err := s.review(ctx, by, agent, state)
-	return action.Claimant{AgentID: agent, TokenID: by.Credential, Key: by.StoredKey(), Review: review}, err
+func (s *Service) claimant(ctx context.Context, by command.Caller, scope budget.Scope, state action.Action) (action.Claimant, error) {
+	review, err := s.review(ctx, by, scope, state)
+	return action.Claimant{AgentID: scope.AgentID, TokenID: by.Credential, Key: by.StoredKey(), Review: review}, err
 }
 
 // judge puts a request before policy for the first time.
@@ -61,7 +67,22 @@ func (s *Service) judge(ctx context.Context, r *request) (guard.Decided, error) 
 	q.Trust, q.LoweredBy = r.label.Trust, r.label.LoweredBy
 	d := s.Policy.Decide(inForce, r.id, q)
 	d.CallID, d.Terms = r.CallID, r.Terms()
+	if d.Decision != guard.Deny {
+		if err := s.measure(ctx, r, inForce, d.Decision); err != nil {
+			return guard.Decided{}, err
+		}
+		d.Verdict = budget.Escalate(d.Verdict, r.checkout.Overruns)
+	}
 	return d.Redacted(s.MasterKey.Seal)
+}
+
+// measure gives a request its claims. If policy asks a person anyway, the same question names the budgets that it would go over.
+func (s *Service) measure(ctx context.Context, r *request, inForce *control.State, decision guard.Outcome) (err error) {
+	r.claims, err = inForce.Claims(r.scope, r.query, s.Node.Now())
+	if err == nil && decision == guard.RequireApproval {
+		r.checkout.Overruns, err = s.Budgets.Overruns(ctx, r.claims)
+	}
+	return err
 }
 
 // checkBacklog keeps one agent from burying the people who approve. It goes by the view, so a burst can overshoot.

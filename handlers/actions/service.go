@@ -66,6 +66,7 @@ type Service struct {
 	Calls        Calls
 	Policy       Policy
 	Trust        Trust
+	Budgets      Budgets
 	MasterKey    access.MasterKey
 	// StartedAt is when this node did.
 	StartedAt time.Time

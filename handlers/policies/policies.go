@@ -2,8 +2,10 @@ package policies
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/guard"
@@ -79,11 +81,19 @@ func (s *Service) TryPolicy(ctx context.Context, by command.Caller, name string,
 	past, err := s.Decisions(ctx, by, DecisionFilter{}, want)
 	trial := Trial{Replayed: len(past.Items), Items: []Change{}, Next: past.Next}
 	for _, was := range past.Items {
-		if verdict := judge.Decide(was.Query); verdict.Differs(was.Verdict) {
+		if verdict := judge.Decide(was.Query); changes(was.Verdict, verdict) {
 			trial.Items = append(trial.Items, Change{was, verdict})
 		}
 	}
 	return trial, err
+}
+
+// changes reports whether a draft's verdict would have had another effect. Where a budget had its say, only a new denial would.
+func changes(was, draft guard.Verdict) bool {
+	if slices.Contains(was.Rules, budget.Rule) {
+		return draft.Decision == guard.Deny && was.Decision != guard.Deny
+	}
+	return draft.Differs(was)
 }
 
 func (s *Service) judgeWith(inForce guard.Policies, name string, draft guard.Text) (guard.Judge, error) {

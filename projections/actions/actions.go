@@ -112,7 +112,7 @@ func actionIn(tx *engine.Tx, id string) (state action.Action, err error) {
 
 func foldDecisionStream(tx *engine.Tx, r *engine.Row) (err error) {
 	var state action.Action
-	if decided, opens := r.Fact.(guard.Decided); opens && r.Revision == 0 {
+	if decided, opens := r.Fact.(guard.Decided); opens && decided.EditOf+decided.ReviewOf == "" {
 		// A read that needs no approval is no action, and nothing will follow it.
 		if !decided.Mutates() && decided.Decision != guard.RequireApproval {
 			return nil

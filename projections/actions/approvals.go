@@ -127,6 +127,15 @@ func (v *ApprovalReader) PendingActions(ctx context.Context, agent string) (coun
 	return count, err
 }
 
+// PendingOverruns counts those of them that would go over a budget, in one tree or with "" outside any.
+func (v *ApprovalReader) PendingOverruns(ctx context.Context, agent, rootID string) (count int, err error) {
+	_, err = engine.One(ctx, v.Lookups, `
+		SELECT count(*) FROM approval_rows INDEXED BY pending_actions
+		WHERE agent = ?1 AND due IS NOT NULL AND status = 'pending' AND state -> '$.over_budget' IS NOT NULL
+			AND iif(?2 = '', call = '', substr(call, 1, length(?2)) = ?2)`, []any{agent, rootID}, &count)
+	return count, err
+}
+
 // DueApprovals returns the approvals of actions that have expired.
 func (v *ApprovalReader) DueApprovals(ctx context.Context, now time.Time, limit int) ([]string, error) {
 	return engine.Column[string](ctx, v.Lookups, `SELECT id FROM approval_rows WHERE due <= ? ORDER BY due LIMIT +?`, now.UnixMicro(), limit)

@@ -31,6 +31,7 @@ var SQL = public.Views{
 			public.Text("resource", public.State("action.resource")).Private(),
 			public.Document("parameters", "state", "action.parameters").Private(),
 			public.Document("details", "state", "details").Private(),
+			public.Document("over_budget", "state", "over_budget").Private().Is("The budgets that it would go over, and by how much"),
 		},
 	},
 	{

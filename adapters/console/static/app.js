@@ -6,6 +6,7 @@ import { actionPage, actions } from "./views/actions.js";
 import { agent, agents } from "./views/agents.js";
 import { approval, approvals } from "./views/approvals.js";
 import { audit, cause } from "./views/audit.js";
+import { budgets } from "./views/budgets.js";
 import { call, calls } from "./views/calls.js";
 import { divergence } from "./views/divergence.js";
 import { incident, incidents } from "./views/incidents.js";
@@ -21,6 +22,7 @@ const SECTIONS = new Map(
     "": { title: "Overview", list: overview },
     approvals: { title: "Approvals", list: approvals, item: approval, roles: ["approver", "auditor"] },
     actions: { title: "Actions", list: actions, item: actionPage, roles: ["approver", "auditor"] },
+    budgets: { title: "Budgets", list: budgets, roles: ["approver", "auditor"] },
     divergences: { title: "Diverged call", item: divergence, roles: ["approver", "auditor"] },
     agents: { title: "Agents", list: agents, item: agent },
     calls: { title: "Calls", list: calls, item: call, roles: ["auditor"] },

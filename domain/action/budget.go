@@ -1,0 +1,84 @@
+package action
+
+import (
+	"slices"
+
+	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/budget"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/guard"
+)
+
+// Spender is the action with that id, as accounts know it.
+func Spender(id string) budget.Spender { return budget.Spender{Kind: budget.ByAction, SpenderID: id} }
+
+// Bill is how far one request has got with paying for an action.
+type Bill struct {
+	Paid []budget.Charge
+	// Overruns has the claims that their accounts would not pay.
+	Overruns []budget.Overrun
+}
+
+// Cover decides how the action's claims are paid. It returns the payments that
+// must be made first, or else the facts to store with those that let it act.
+func (a Action) Cover(id string, claims []budget.Claim, paid []budget.Charge) (_ []event.Fact, due []budget.Payment) {
+	facts, unpaid := a.Tab.Bill(Spender(id), claims, paid)
+	for _, claim := range unpaid {
+		_, approved := a.Approval.Allows(claim)
+		// What has happened is counted whatever the limit.
+		approved = approved || a.Status == StatusSucceeded
+		due = append(due, budget.Payment{Claim: claim, Spender: Spender(id), Round: a.Tab.Round, Approved: approved})
+	}
+	return facts, due
+}
+
+// WithinBudgets holds the facts of a begin or a consume to the budgets. It returns them with the action's
+// charges, or the payments that must be made first, or in their place a question to a person.
+func (a Action) WithinBudgets(facts []event.Fact, review Review, occasion guard.Occasion, bill Bill) (_ []event.Fact, due []budget.Payment) {
+	// Another try of an action in doubt is the same deed, which is counted already.
+	if len(facts) == 0 || Refusal(facts) != nil || a.Status == StatusInDoubt {
+		return facts, nil
+	}
+	if len(bill.Overruns) > 0 {
+		return a.askToExceed(review, occasion, bill.Overruns), nil
+	}
+	billed, due := a.Cover(a.ID, review.Claims, bill.Paid)
+	if len(due) > 0 {
+		return nil, due
+	}
+	return append(facts, billed...), nil
+}
+
+func (a Action) askToExceed(review Review, occasion guard.Occasion, overruns []budget.Overrun) []event.Fact {
+	// The new approval replaces the old, so it asks again for what that allowed.
+	for _, claim := range review.Claims {
+		if earlier, allowed := a.Approval.Allows(claim); allowed {
+			overruns = append(slices.Clip(overruns), earlier)
+		}
+	}
+	review.ReviewOf, review.Occasion, review.CallID = a.ID, occasion, a.CallID
+	review.Verdict = budget.Escalate(review.Verdict, overruns)
+	return approval.RecordOver(review.Decided, overruns, review.ApprovalEnds)
+}
+
+// Spends reports whether the action counts against its budgets: it may have acted, or it is allowed to.
+func (a Action) Spends() bool {
+	// A tool that reads, or whose agent reports nothing, may have run on the first allow, whatever policy has said since.
+	unreported := a.First.Decision == guard.Allow && (!a.First.Reports || !a.Mutates) && a.Try == 0
+	return unreported || a.Status == StatusAllowed || a.Status.MayHaveActed()
+}
+
+// Restate ends the round of the action's tab, and leaves it its charges only if it spends.
+func (a Action) Restate(id string) []event.Fact {
+	if a.Spends() {
+		return []event.Fact{a.Tab.Next(Spender(id), a.Tab.Charges)}
+	}
+	return []event.Fact{a.Tab.Next(Spender(id), nil)}
+}
+
+// HappenedAfterAll reports whether a tool has reported a success that a person had ruled out.
+func (a Action) HappenedAfterAll() bool {
+	return slices.ContainsFunc(a.History, func(t Try) bool {
+		return t.Outcome == StatusSucceeded && t.Resolution != nil && !t.Resolution.Happened
+	})
+}
