@@ -44,7 +44,7 @@ channels:
     parameters:
       agent: *agent
       name:
-        enum: [ack, actions.begin, actions.get, actions.list, actions.outcome, agents, approvals.consume, approvals.get, authorize, call, calls.cancel, calls.claim, calls.get, calls.journal, calls.note, calls.pause, calls.release, calls.result, calls.retry, calls.step, heartbeat, inbox.fail, inbox.release, inbox.renew, memory.delete, memory.get, memory.keys, memory.search, memory.set, preferences.query, preferences.respond, publish, query, register, send, unregister]
+        enum: [ack, actions.begin, actions.get, actions.list, actions.outcome, agents, approvals.consume, approvals.get, authorize, call, calls.cancel, calls.claim, calls.get, calls.journal, calls.note, calls.pause, calls.release, calls.result, calls.retry, calls.step, exchanges.begin, exchanges.usage, heartbeat, inbox.fail, inbox.release, inbox.renew, memory.delete, memory.get, memory.keys, memory.search, memory.set, preferences.query, preferences.respond, publish, query, register, send, unregister]
     messages: *commands
     bindings: *in
   inbox:

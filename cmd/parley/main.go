@@ -40,7 +40,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(serveCommand(), agentsCommand(), sendCommand(), listenCommand(),
 		callCommand(), callsCommand(), approvalsCommand(), actionsCommand(), triggersCommand(), memoryCommand(),
 		guardCommand(), policyCommand(), toolsCommand(), channelsCommand(), decisionsCommand(), receiptsCommand(), alertsCommand(), incidentsCommand(),
-		serversCommand(), secretsCommand(), hooksCommand(),
+		budgetsCommand(), usageCommand(), serversCommand(), secretsCommand(), hooksCommand(),
 		auditCommand(), queryCommand(), viewsCommand(), initCommand(), consoleCommand(),
 		tailCommand(), statusCommand(), keysCommand(), deadLettersCommand(), redeliverCommand(), logCommand(), versionCommand())
 	return root

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/table"
 	"github.com/parley/parley/domain/trust"
@@ -100,6 +101,8 @@ type Call struct {
 	parked, answered bool
 	// limited says that a refusal of a child is on the record.
 	limited bool
+	// budget is the one that the caller of a root gave its tree.
+	budget *budget.Cap
 }
 
 // Target is agent.function.
@@ -187,6 +190,8 @@ func (c *Call) evolve(e *event.Event) {
 		c.Webhook = e.Revision
 	case Exposed:
 		c.Trust, c.LoweredBy = fact.Trust, fact.LoweredBy
+	case BudgetSet, BudgetAwaited:
+		c.noteBudget(e)
 	case Refused:
 		c.limited = true
 	case End:

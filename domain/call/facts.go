@@ -16,6 +16,7 @@ import (
 var Streams = event.Category{Name: "calls", Facts: append([]event.Fact{
 	Requested{}, Claimed{}, Succeeded{}, Failed{}, Cancelled{}, TimedOut{}, Withdrawn{},
 	Interrupted{}, Noted{}, Paused{}, Blocked{}, Resumed{}, Rescheduled{}, WebhookSet{}, Refused{}, Exposed{},
+	BudgetSet{}, BudgetAwaited{},
 }, journalFacts...)}
 
 // journalFormat is in the request of each call whose journal has its actions.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
@@ -39,6 +40,7 @@ type Request struct {
 	Notify      *bool           `json:"notify,omitzero" nullable:"false" doc:"Put the outcome in the caller's inbox. The default is false over HTTP, and true for the command."`
 	Webhook     *notice.Webhook `json:"webhook,omitzero" doc:"Where to post the outcome."`
 	TraceParent string          `json:"traceparent,omitzero"`
+	Budget      *budget.Cap     `json:"budget,omitzero" nullable:"false" doc:"Limits what the whole tree spends. Only a root can have one."`
 	// Place is within the parent.
 	Place
 }
@@ -86,6 +88,9 @@ func (r Request) Check(maxInputBytes int) (Order, error) {
 		if err := CheckID("parent", r.Parent); err != nil {
 			return o, err
 		}
+	}
+	if err := o.checkBudget(); err != nil {
+		return o, err
 	}
 	if r.Session != "" {
 		if err := access.CheckName("session", r.Session); err != nil {
@@ -156,7 +161,7 @@ func (t Tree) Request(by access.Principal, root string, o Order, limits Limits, 
 		return Placement{ID: root}, nil
 	}
 	facts, err := o.facts(by, root, Call{}, now)
-	return Placement{ID: root, Facts: facts}, err
+	return Placement{ID: root, Facts: o.withBudget(root, facts)}, err
 }
 
 func (t Tree) requestChild(by access.Principal, o Order, limits Limits, now time.Time) (Placement, error) {

@@ -82,7 +82,7 @@ func beginsWait(fact event.Fact) bool {
 		return fact.Status == action.StatusWaiting
 	case ActionMoved:
 		return fact.Status == action.StatusWaiting
-	case Paused, DoubtAwaited, Diverged:
+	case Paused, BudgetAwaited, DoubtAwaited, Diverged:
 		return true
 	default:
 		return false

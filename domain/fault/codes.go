@@ -27,6 +27,7 @@ var (
 	WrongIdentity   = Code{"wrong_identity", KindForbidden}
 	ConsentExceeded = Code{"consent_exceeded", KindForbidden}
 	PolicyDenied    = Code{"policy_denied", KindForbidden}
+	OverBudget      = Code{"over_budget", KindForbidden}
 	AgentFrozen     = Code{"agent_frozen", KindForbidden}
 	AgentRevoked    = Code{"agent_revoked", KindForbidden}
 

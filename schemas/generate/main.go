@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -46,9 +48,12 @@ func generate() (map[string][]byte, error) {
 		"message.json": messageSchema("A sender's own CloudEvent", object{"type": "string", "not": object{"pattern": `^parley\.`}}),
 		"events/" + mesh.BareMessageType + ".json": messageSchema(mesh.BareMessageType, object{"const": mesh.BareMessageType}, "data"),
 	}
+	categories := map[string][]string{}
 	for category := range node.Catalog().All() {
 		for _, fact := range category.Facts {
-			documents["events/"+fact.Header().Type+".json"] = factSchema(category, fact)
+			eventType := fact.Header().Type
+			categories[eventType] = append(categories[eventType], category.Name)
+			documents["events/"+eventType+".json"] = factSchema(anyOf(categories[eventType]), fact)
 		}
 	}
 	files := map[string][]byte{}
@@ -60,6 +65,14 @@ func generate() (map[string][]byte, error) {
 		files[name] = append(content, '\n')
 	}
 	return files, nil
+}
+
+// anyOf is a category whose name is a pattern for each of those, since a fact can be in several kinds of stream.
+func anyOf(names []string) event.Category {
+	if len(names) == 1 {
+		return event.Category{Name: names[0]}
+	}
+	return event.Category{Name: "(" + strings.Join(slices.Sorted(slices.Values(names)), "|") + ")"}
 }
 
 func messageSchema(title string, eventType object, required ...string) object {

@@ -72,6 +72,37 @@ actions:
           decision: { description: "is allow, deny or require_approval." }
           decision_id: { x-go-name: ID }
           parameters_differ: { x-go-name: Differs }
+      Balance:
+        x-client: true
+        description: is where one period or one tree of a budget stands. Its amounts are exact decimals.
+      BudgetState:
+        x-client: true
+        x-go-name: Budget
+        description: is a budget with what is spent of it.
+      Cap:
+        x-client: true
+        description: is the budget that a caller gives a tree of calls.
+      Plan:
+        x-client: true
+        x-go-name: BudgetPlan
+        description: is what an admin says of a budget.
+      Sum:
+        x-client: true
+        description: names the parameter of an action that a budget adds up.
+      Overrun:
+        x-client: true
+        description: says which budget a request would go over, and by how much.
+      Opening:
+        x-client: true
+        x-go-name: Exchange
+        description: is one request to a model that is about to be sent.
+      Usage:
+        x-client: true
+        x-go-name: ExchangeUsage
+        description: is what the provider says that a request used.
+      UsageTotal:
+        x-client: true
+        description: adds up the exchanges of one agent, model, call or tree.
       CallNote:
         x-client: true
         description: is a Note as the call keeps it.
@@ -182,6 +213,7 @@ actions:
         description: asks for a call of a Target, written agent.function, or of a Function on any holder of a Capability.
         properties:
           input: { x-go-type: any }
+          budget: { x-go-name: Budget }
       Resolution:
         x-client: true
         description: is what a person has found out about an action in doubt.

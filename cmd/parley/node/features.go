@@ -28,6 +28,7 @@ func features() []feature {
 		relayFeature,
 		exposureReviewFeature,
 		actionsFeature,
+		budgetsFeature,
 		gatewayFeature,
 		callsFeature,
 		triggersFeature,

@@ -25,11 +25,13 @@ import (
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/approval"
 	"github.com/parley/parley/domain/audit"
+	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/channel"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/exchange"
 	"github.com/parley/parley/domain/exposure"
 	"github.com/parley/parley/domain/function"
 	"github.com/parley/parley/domain/guard"
@@ -179,6 +181,13 @@ func (s *story) tell(live *openViews) {
 		func() {
 			s.add("m.control-main", gateway.ToolsSeen{Server: "files", Tools: []gateway.Listed{{Name: "read", Definition: codec.Raw("{}")}}})
 		},
+		func() { s.add("m.control-main", budget.Set{Name: "b"}) },
+		func() { s.add("m.exchange-x1", exchange.Begun{ExchangeID: "x1", AgentID: "c", CallID: "r2"}) },
+		func() { s.add("m.account-1", budget.Charged{Spender: exchange.Spender("x1")}) },
+		func() {
+			s.add("m.account-1", budget.Asked{Ledger: budget.Ledger{Question: budget.TokenRequest{ApprovalID: "p2"}}})
+		},
+		func() { s.add("m.calls-r2", call.BudgetAwaited{About: paused, ApprovalID: "p2"}) },
 		s.fillBlock,
 	} {
 		step()

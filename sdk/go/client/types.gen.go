@@ -126,7 +126,10 @@ type Approval struct {
 	// OriginalAction Present after an edit.
 	OriginalAction     *Action `json:"original_action,omitzero"`
 	OriginalActionHash string  `json:"original_action_hash,omitzero"`
-	Question           string  `json:"question"`
+
+	// OverBudget The budgets that a yes lets it go over.
+	OverBudget []Overrun `json:"over_budget,omitzero"`
+	Question   string    `json:"question"`
 
 	// Reason Why policy asks.
 	Reason      string    `json:"reason,omitzero"`
@@ -209,6 +212,60 @@ type Decision struct {
 	TrustLoweredBy string `json:"trust_lowered_by,omitzero"`
 }
 
+// Balance is where one period or one tree of a budget stands. Its amounts are exact decimals.
+type Balance struct {
+	// ApprovalID The request for more tokens that is open.
+	ApprovalID string `json:"approval_id,omitzero"`
+
+	// Granted The tokens that people have allowed beyond the limit.
+	Granted string `json:"granted"`
+
+	// Left It is negative once the budget is passed.
+	Left string `json:"left"`
+
+	// Rejected A person has refused more tokens.
+	Rejected bool `json:"rejected,omitzero"`
+
+	// Reserved For exchanges that have not reported their usage.
+	Reserved string `json:"reserved"`
+
+	// Spent It includes what is reserved, and actions that are allowed or in doubt.
+	Spent string `json:"spent"`
+
+	// Until When the next period begins.
+	Until time.Time `json:"until,omitzero"`
+}
+
+// Budget is a budget with what is spent of it.
+type Budget struct {
+	// Agent Only this agent's spending counts. By default all agents share the budget.
+	Agent string `json:"agent,omitzero"`
+
+	// ApproverGroups Whoever allows more must be in all of them.
+	ApproverGroups []string `json:"approver_groups,omitzero"`
+
+	// Balance Of this period. For a budget per tree, ask for the budgets of a call.
+	Balance *Balance `json:"balance,omitzero"`
+
+	// Limit A decimal number above zero. A request may also give it as a JSON number.
+	//
+	// Examples: 500
+	Limit string `json:"limit"`
+
+	// Name Absent for the budget that a caller gave a tree.
+	Name string `json:"name,omitzero"`
+
+	// Per A period of the calendar in UTC, or each tree of calls.
+	Per string `json:"per"`
+
+	// Sum What to add up. Without it, the limit is in tokens.
+	Sum  *Sum   `json:"sum,omitzero"`
+	Unit string `json:"unit"`
+
+	// Version It rises with each change.
+	Version int `json:"version,omitzero"`
+}
+
 // CallNote is a Note as the call keeps it.
 type CallNote struct {
 	// Attempt The current one by default.
@@ -276,6 +333,20 @@ type Call struct {
 
 	// Worker Who claimed its last attempt: the claim's name, or else its token's id.
 	Worker string `json:"worker,omitzero"`
+}
+
+// Cap is the budget that a caller gives a tree of calls.
+type Cap struct {
+	// ApproverGroups Whoever allows more must be in all of them.
+	ApproverGroups []string `json:"approver_groups,omitzero"`
+
+	// Limit A decimal number above zero. A request may also give it as a JSON number.
+	//
+	// Examples: 500
+	Limit string `json:"limit"`
+
+	// Sum What to add up. Without it, the limit is in tokens.
+	Sum *Sum `json:"sum,omitzero"`
 }
 
 // Claim asks to work on an attempt, or to go on working on it.
@@ -603,6 +674,42 @@ type Note struct {
 	Progress *float64 `json:"progress,omitzero"`
 }
 
+// Exchange is one request to a model that is about to be sent.
+type Exchange struct {
+	// Attempt The attempt that asks. The request is refused once that is over.
+	Attempt int `json:"attempt,omitzero"`
+
+	// Branch The path of steps and tasks that the request is made in, joined by slashes.
+	Branch string `json:"branch,omitzero"`
+
+	// CallID The call that the agent is working on.
+	CallID string `json:"call_id,omitzero"`
+
+	// MaxTokens The most that the model is allowed to write.
+	MaxTokens int    `json:"max_tokens"`
+	Model     string `json:"model"`
+
+	// PromptBytes The size of all that the model is sent.
+	PromptBytes int `json:"prompt_bytes"`
+}
+
+// Overrun says which budget a request would go over, and by how much.
+type Overrun struct {
+	// Amount What is asked for.
+	Amount         string   `json:"amount"`
+	ApproverGroups []string `json:"approver_groups,omitzero"`
+
+	// Budget Absent for the budget that a caller gave a tree.
+	Budget string `json:"budget,omitzero"`
+
+	// Limit With all that people have added to it.
+	Limit string `json:"limit"`
+	Over  string `json:"over"`
+	Per   string `json:"per"`
+	Spent string `json:"spent"`
+	Unit  string `json:"unit"`
+}
+
 // Question is what a function asks a person.
 type Question struct {
 	// Attempt The attempt that asks. The request is refused once that is over.
@@ -642,6 +749,26 @@ type Pin struct {
 
 	// Risk By default as it was pinned before, or medium.
 	Risk string `json:"risk,omitzero"`
+}
+
+// BudgetPlan is what an admin says of a budget.
+type BudgetPlan struct {
+	// Agent Only this agent's spending counts. By default all agents share the budget.
+	Agent string `json:"agent,omitzero"`
+
+	// ApproverGroups Whoever allows more must be in all of them.
+	ApproverGroups []string `json:"approver_groups,omitzero"`
+
+	// Limit A decimal number above zero. A request may also give it as a JSON number.
+	//
+	// Examples: 500
+	Limit string `json:"limit"`
+
+	// Per A period of the calendar in UTC, or each tree of calls.
+	Per string `json:"per"`
+
+	// Sum What to add up. Without it, the limit is in tokens.
+	Sum *Sum `json:"sum,omitzero"`
 }
 
 // Profile is how an agent likes to be addressed.
@@ -716,7 +843,10 @@ type Request struct {
 	Attempt int `json:"attempt,omitzero"`
 
 	// Branch The path of steps and tasks that the request is made in, joined by slashes.
-	Branch     string `json:"branch,omitzero"`
+	Branch string `json:"branch,omitzero"`
+
+	// Budget Limits what the whole tree spends. Only a root can have one.
+	Budget     *Cap   `json:"budget,omitzero"`
 	Capability string `json:"capability,omitzero"`
 
 	// Consent The parent's by default, and execute for a root.
@@ -988,6 +1118,21 @@ type Step struct {
 	Try int `json:"try,omitzero"`
 }
 
+// Sum names the parameter of an action that a budget adds up.
+type Sum struct {
+	Action string `json:"action"`
+
+	// Currency Only actions in it count, and one in a currency that no budget has is refused.
+	Currency string `json:"currency,omitzero"`
+
+	// CurrencyParameter The parameter that names an action's currency. By default it is currency.
+	CurrencyParameter string `json:"currency_parameter,omitzero"`
+
+	// Parameter Dots lead into objects, as in price.amount.
+	Parameter string `json:"parameter"`
+	Tool      string `json:"tool"`
+}
+
 // Table is the result of a query. Its numbers are json.Numbers.
 type Table struct {
 	Columns []string `json:"columns"`
@@ -1018,6 +1163,31 @@ type Try struct {
 	// Resolution is a Resolution as the action keeps it.
 	Resolution *Finding `json:"resolution,omitzero"`
 	Try        int      `json:"try"`
+}
+
+// ExchangeUsage is what the provider says that a request used.
+type ExchangeUsage struct {
+	InputTokens int `json:"input_tokens"`
+
+	// Model The model that answered. By default the one that was asked.
+	Model        string `json:"model,omitzero"`
+	OutputTokens int    `json:"output_tokens"`
+}
+
+// UsageTotal adds up the exchanges of one agent, model, call or tree.
+type UsageTotal struct {
+	Exchanges   int `json:"exchanges"`
+	InputTokens int `json:"input_tokens"`
+
+	// Key The agent, the model, the call, or the root of the tree.
+	Key          string `json:"key"`
+	OutputTokens int    `json:"output_tokens"`
+
+	// Tokens Input and output, and what the unreported ones reserved.
+	Tokens int `json:"tokens"`
+
+	// Unreported How many of them have not reported their usage.
+	Unreported int `json:"unreported"`
 }
 
 // Webhook is where the outcome of a call is posted.
