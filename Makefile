@@ -41,7 +41,8 @@ lint: $(GOLANGCI_LINT) linters lint-python
 lint-python: linters
 	$(LINTERS)/ruff check .
 	$(LINTERS)/ruff format --check .
-	$(LINTERS)/mypy --strict sdk/python/src
+	$(LINTERS)/mypy --strict sdk/python/src schemas/python_api.py
+	$(LINTERS)/python schemas/python_api.py --check
 	for example in examples/*/*.py bench/agents.py; do \
 		MYPYPATH=sdk/python/src $(LINTERS)/mypy --strict --ignore-missing-imports $$example || exit; \
 	done
@@ -51,6 +52,7 @@ bench: build $(RESTATE)
 schemas:
 	go run ./schemas/generate
 	cd schemas/go && go tool oapi-codegen -config oapi-codegen.yaml -o ../../sdk/go/client/types.gen.go ../openapi.json
+	python3 schemas/python_api.py
 	cd schemas/proto && ../../scripts/with-grpc sh -c '"$$PARLEY_TEST_BUF" generate'
 
 # VERSION is the commit's tag unless it is given. PYTHON needs pip and setuptools 77 or later.

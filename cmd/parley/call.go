@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/handlers/calls"
 	api "github.com/parley/parley/sdk/go/client"
 )
@@ -68,6 +69,9 @@ The exit status is 1 unless the call succeeds. Ctrl-C stops the wait, not the ca
 	flags.BoolVar(&plain, "text", false, "send the input as a string, even if it looks like JSON")
 	flags.StringVar(&request.Timeout, "timeout", "", "how long the call may take (default 15m)")
 	addScheduleFlags(cmd, &request.Schedule)
+	flags.Func("budget", `what the call and all below it may spend, such as '{"tokens":50000}'`, func(budget string) error {
+		return codec.Decode([]byte(budget), &request.Budget)
+	})
 	flags.IntVar(&request.MaxAttempts, "max-attempts", 0, "how often it may be tried (default 3, or as its retry policy says)")
 	flags.StringVar((*string)(&request.Consent), "consent", "", "read, execute or admin (default execute)")
 	flags.StringVar(&request.Session, "session", "", "the session whose memory it shares")
