@@ -69,7 +69,7 @@ The exit status is 1 unless the call succeeds. Ctrl-C stops the wait, not the ca
 	flags.BoolVar(&plain, "text", false, "send the input as a string, even if it looks like JSON")
 	flags.StringVar(&request.Timeout, "timeout", "", "how long the call may take (default 15m)")
 	addScheduleFlags(cmd, &request.Schedule)
-	flags.Func("budget", `what the call and all below it may spend, such as '{"tokens":50000}'`, func(budget string) error {
+	flags.Func("budget", `what the call and all below it may spend, such as '{"limit":50000}'`, func(budget string) error {
 		return codec.Decode([]byte(budget), &request.Budget)
 	})
 	flags.IntVar(&request.MaxAttempts, "max-attempts", 0, "how often it may be tried (default 3, or as its retry policy says)")
