@@ -21,6 +21,7 @@ import (
 type settings struct {
 	binary  string
 	python  string
+	node    string
 	restate string
 	load    workload
 	rounds  int
@@ -60,6 +61,7 @@ func main() {
 	only := flag.String("only", strings.Join(all, ","), "the parts to run")
 	flag.StringVar(&s.binary, "parley", "../bin/parley", "the parley binary")
 	flag.StringVar(&s.python, "python", cmp.Or(os.Getenv("PARLEY_TEST_PYTHON"), "python3"), "a Python that has the SDK's dependencies")
+	flag.StringVar(&s.node, "node", cmp.Or(os.Getenv("PARLEY_TEST_NODE"), "node"), "Node 24, for the TypeScript SDK, which must be built")
 	flag.StringVar(&s.restate, "restate", "", "the restate-server binary, without which sdk-calls has no yardstick")
 	flag.IntVar(&s.rounds, "rounds", 5, "how often to run each contender")
 	flag.IntVar(&s.load.senders, "senders", 64, "concurrent senders, each with one message in flight")

@@ -25,7 +25,8 @@ func compareSDKCalls(ctx context.Context, s settings) error {
 	contenders := []contender{
 		{"Restate, Go SDK", restateCalls(s.restate)},
 		{"Parley embedded, Go SDK", withDefaults(s.binary, goCalls)},
-		{"Parley embedded, Python SDK", withDefaults(s.binary, python(s.python).calls)},
+		{"Parley embedded, Python SDK", withDefaults(s.binary, s.pythonSDK().calls)},
+		{"Parley embedded, TypeScript SDK", withDefaults(s.binary, s.typeScriptSDK().calls)},
 		{"Parley embedded, Go SDK, uses of a protected tool", withDefaults(s.binary, goProtectedTool)},
 	}
 	if s.restate == "" {

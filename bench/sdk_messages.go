@@ -13,7 +13,8 @@ func compareSDKMessages(ctx context.Context, s settings) error {
 	return comparison{fmt.Sprintf("Messages through an SDK, %s", s.load), perSecond, s.load, []contender{
 		{"JetStream, SyncAlways, Go client", through(startJetStream(syncAlways), workload.rate)},
 		{"Parley embedded, Go SDK", withDefaults(s.binary, goMessages)},
-		{"Parley embedded, Python SDK", withDefaults(s.binary, python(s.python).messages)},
+		{"Parley embedded, Python SDK", withDefaults(s.binary, s.pythonSDK().messages)},
+		{"Parley embedded, TypeScript SDK", withDefaults(s.binary, s.typeScriptSDK().messages)},
 	}}.run(ctx, s.rounds)
 }
 

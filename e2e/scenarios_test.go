@@ -92,7 +92,7 @@ func goSDK(t *testing.T, checkout string) (command, env []string) {
 	return exampleBuild(t, dir), nil
 }
 
-// typeScriptSDK needs scripts/with-node, which builds the SDK. The workers share compiled code, which halves the cost of a start.
+// typeScriptSDK needs scripts/with-node, which builds the SDK. The workers share compiled code, which makes each start cheaper.
 func typeScriptSDK(t *testing.T, _ string) (command, env []string) {
 	return []string{os.Getenv("PARLEY_TEST_NODE"), "scenarioagent/agent.mjs"}, []string{"NODE_COMPILE_CACHE=" + t.TempDir()}
 }

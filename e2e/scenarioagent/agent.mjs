@@ -1,7 +1,6 @@
 // Runs a program of sdk/testdata/scenarios.yaml with the TypeScript SDK, as main.go does with Go's.
 
 import { randomUUID } from "node:crypto";
-import { request } from "node:http";
 import { text } from "node:stream/consumers";
 import {
   Agent,
@@ -19,7 +18,9 @@ import {
 const id = process.env.SCENARIO_AGENT;
 const programs = JSON.parse(process.env.SCENARIO_FUNCTIONS);
 
-// Loading fetch would take longer than all the requests.
+// Loading fetch, as an import of node:http does too, would take longer than all the requests.
+const { request } = process.getBuiltinModule("node:http");
+
 async function world(path, query = {}, signal = currentSignal()) {
   const url = `${process.env.SCENARIO_WORLD}${path}?${new URLSearchParams(query)}`;
   const reply = await new Promise((resolve, reject) => request(url, { method: "POST", signal }, resolve).on("error", reject).end());

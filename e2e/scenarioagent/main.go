@@ -1,4 +1,4 @@
-// Scenarioagent runs a program of sdk/testdata/scenarios.yaml with the Go SDK. agent.py does the same with Python's.
+// Scenarioagent runs a program of sdk/testdata/scenarios.yaml with the Go SDK. agent.py and agent.mjs do the same with the others.
 package main
 
 import (

@@ -1,8 +1,7 @@
 // Which server a client talks to, with which token, and by which way.
 
 import { existsSync, readFileSync } from "node:fs";
-import http from "node:http";
-import https from "node:https";
+import type { Agent } from "node:http";
 import { homedir } from "node:os";
 import { join } from "node:path";
 
@@ -11,7 +10,12 @@ const DEFAULT_URL = "http://127.0.0.1:7420";
 export interface Endpoint {
   readonly url: string;
   readonly token: string;
-  readonly agent: http.Agent;
+  readonly agent: Agent;
+}
+
+/** An import of node:http would load all of fetch too, which is a third of the time that an agent takes to start. */
+export function httpFor({ protocol }: URL): Pick<typeof import("node:http"), "Agent" | "request"> {
+  return protocol === "https:" ? process.getBuiltinModule("node:https") : process.getBuiltinModule("node:http");
 }
 
 function isLocal({ hostname }: URL): boolean {
@@ -35,6 +39,6 @@ export function findEndpoint(givenUrl?: string, givenToken?: string): Endpoint {
   }
   const local = isLocal(parsed);
   const token = (givenToken || process.env.PARLEY_TOKEN || (local ? localAdminToken() : "")).trim();
-  const { Agent } = parsed.protocol === "https:" ? https : http;
+  const { Agent } = httpFor(parsed);
   return { url, token, agent: new Agent({ keepAlive: true, proxyEnv: local ? undefined : process.env }) };
 }

@@ -1,9 +1,8 @@
-// One request over HTTP. It uses node:http, since fetch would resolve a key such as ".." in a path, and costs several times as much.
+// One request over HTTP. It uses node:http, since fetch would resolve a segment of dots into another route.
 
-import http, { type IncomingMessage } from "node:http";
-import https from "node:https";
+import type { IncomingMessage, OutgoingHttpHeaders } from "node:http";
 import { text } from "node:stream/consumers";
-import type { Endpoint } from "./endpoint.ts";
+import { type Endpoint, httpFor } from "./endpoint.ts";
 import { Problem, Unreachable } from "./errors.ts";
 import { decode } from "./json.ts";
 
@@ -23,8 +22,8 @@ export interface Outgoing {
   signal: AbortSignal | undefined;
 }
 
-function headersOf({ token }: Endpoint, { key, work }: Outgoing): http.OutgoingHttpHeaders {
-  const headers: http.OutgoingHttpHeaders = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
+function headersOf({ token }: Endpoint, { key, work }: Outgoing): OutgoingHttpHeaders {
+  const headers: OutgoingHttpHeaders = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
   if (key) headers["Idempotency-Key"] = key;
   if (work && "call_id" in work) headers["Parley-Call"] = encodeURIComponent(work.call_id);
   if (work && "message_id" in work) headers["Parley-Message"] = encodeURIComponent(work.message_id);
@@ -44,7 +43,7 @@ function problemOf(path: string, status: number, body: string): Problem {
 export async function sendByHttp(endpoint: Endpoint, outgoing: Outgoing): Promise<unknown> {
   const { method, path, content = "", signal } = outgoing;
   const server = new URL(endpoint.url);
-  const request = (server.protocol === "https:" ? https : http).request(server, {
+  const request = httpFor(server).request(server, {
     method,
     path: server.pathname.replace(/\/$/, "") + path,
     headers: { ...headersOf(endpoint, outgoing), "Content-Length": Buffer.byteLength(content) },

@@ -4,7 +4,7 @@ import { type Client, LONG_POLL, path } from "./client.ts";
 import { Failure } from "./errors.ts";
 import type { Run } from "./run.ts";
 import { type Schema, validateDecoded } from "./schema.ts";
-import { below, here, thisRun } from "./scope.ts";
+import { here, thisRun, twinBranch } from "./scope.ts";
 import { recorded } from "./steps.ts";
 import type { Api, CallInfo } from "./types.ts";
 
@@ -33,20 +33,30 @@ export function currentClient(): Client {
   return thisRun().session.api;
 }
 
-/** Starts a child. Equal ones that overlap, as under Promise.all, each get a branch, so that no later run swaps their results. */
-async function startChild(run: Run, request: Api["Request"]): Promise<Api["CallState"]> {
+/** Equal children that overlap, as under Promise.all, each get a branch, so that no later run swaps their results. */
+async function callChild(run: Run, request: Api["Request"]): Promise<Api["CallState"]> {
   const { call_id, attempt } = run.needCall();
-  const { children } = run.state;
-  const asked = run.identify("call", request);
-  let branch = here().path;
-  for (let twin = 2; children.has(asked + branch); twin++) branch = below(here().path, `#=${twin}`);
-  children.add(asked + branch);
+  const { api } = run.session;
+  const { path: outer } = here();
+  const asked = run.identify("call", request) + outer;
+  const twins = run.state.twins.get(asked) ?? { begun: 0, underWay: 0 };
+  run.state.twins.set(asked, twins);
+  twins.underWay++;
+  const child = { ...request, parent: call_id, attempt, branch: twinBranch(outer, ++twins.begun) };
   try {
-    const child = { ...request, parent: call_id, attempt, branch };
-    return await run.whileHeld(({ key }) => run.session.api.start(child, { key, query: { wait: LONG_POLL } }));
+    return await run.state.children.run(async () => {
+      const started = await run.whileHeld(({ key }) => api.start(child, { key, query: { wait: LONG_POLL } }));
+      return started.ended_at ? started : api.awaitCall(started.id);
+    });
   } finally {
-    children.delete(asked + branch);
+    if (--twins.underWay === 0) run.state.twins.delete(asked);
   }
+}
+
+/** A handler has no journal, so its key is all that tells a repeat. */
+function callFromHandler(run: Run, request: Api["Request"]): Promise<Api["CallState"]> {
+  const key = run.key("call", request);
+  return run.state.children.run(() => run.session.api.call(request, { key }));
 }
 
 /**
@@ -55,13 +65,10 @@ async function startChild(run: Run, request: Api["Request"]): Promise<Api["CallS
  */
 export async function call<Result = unknown>(target: string, input: unknown = {}, options: CallOptions<Result> = {}): Promise<Result> {
   const run = thisRun();
-  const { api } = run.session;
   const { returns, ...fields } = options;
   const request = { ...fields, ...(fields.capability ? { function: target } : { target }), input };
   run.makeRoom();
-  // A handler has no journal, so its key is all that tells a repeat.
-  let state = await (run.call ? startChild(run, request) : api.call(request, { key: run.key("call", request) }));
-  if (!state.ended_at) state = await api.awaitCall(state.id);
+  const state = await (run.call ? callChild(run, request) : callFromHandler(run, request));
   if (state.status !== "succeeded") {
     // It is not retryable: the child has had its attempts, and another of the parent's would get the same answer.
     const { message = `the call is ${state.status}`, code, details } = state.error ?? {};

@@ -61,6 +61,9 @@ export function decode<T = unknown>(text: string): T {
 }
 
 function refuseLoss(key: string, value: unknown): unknown {
+  if (!key.isWellFormed() || (typeof value === "string" && !value.isWellFormed())) {
+    throw notJson("half of a surrogate pair, which toWellFormed() would replace", key);
+  }
   if (typeof value === "bigint") return rawJSON(String(value));
   if (typeof value === "number" && !Number.isFinite(value)) throw notJson(String(value), key);
   if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
@@ -75,7 +78,7 @@ function notJson(what: string, key: string): TypeError {
   return new TypeError(`JSON cannot hold ${what}${key && `, at ${JSON.stringify(key)}`}`);
 }
 
-/** Writes JSON, with every digit of a bigint or a Decimal. It throws for NaN, a promise, a Map, a Set or an iterator. */
+/** Writes JSON, with every digit of a bigint or a Decimal. It throws for NaN, broken text, a promise, a Map, a Set or an iterator. */
 export function encode(value: unknown): string {
   return JSON.stringify(value, refuseLoss) ?? "null";
 }

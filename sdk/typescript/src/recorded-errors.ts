@@ -58,8 +58,12 @@ function isPlain(value: unknown): boolean {
   return value === null || typeof value === "boolean" || Number.isFinite(value);
 }
 
-/** Returns the error of a step or a tool, with what `revive` needs to throw it again. */
-export function preserve(error: unknown): Api["Failure"] {
+/**
+ * Returns the error of a step or a tool, with what `revive` needs to throw it again. If the signal of
+ * its caller has aborted, that caller got the signal's reason, and a later run must get the same.
+ */
+export function preserve(error: unknown, signal?: AbortSignal): Api["Failure"] {
+  if (signal?.aborted) return { ...preserve(signal.reason), traceback: describe(error).traceback };
   const described = describe(error);
   const own = typeof error === "object" && error !== null ? Object.entries(error) : [];
   const properties = Object.fromEntries(own.filter(([key, value]) => !key.startsWith("_") && key !== "acted" && isPlain(value)));

@@ -89,6 +89,8 @@ export class RequestSocket {
   }
 
   #deliver(frame: Frame): void {
+    // The server could not read one of the frames, and cannot say which. Over HTTP each gets its own answer.
+    if (frame.id === undefined) this.close();
     this.#hasHeard = true;
     this.#overdue.delete(frame.id);
     this.#abandonedWaits.delete(frame.id);

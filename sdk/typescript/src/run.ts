@@ -5,9 +5,13 @@ import { codeOf } from "./errors.ts";
 import type { Work } from "./http.ts";
 import { Journal } from "./journal.ts";
 import { here, within } from "./scope.ts";
+import { Semaphore } from "./semaphore.ts";
 import type { Session } from "./session.ts";
 import { Tickets } from "./tickets.ts";
 import { type CallInfo, type Message, originOf } from "./types.ts";
+
+/** Each child that is waited for holds a request open, and the server allows an agent only so many. */
+const MAX_CHILDREN_AT_ONCE = 256;
 
 /** What a run keeps about its steps and tools. Most handlers use neither, so it is made when it is first needed. */
 class RunState {
@@ -21,8 +25,9 @@ class RunState {
   readonly givenUp = new Map<string, string>();
   /** The equal uses of a tool that are under way in one branch. */
   readonly overlaps = new Map<string, { isOpen: boolean; begun: number; underWay: number }>();
-  /** The branches of the children that are under way, each after the digest of its request. */
-  readonly children = new Set<string>();
+  /** The equal requests for a child that are under way in one branch. */
+  readonly twins = new Map<string, { begun: number; underWay: number }>();
+  readonly children = new Semaphore(MAX_CHILDREN_AT_ONCE);
   /** The branches in which a step or a tool is at work, and those that wait for a person. */
   readonly busy = new Set<{ branch: string }>();
   readonly waits = new Set<{ branch: string }>();

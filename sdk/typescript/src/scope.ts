@@ -28,6 +28,11 @@ export function below(path: string, name: string): string {
   return path ? `${path}/${name}` : name;
 }
 
+/** The branch of one of several equal requests that overlap, by its number among them. */
+export function twinBranch(path: string, number: number): string {
+  return number === 1 ? path : below(path, `#=${number}`);
+}
+
 /** Keeps what is asked for in a step or a tool apart from what is outside, since a later run may skip it all. */
 export function insideStep(scope: Scope, step: string): Scope {
   return { ...scope, path: below(scope.path, step), step };

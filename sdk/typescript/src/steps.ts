@@ -98,7 +98,7 @@ function record<T>(run: Run, step: Step, use: number, work: () => T | PromiseLik
         run.state.journal.uncount(step.name);
       } else {
         // If it cannot be kept, the function's own error is still the one to tell.
-        await write(run, { ...step, try: use, error: preserve(error) }).catch(() => {});
+        await write(run, { ...step, try: use, error: preserve(error, inside.signal) }).catch(() => {});
       }
       throw error;
     }

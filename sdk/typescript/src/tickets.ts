@@ -13,8 +13,6 @@ export interface Ticket {
   key: string;
   /** That of a begin whose answer no tool has run on. */
   beginKey?: string;
-  /** The branch that it asked in. */
-  branch?: string;
   /** Its caller stopped waiting while the tool ran. */
   abandoned?: boolean;
 }

@@ -11,7 +11,7 @@ import type { Tool } from "./protect.ts";
 import { preserve, revive } from "./recorded-errors.ts";
 import type { Run } from "./run.ts";
 import { validateDecoded } from "./schema.ts";
-import { below, here, insideStep, within } from "./scope.ts";
+import { here, insideStep, twinBranch, within } from "./scope.ts";
 import { MAX_RECORDED_BYTES } from "./steps.ts";
 import { newTicket, type Ticket, type Tickets } from "./tickets.ts";
 import { type Api, originOf } from "./types.ts";
@@ -26,6 +26,7 @@ export class ToolUse<Parameters, Result> {
   readonly #api: Client;
   readonly #tickets: Tickets;
   readonly #action: Api["Action"];
+  readonly #branch: string;
   readonly #ticket: Ticket;
   readonly #permission: Permission<Parameters, Result>;
   /** It took its once from an earlier use, which may have acted. */
@@ -53,14 +54,13 @@ export class ToolUse<Parameters, Result> {
       const needsOnce = !named && !run?.call;
       // A handler has no journal that would notice a retry with other parameters, so a second use on the resource counts as one.
       this.#slot = needsOnce && run && this.#action.resource ? this.#target() : hash + (named ?? "");
-      const branch = run && !named && !tool.readOnly ? this.#beginOverlap(run, hash) : this.#scope.path;
+      this.#branch = run && !named && !tool.readOnly ? this.#beginOverlap(run, hash) : this.#scope.path;
       this.#ticket = this.#tickets.take(this.#slot, hash) ?? newTicket(hash);
       this.#isRetry = this.#ticket.once !== undefined;
       if (needsOnce) this.#ticket.once ??= this.#defaultOnce();
-      this.#ticket.branch ??= branch;
 
       const place = run?.call
-        ? { call_id: run.call.call_id, attempt: run.call.attempt, branch: this.#ticket.branch }
+        ? { call_id: run.call.call_id, attempt: run.call.attempt, branch: this.#branch }
         : { causation_id: run?.event.id };
       const proposal = { ...this.#action, ...place, idempotent: tool.idempotent, once: named ?? this.#ticket.once };
       this.#permission = new Permission(this.#api, tool, parameters, proposal, this.#ticket);
@@ -81,6 +81,8 @@ export class ToolUse<Parameters, Result> {
       if (leave) return await this.#act(leave, parameters);
       if (decision?.raised) throw this.#noteError(decision.action_id, revive(decision.raised));
       if (decision?.status === "succeeded") return await this.#earlierResult(decision);
+      // It changes nothing, so it has no outcome to report, and a retry asks anew.
+      this.#slot = undefined;
       return await this.#tool.run(parameters, { signal: this.#signal, idempotencyKey: "" });
     } finally {
       this.#signal.removeEventListener("abort", abandon);
@@ -127,7 +129,7 @@ export class ToolUse<Parameters, Result> {
       this.#endOverlap = () => {};
       if (--overlap.underWay === 0) overlaps.delete(key);
     };
-    return ++overlap.begun === 1 ? path : below(path, `#=${overlap.begun}`);
+    return twinBranch(path, ++overlap.begun);
   }
 
   /** Leaves a ticket to the use that tries again. Only the first is left. */
@@ -177,7 +179,7 @@ export class ToolUse<Parameters, Result> {
     this.#begun = leave.action_id;
     this.#ticket.beginKey = undefined;
     this.#run?.state.givenUp.delete(leave.action_id);
-    const inside = insideStep(this.#scope, `${leave.action_id}/${leave.try}`);
+    const inside = insideStep({ ...this.#scope, path: this.#branch }, `${leave.action_id}/${leave.try}`);
     const act = async (): Promise<Result> => {
       let result: Result;
       try {
@@ -204,7 +206,7 @@ export class ToolUse<Parameters, Result> {
   }
 
   async #reportFailure(leave: Api["Leave"], error: unknown): Promise<void> {
-    const outcome = { error: preserve(error), acted: error instanceof Failure ? error.acted : undefined };
+    const outcome = { error: preserve(error, this.#signal), acted: error instanceof Failure ? error.acted : undefined };
     if (error instanceof Failure && error.acted === false) {
       // That is this tool's word, and proves nothing about a tool around it.
       error.acted = undefined;

@@ -1,7 +1,12 @@
 import type { components } from "./api.gen.ts";
 
+type Schemas = components["schemas"];
+
+/** The document lets a body have further fields. As a type that would let any misspelling pass, and make Omit forget the known ones. */
+type KnownFields<Body> = { [Field in keyof Body as string extends Field ? never : Field]: Body[Field] };
+
 /** The bodies of the REST API, by their names in its OpenAPI document. */
-export type Api = components["schemas"];
+export type Api = { [Name in keyof Schemas]: KnownFields<Schemas[Name]> };
 
 /** A stored CloudEvent. Its extensions stand beside these attributes. */
 export interface Message<Data = unknown> {

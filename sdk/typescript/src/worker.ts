@@ -16,6 +16,8 @@ import type { Api, Message, Offer } from "./types.ts";
 const STOP_ID = "stop";
 const DRAIN_POLL_MS = 50;
 const RENEWALS_PER_TTL = 3;
+/** The most that the server takes over from an earlier connection. */
+const MAX_RESUMED = 10_000;
 
 interface Job {
   readonly run: Run;
@@ -69,7 +71,7 @@ export class Worker {
       this.#connection = undefined;
       for (const job of this.#jobs) void this.#renew(job);
     });
-    const resume = Array.from(this.#jobs, ({ run }) => ({ call_id: run.call?.call_id, attempt: run.call?.attempt }));
+    const resume = [...this.#jobs].slice(0, MAX_RESUMED).map(({ run }) => ({ call_id: run.call?.call_id, attempt: run.call?.attempt }));
     this.#credited = this.#free;
     connection.send(JSON.stringify({ command: "credit", body: { calls: this.#free, claim: this.#claim, resume } }));
 

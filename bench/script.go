@@ -9,25 +9,29 @@ import (
 	"github.com/parley/parley/sdk/go/client"
 )
 
-// python is an interpreter, which plays each role of agents.py in a process of its own.
-type python string
+// script is an SDK's side of the benchmark, which plays each role in a process of its own.
+type script struct{ interpreter, file string }
 
-func (py python) start(ctx context.Context, as *client.Client, role string, load workload) (process, error) {
+func (s settings) pythonSDK() script { return script{s.python, "agents.py"} }
+
+func (s settings) typeScriptSDK() script { return script{s.node, "agents.mts"} }
+
+func (s script) start(ctx context.Context, as *client.Client, role string, load workload) (process, error) {
 	env := []string{"PYTHONPATH=../sdk/python/src", "PARLEY_URL=" + as.URL, "PARLEY_TOKEN=" + as.Token}
-	return startProcess(ctx, env, string(py), "agents.py", role, strconv.Itoa(load.senders), strconv.Itoa(load.each))
+	return startProcess(ctx, env, s.interpreter, s.file, role, strconv.Itoa(load.senders), strconv.Itoa(load.each))
 }
 
 // pair starts an agent, and then a program that gives it work and has begun to when pair returns.
-func (py python) pair(ctx context.Context, p parley, agentID, role string, load workload) (agent, driver process, _ error) {
+func (s script) pair(ctx context.Context, p parley, agentID, role string, load workload) (agent, driver process, _ error) {
 	own, err := p.enrol(ctx, client.Registration{ID: role})
 	if err != nil {
 		return agent, driver, err
 	}
-	if agent, err = py.start(ctx, p.admin(), agentID, load); err != nil {
+	if agent, err = s.start(ctx, p.admin(), agentID, load); err != nil {
 		return agent, driver, err
 	}
 	if err = p.awaitAgent(ctx, agentID); err == nil {
-		driver, err = py.start(ctx, own, role, load)
+		driver, err = s.start(ctx, own, role, load)
 	}
 	if err != nil {
 		agent.stop()
@@ -35,8 +39,8 @@ func (py python) pair(ctx context.Context, p parley, agentID, role string, load 
 	return agent, driver, err
 }
 
-func (py python) messages(ctx context.Context, p parley, load workload) (figures, error) {
-	reader, sender, err := py.pair(ctx, p, readerID, "sender", load)
+func (s script) messages(ctx context.Context, p parley, load workload) (figures, error) {
+	reader, sender, err := s.pair(ctx, p, readerID, "sender", load)
 	if err != nil {
 		return nil, err
 	}
@@ -52,8 +56,8 @@ func (py python) messages(ctx context.Context, p parley, load workload) (figures
 	return load.perSecond(began), err
 }
 
-func (py python) calls(ctx context.Context, p parley, load workload) (figures, error) {
-	worker, caller, err := py.pair(ctx, p, workerID, "caller", load)
+func (s script) calls(ctx context.Context, p parley, load workload) (figures, error) {
+	worker, caller, err := s.pair(ctx, p, workerID, "caller", load)
 	if err != nil {
 		return nil, err
 	}
