@@ -7,18 +7,21 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 FUZZTIME ?= 30s
 # SQLite's own code is translated C with a memory for each connection, and very slow when the race detector watches it.
 RACE := -race -gcflags=github.com/ncruces/go-sqlite3-wasm/...=-race=false
-.PHONY: build test test-python chaos fuzz fixture lint lint-python linters bench schemas dist
+.PHONY: build test test-python test-typescript chaos fuzz fixture lint lint-python lint-typescript linters bench schemas dist
 
 build:
 	CGO_ENABLED=0 go build -o bin/parley ./cmd/parley
 
 # -count=1, because Go's cache does not know that e2e/ depends on the binary. Many tests mostly wait, so more run at once than there may be cores.
-test: build test-python
+test: build test-python test-typescript
 	scripts/with-node scripts/with-chromium scripts/with-rabbitmq go test $(RACE) -count=1 -parallel 4 -timeout 45m ./...
-	cd bench && ../scripts/with-rabbitmq go run . -rounds 1 -messages 5 -events 64 -agents 20 -beat 300ms >/dev/null
+	cd bench && ../scripts/with-node ../scripts/with-rabbitmq go run . -rounds 1 -messages 5 -events 64 -agents 20 -beat 300ms >/dev/null
 
 test-python: build
 	scripts/with-rabbitmq sh -c '"$$PARLEY_TEST_PYTHON" -m pytest -q sdk/python'
+
+test-typescript: build
+	scripts/with-node npm test --silent --prefix sdk/typescript
 
 # SEED=0 picks a random seed.
 chaos: FAULTS ?= 1000
@@ -26,7 +29,7 @@ chaos: SEED ?= 1
 chaos:
 	scripts/with-rabbitmq go test -count=1 -timeout 2h -v ./e2e -run '^TestChaos$$' -chaos.faults=$(FAULTS) -chaos.seed=$(SEED)
 
-lint: $(GOLANGCI_LINT) linters lint-python
+lint: $(GOLANGCI_LINT) linters lint-python lint-typescript
 	go vet ./...
 	$(GOLANGCI_LINT) run
 	go mod tidy -diff
@@ -46,11 +49,16 @@ lint-python: linters
 		MYPYPATH=sdk/python/src $(LINTERS)/mypy --strict --ignore-missing-imports $$example || exit; \
 	done
 
+# This checks the types, and that those of the API are not stale. Biome is part of lint.
+lint-typescript:
+	scripts/with-node npm run --silent --prefix sdk/typescript check
+
 bench: build $(RESTATE)
-	cd bench && ../scripts/with-rabbitmq go run . -restate $(RESTATE) $(BENCHFLAGS)
+	cd bench && ../scripts/with-node ../scripts/with-rabbitmq go run . -restate $(RESTATE) $(BENCHFLAGS)
 schemas:
 	go run ./schemas/generate
 	cd schemas/go && go tool oapi-codegen -config oapi-codegen.yaml -o ../../sdk/go/client/types.gen.go ../openapi.json
+	scripts/with-node npm run --silent --prefix sdk/typescript generate
 
 # VERSION is the commit's tag unless it is given. PYTHON needs pip and setuptools 77 or later.
 dist:
