@@ -33,15 +33,14 @@ func initCommand() *cobra.Command {
 			if err := starter.Write(args[0], language, project); err != nil {
 				return err
 			}
-			run := map[string]string{"go": "go mod tidy && go run .", "python": "pip install -r requirements.txt && python agent.py"}[language]
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. With 'parley serve' running, start it there with\n\n  %s\n\nand call it with\n\n  parley call %s.hello '{\"name\":\"Ada\"}'\n",
-				args[0], run, project.ID)
+				args[0], project.StartCommand(language), project.ID)
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&language, "lang", "go", "go or python")
+	cmd.Flags().StringVar(&language, "lang", "go", "go, python or typescript")
 	cmd.Flags().StringVar(&checkout, "checkout", ownCheckout(), "the `folder` of Parley's source to take the SDK from, or \"\" to download it")
-	completeFlag(cmd, "lang", "go", "python")
+	completeFlag(cmd, "lang", "go", "python", "typescript")
 	return cmd
 }
 

@@ -4,6 +4,8 @@ package starter
 import (
 	"bytes"
 	"embed"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
@@ -14,7 +16,7 @@ import (
 	"golang.org/x/mod/module"
 )
 
-//go:embed go python
+//go:embed go python typescript
 var templates embed.FS
 
 // Project is what the templates are filled with.
@@ -31,17 +33,24 @@ type Project struct {
 func Write(dir, language string, p Project) error {
 	files, err := template.ParseFS(templates, language+"/*.tmpl")
 	if err != nil {
-		return fmt.Errorf("--lang %q is not go or python", language)
+		return fmt.Errorf("--lang %q is not go, python or typescript", language)
 	}
-	if err := os.Mkdir(dir, 0o777); err != nil {
-		return err
+	if language == "typescript" && p.Checkout == "" && !p.isRelease() {
+		return errors.New("this build is no release, and npm cannot take the SDK from a commit; give --checkout the folder of Parley's source")
 	}
+	contents := map[string][]byte{}
 	for _, file := range files.Templates() {
 		var content bytes.Buffer
 		if err := file.Execute(&content, p); err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(dir, strings.TrimSuffix(file.Name(), ".tmpl")), content.Bytes(), 0o666); err != nil {
+		contents[strings.TrimSuffix(file.Name(), ".tmpl")] = content.Bytes()
+	}
+	if err := os.Mkdir(dir, 0o777); err != nil {
+		return err
+	}
+	for name, content := range contents {
+		if err := os.WriteFile(filepath.Join(dir, name), content, 0o666); err != nil {
 			return err
 		}
 	}
@@ -59,4 +68,34 @@ func (p Project) Revision() string {
 		return commit
 	}
 	return p.Version
+}
+
+func (p Project) isRelease() bool { return p.Version != "" && !module.IsPseudoVersion(p.Version) }
+
+// NPMSource is where npm gets the SDK, as a JSON string.
+func (p Project) NPMSource() (string, error) {
+	source := fmt.Sprintf("https://github.com/parley/parley/releases/download/%s/parley-sdk-%s.tgz", p.Version, strings.TrimPrefix(p.Version, "v"))
+	if p.Checkout != "" {
+		source = "file:" + filepath.ToSlash(p.typeScriptSDK())
+	}
+	quoted, err := json.Marshal(source)
+	return string(quoted), err
+}
+
+func (p Project) typeScriptSDK() string { return filepath.Join(p.Checkout, "sdk", "typescript") }
+
+// StartCommand starts the project, in its folder.
+func (p Project) StartCommand(language string) string {
+	switch {
+	case language == "go":
+		return "go mod tidy && go run ."
+	case language == "python":
+		return "pip install -r requirements.txt && python agent.py"
+	case p.Checkout == "":
+		return "npm install && npm start"
+	default:
+		// npm only links a folder, and installs nothing in it.
+		quoted := "'" + strings.ReplaceAll(p.typeScriptSDK(), "'", `'\''`) + "'"
+		return "npm ci --prefix " + quoted + " && npm install && npm start"
+	}
 }
