@@ -161,7 +161,7 @@ func TestExampleGoStarter(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "first")
 	s.cli("init", "--lang", "go", "--checkout", "..", dir)
 	s.cliFails("exists", "init", dir)
-	s.cliFails("not go or python", "init", "--lang", "rust", dir+"2")
+	s.cliFails("not go, python or typescript", "init", "--lang", "rust", dir+"2")
 
 	// This stands for go mod tidy, with only the modules that are already here.
 	writeFile(t, filepath.Join(dir, "go.sum"), readFile(t, "../go.sum"))
