@@ -92,18 +92,23 @@ func goSDK(t *testing.T, checkout string) (command, env []string) {
 	return exampleBuild(t, dir), nil
 }
 
-// typeScriptSDK needs scripts/with-node, which builds the SDK. The workers share compiled code, which halves the cost of a start.
+// typeScriptSDK needs scripts/with-node, which builds the SDK. The workers share compiled code, which makes each start cheaper.
 func typeScriptSDK(t *testing.T, _ string) (command, env []string) {
 	return []string{os.Getenv("PARLEY_TEST_NODE"), "scenarioagent/agent.mjs"}, []string{"NODE_COMPILE_CACHE=" + t.TempDir()}
 }
 
 // releasedCheckout returns the first release's source, or "" where git does not have it.
+// The folder is the same on every run, since Go's build cache goes by the path.
 func releasedCheckout(t *testing.T) string {
-	dir := t.TempDir()
-	if exec.CommandContext(t.Context(), "git", "-C", "..", "archive", "-o", filepath.Join(dir, "source.tar"), firstRelease).Run() != nil {
+	archive := filepath.Join(t.TempDir(), "source.tar")
+	if exec.CommandContext(t.Context(), "git", "-C", "..", "archive", "-o", archive, firstRelease).Run() != nil {
 		return ""
 	}
-	output, err := exec.CommandContext(t.Context(), "tar", "-C", dir, "-xf", filepath.Join(dir, "source.tar")).CombinedOutput()
+	dir, err := filepath.Abs("../.tools/first-release")
+	require.NoError(t, err)
+	require.NoError(t, os.RemoveAll(dir))
+	require.NoError(t, os.MkdirAll(dir, 0o750))
+	output, err := exec.CommandContext(t.Context(), "tar", "-C", dir, "-xf", archive).CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	return dir
 }

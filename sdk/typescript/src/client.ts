@@ -178,6 +178,11 @@ export class Client {
     return this.request("POST", path`/v1/calls/${id}/cancel`, { reason });
   }
 
+  /** Keeps a delayed message from being sent. It is refused with already_sent if it comes too late. */
+  cancelMessage(id: string): Promise<Api["DelayedMessage"]> {
+    return this.request("POST", path`/v1/delayed-messages/${id}/cancel`);
+  }
+
   /** Asks an agent for its profile. If it does not answer in time, that is its last, or the default. */
   async preferences(agent: string): Promise<Api["Profile"]> {
     const asked = await this.request<Api["Exchange"]>("POST", "/v1/preferences/queries", { to: agent });

@@ -14,7 +14,9 @@ export {
   type PauseOptions,
   pause,
   type SendOptions,
+  type StartOptions,
   send,
+  start,
 } from "./inside.ts";
 export { Decimal, decode, encode, type Jsonified } from "./json.ts";
 export type { Handler } from "./mail.ts";
@@ -25,5 +27,6 @@ export { registerErrors } from "./recorded-errors.ts";
 export { type CallContext, type FunctionOptions, Router } from "./router.ts";
 export type { Schema } from "./schema.ts";
 export { branch, currentSignal, parallel, withSignal, withTimeout } from "./scope.ts";
+export { type Schedule, sleep, type When } from "./sleep.ts";
 export { step } from "./steps.ts";
 export type { Api, CallInfo, Delivery, Logger, Message } from "./types.ts";

@@ -1,25 +1,28 @@
 // What a function or a handler can ask of the mesh.
 
-import { type Client, LONG_POLL, path } from "./client.ts";
+import { type Client, LONG_POLL, path, type RequestOptions } from "./client.ts";
 import { Failure } from "./errors.ts";
 import { followOutput, type Output } from "./output.ts";
 import type { Run } from "./run.ts";
 import { type Schema, validateDecoded } from "./schema.ts";
-import { below, here, thisRun } from "./scope.ts";
+import { here, thisRun, twinBranch } from "./scope.ts";
+import { type Schedule, scheduleOf } from "./sleep.ts";
 import { recorded } from "./steps.ts";
 import type { Api, CallInfo } from "./types.ts";
 
 /** The fields by which a journal knows a request, which the SDK fills in. */
 type Place = "attempt" | "branch" | "parent";
 
-export interface CallOptions<Result> extends Omit<Api["Request"], Place | "target" | "function" | "input"> {
+export type StartOptions = Omit<Api["Request"], Place | keyof Schedule | "target" | "function" | "input" | "detached"> & Schedule;
+
+export interface CallOptions<Result> extends StartOptions {
   /** Checks the result, and gives it its type. */
   returns?: Schema<Result>;
   /** Gets each item of the child's output as it comes. */
   onOutput?: (item: Output) => unknown;
 }
 
-export type SendOptions = Omit<Api["Letter"], "payload">;
+export type SendOptions = Omit<Api["Letter"], keyof Schedule | "payload"> & Schedule;
 
 export type PauseOptions = Omit<Api["Pause"], Place | "question" | "release">;
 
@@ -36,20 +39,39 @@ export function currentClient(): Client {
   return thisRun().session.api;
 }
 
-/** Starts a child. Equal ones that overlap, as under Promise.all, each get a branch, so that no later run swaps their results. */
-async function startChild(run: Run, request: Api["Request"], atOnce: boolean): Promise<Api["CallState"]> {
-  const { call_id, attempt } = run.needCall();
-  const { children } = run.state;
-  const asked = run.identify("call", request);
-  let branch = here().path;
-  for (let twin = 2; children.has(asked + branch); twin++) branch = below(here().path, `#=${twin}`);
-  children.add(asked + branch);
-  try {
-    const child = { ...request, parent: call_id, attempt, branch };
-    return await run.whileHeld((how) => run.session.api.start(child, atOnce ? how : { key: how.key, query: { wait: LONG_POLL } }));
-  } finally {
-    children.delete(asked + branch);
+type Ask = (request: Api["Request"], options: RequestOptions) => Promise<Api["CallState"]>;
+type Await = (started: Api["CallState"]) => Promise<Api["CallState"]>;
+
+/** Makes a call, and gives what `finish` makes of it. */
+async function makeCall(run: Run, target: string, input: unknown, options: StartOptions, ask: Ask, finish: Await): Promise<Api["CallState"]> {
+  // A later run may work out other times for the same call.
+  const { delay, at, ...fields } = options;
+  const request = { ...fields, ...(fields.capability ? { function: target } : { target }), input };
+  const timed = { ...request, ...scheduleOf({ delay, at }) };
+  if (!run.call) {
+    // A handler has no journal, so its key is all that tells a repeat.
+    const key = run.key("call", request);
+    return run.state.children.run(async () => finish(await ask(timed, { key })));
   }
+  // Equal children that overlap, as under Promise.all, each get a branch, so that no later run swaps their results.
+  const { path: outer } = here();
+  const asked = run.identify("call", request) + outer;
+  const twins = run.state.twins.get(asked) ?? { begun: 0, underWay: 0 };
+  run.state.twins.set(asked, twins);
+  twins.underWay++;
+  const child = { ...timed, parent: run.call.call_id, attempt: run.call.attempt, branch: twinBranch(outer, ++twins.begun) };
+  try {
+    return await run.state.children.run(async () => finish(await run.whileHeld((how) => ask(child, how))));
+  } finally {
+    if (--twins.underWay === 0) run.state.twins.delete(asked);
+  }
+}
+
+/** Makes a call that is not waited for, such as one with a `delay`, and returns its id. A later run gets the same call. */
+export async function start(target: string, input: unknown = {}, options: StartOptions = {}): Promise<string> {
+  const run = thisRun();
+  const ask: Ask = (request, how) => run.session.api.start({ ...request, detached: run.call && true }, how);
+  return (await makeCall(run, target, input, options, ask, async (started) => started)).id;
 }
 
 /**
@@ -60,14 +82,12 @@ export async function call<Result = unknown>(target: string, input: unknown = {}
   const run = thisRun();
   const { api } = run.session;
   const { returns, onOutput, ...fields } = options;
-  const request = { ...fields, ...(fields.capability ? { function: target } : { target }), input };
-  run.makeRoom();
-  // A handler has no journal, so its key is all that tells a repeat.
-  let state = await (run.call
-    ? startChild(run, request, !!onOutput)
-    : api[onOutput ? "start" : "call"](request, { key: run.key("call", request) }));
-  if (onOutput) for await (const item of followOutput(api, state.id)) if (item.type !== "end") await onOutput(item);
-  if (!state.ended_at) state = await api.awaitCall(state.id);
+  const ask: Ask = (request, how) => api.start(request, onOutput ? how : { key: how.key, query: { wait: LONG_POLL } });
+  const finish: Await = async (started) => {
+    if (onOutput) for await (const item of followOutput(api, started.id)) if (item.type !== "end") await onOutput(item);
+    return started.ended_at ? started : api.awaitCall(started.id);
+  };
+  const state = await run.calling(() => makeCall(run, target, input, fields, ask, finish));
   if (state.status !== "succeeded") {
     // It is not retryable: the child has had its attempts, and another of the parent's would get the same answer.
     const { message = `the call is ${state.status}`, code, details } = state.error ?? {};
@@ -80,9 +100,11 @@ export async function call<Result = unknown>(target: string, input: unknown = {}
 export async function send(payload: unknown, options: SendOptions): Promise<Api["Sent"]> {
   const run = thisRun();
   const cause = run.call ? {} : { causation_id: run.event.id, correlation_id: run.event.correlationid };
-  const message = { ...cause, ...options, payload };
+  const { delay, at, ...fields } = options;
+  const message = { ...cause, ...fields, payload };
   const key = run.key("send", message);
-  return recorded(run, key, () => run.session.api.send({ traceparent: run.event.traceparent, ...message }, { key }), { kind: "message" });
+  const letter = { traceparent: run.event.traceparent, ...message, ...scheduleOf({ delay, at }) };
+  return recorded(run, key, () => run.session.api.send(letter, { key }), { kind: "message" });
 }
 
 /** Asks a person, and waits. The call's timeout stands still meanwhile. */

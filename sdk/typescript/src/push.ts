@@ -30,7 +30,12 @@ export function pushHandler(session: Session, secret: string): (request: Request
     } catch {
       return new Response("this is not signed by Parley", { status: 401 });
     }
-    const report = await attempt(runFor(session, decode<Message<Offer>>(body), request.signal));
+    const asleep = new AbortController();
+    const run = runFor(session, decode<Message<Offer>>(body), AbortSignal.any([request.signal, asleep.signal]));
+    run.isPushed = true;
+    run.stop = (reason) => asleep.abort(reason);
+    const report = await attempt(run);
+    if (asleep.signal.aborted) return new Response(null, { status: 202 });
     return new Response(encode(report), { headers: { "Content-Type": "application/json" } });
   };
 }

@@ -5,9 +5,13 @@ import { codeOf } from "./errors.ts";
 import type { Work } from "./http.ts";
 import { Journal } from "./journal.ts";
 import { here, within } from "./scope.ts";
+import { Semaphore } from "./semaphore.ts";
 import type { Session } from "./session.ts";
 import { Tickets } from "./tickets.ts";
 import { type CallInfo, type Message, originOf } from "./types.ts";
+
+/** Each child that is waited for holds a request open, and the server allows an agent only so many. */
+const MAX_CHILDREN_AT_ONCE = 256;
 
 /** What a run keeps about its steps and tools. Most handlers use neither, so it is made when it is first needed. */
 class RunState {
@@ -21,20 +25,26 @@ class RunState {
   readonly givenUp = new Map<string, string>();
   /** The equal uses of a tool that are under way in one branch. */
   readonly overlaps = new Map<string, { isOpen: boolean; begun: number; underWay: number }>();
-  /** The branches of the children that are under way, each after the digest of its request. */
-  readonly children = new Set<string>();
-  /** The branches in which a step or a tool is at work, and those that wait for a person. */
+  /** The equal requests for a child that are under way in one branch. */
+  readonly twins = new Map<string, { begun: number; underWay: number }>();
+  readonly children = new Semaphore(MAX_CHILDREN_AT_ONCE);
+  /** The branches in which a step or a tool is at work, and those that wait for a person or sleep, and those that wait for a call. */
   readonly busy = new Set<{ branch: string }>();
   readonly waits = new Set<{ branch: string }>();
-}
+  readonly calling = new Set<{ branch: string }>();
+  /** When any of those last changed. */
+  lastActive = 0;
 
-async function listed<T>(list: Set<{ branch: string }>, branch: string, work: () => Promise<T>): Promise<T> {
-  const item = { branch: `${branch}/` };
-  list.add(item);
-  try {
-    return await work();
-  } finally {
-    list.delete(item);
+  async listed<T>(list: Set<{ branch: string }>, branch: string, work: () => Promise<T>): Promise<T> {
+    const item = { branch: `${branch}/` };
+    list.add(item);
+    this.lastActive = performance.now();
+    try {
+      return await work();
+    } finally {
+      list.delete(item);
+      this.lastActive = performance.now();
+    }
   }
 }
 
@@ -49,6 +59,9 @@ export class Run {
   readonly citation: Work;
   /** Lets another call begin, or functions that wait for their children could leave those no room. */
   makeRoom: () => void = () => {};
+  /** Aborts the signal of a call. */
+  stop: (reason: Error) => void = () => {};
+  isPushed = false;
   /** A handler must run again, to be given the result of an action that it took for failed. */
   corrected = false;
   #state: RunState | undefined;
@@ -91,18 +104,24 @@ export class Run {
     return this.state.journal.nextName(this.identify(kind, ...content), here().path);
   }
 
-  /** Notes that the current branch waits for a person. */
+  /** Notes that the current branch waits for a person or sleeps. */
   waiting<T>(work: () => Promise<T>): Promise<T> {
     this.makeRoom();
-    return listed(this.state.waits, here().path, work);
+    return this.state.listed(this.state.waits, here().path, work);
+  }
+
+  /** Notes that the current branch waits for a call. */
+  calling<T>(work: () => Promise<T>): Promise<T> {
+    this.makeRoom();
+    return this.state.listed(this.state.calling, here().path, work);
   }
 
   /** Notes that work in a branch would be cut short if the run were stopped. */
   working<T>(branch: string, work: () => Promise<T>): Promise<T> {
-    return listed(this.state.busy, branch, work);
+    return this.state.listed(this.state.busy, branch, work);
   }
 
-  /** Whether it waits for a person, with nothing at work but the steps around that. */
+  /** Whether it waits for a person or sleeps, with nothing at work but the steps around that. */
   get isIdle(): boolean {
     const waits = [...this.state.waits];
     return waits.length > 0 && [...this.state.busy].every((busy) => waits.some((wait) => wait.branch.startsWith(busy.branch)));

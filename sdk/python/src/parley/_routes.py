@@ -198,6 +198,22 @@ class Routes(Requester):
         """Ask before using a tool."""
         return cast(api.Authorization, await self._request("POST", "/v1/authorize", body, key, {"wait": wait}))
 
+    async def list_budgets(self, *, after: str | None = None, limit: int | None = None) -> api.PageBudgetState:
+        """List the budgets, with what is spent of each."""
+        return cast(api.PageBudgetState, await self._request("GET", "/v1/budgets", None, "", {"after": after, "limit": limit}))
+
+    async def remove_budget(self, name: str, *, key: str = "") -> api.RemovedBudget:
+        """Take a budget out of force."""
+        return cast(api.RemovedBudget, await self._request("DELETE", f"/v1/budgets/{segment(name)}", None, key, {}))
+
+    async def get_budget(self, name: str) -> api.BudgetState:
+        """Read a budget, with what is spent of it."""
+        return cast(api.BudgetState, await self._request("GET", f"/v1/budgets/{segment(name)}", None, "", {}))
+
+    async def set_budget(self, name: str, body: api.Plan, *, key: str = "") -> api.BudgetState:
+        """Put a budget in force."""
+        return cast(api.BudgetState, await self._request("PUT", f"/v1/budgets/{segment(name)}", body, key, {}))
+
     async def list_calls(self, *, status: Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled", "timed_out"] | None = None, agent: str | None = None, function: str | None = None, roots: bool | None = None, after: str | None = None, limit: int | None = None) -> api.PageCallSummary:
         """List calls, newest first."""
         return cast(api.PageCallSummary, await self._request("GET", "/v1/calls", None, "", {"status": status, "agent": agent, "function": function, "roots": roots, "after": after, "limit": limit}))
@@ -209,6 +225,10 @@ class Routes(Requester):
     async def get_call(self, id: str, *, wait: str | None = None) -> api.CallState:
         """Read a call, wait for its outcome, or follow it with Accept: text/event-stream."""
         return cast(api.CallState, await self._request("GET", f"/v1/calls/{segment(id)}", None, "", {"wait": wait}))
+
+    async def list_tree_budgets(self, id: str) -> api.PageBudgetState:
+        """List the budgets of a call's tree, with what it has spent of each."""
+        return cast(api.PageBudgetState, await self._request("GET", f"/v1/calls/{segment(id)}/budgets", None, "", {}))
 
     async def cancel_call(self, id: str, body: api.Cancellation, *, key: str = "") -> api.CallState:
         """Cancel a call and every open call below it."""
@@ -229,6 +249,18 @@ class Routes(Requester):
     async def add_note(self, id: str, body: api.Note, *, key: str = "") -> api.CallState:
         """Add a note, or say how far the work has got."""
         return cast(api.CallState, await self._request("POST", f"/v1/calls/{segment(id)}/notes", body, key, {}))
+
+    async def read_output(self, id: str, *, wait: str | None = None, after: str | None = None) -> api.OutputPage:
+        """Read a call's output, wait for more, or follow it with Accept: text/event-stream."""
+        return cast(api.OutputPage, await self._request("GET", f"/v1/calls/{segment(id)}/output", None, "", {"wait": wait, "after": after}))
+
+    async def write_output(self, id: str, body: api.OutputWrite, *, key: str = "") -> api.OutputReceipt:
+        """Add text to the output of an attempt."""
+        return cast(api.OutputReceipt, await self._request("POST", f"/v1/calls/{segment(id)}/output", body, key, {}))
+
+    async def create_output_token(self, id: str, body: api.OutputTokenRequest, *, key: str = "") -> api.OutputToken:
+        """Make a token that opens this call's output and nothing else."""
+        return cast(api.OutputToken, await self._request("POST", f"/v1/calls/{segment(id)}/output/tokens", body, key, {}))
 
     async def pause_call(self, id: str, body: api.Pause, *, key: str = "", wait: str | None = None) -> api.Approval:
         """Ask a person, and wait for the answer if asked."""
@@ -317,6 +349,22 @@ class Routes(Requester):
     async def list_recipients(self, cursor: str, *, after: str | None = None, limit: int | None = None) -> api.PageDelivery:
         """See what became of an event for each recipient."""
         return cast(api.PageDelivery, await self._request("GET", f"/v1/events/{segment(cursor)}/recipients", None, "", {"after": after, "limit": limit}))
+
+    async def begin_exchange(self, body: api.Opening, *, key: str = "", wait: str | None = None) -> api.ExchangeID:
+        """Get leave to send one request to a model."""
+        return cast(api.ExchangeID, await self._request("POST", "/v1/exchanges", body, key, {"wait": wait}))
+
+    async def report_usage(self, id: str, body: api.Usage, *, key: str = "") -> api.ExchangeID:
+        """Say how many tokens an exchange used."""
+        return cast(api.ExchangeID, await self._request("POST", f"/v1/exchanges/{segment(id)}/usage", body, key, {}))
+
+    async def use_gateway_tool(self, body: api.ToolUse, *, key: str = "", wait: str | None = None) -> api.ToolAnswer:
+        """Use a tool of a server, from a function or a handler."""
+        return cast(api.ToolAnswer, await self._request("POST", "/v1/gateway/calls", body, key, {"wait": wait}))
+
+    async def list_gateway_tools(self, *, after: str | None = None, limit: int | None = None) -> api.PageOfferedTool:
+        """List the pinned tools that the calling agent may use."""
+        return cast(api.PageOfferedTool, await self._request("GET", "/v1/gateway/tools", None, "", {"after": after, "limit": limit}))
 
     async def get_guard_summary(self) -> api.GuardSummary:
         """Count decisions, alerts and incidents."""
@@ -462,9 +510,9 @@ class Routes(Requester):
         """Remove a server."""
         return cast(api.ServerRemoved, await self._request("DELETE", f"/v1/servers/{segment(name)}", None, key, {}))
 
-    async def get_server(self, name: str) -> api.Server:
+    async def get_server(self, name: str, *, recorded: bool | None = None) -> api.Server:
         """Show a server with its tools."""
-        return cast(api.Server, await self._request("GET", f"/v1/servers/{segment(name)}", None, "", {}))
+        return cast(api.Server, await self._request("GET", f"/v1/servers/{segment(name)}", None, "", {"recorded": recorded}))
 
     async def set_server(self, name: str, body: api.ServerSetup, *, key: str = "") -> api.Server:
         """Put an MCP server behind the gateway, and read its tools."""
@@ -577,3 +625,7 @@ class Routes(Requester):
     async def test_trigger(self, id: str, body: api.Sample, *, key: str = "") -> api.HookAnswer:
         """Deliver a correctly signed sample."""
         return cast(api.HookAnswer, await self._request("POST", f"/v1/triggers/{segment(id)}/test", body, key, {}))
+
+    async def list_usage(self, *, by: Literal["agent", "model", "call", "tree"] | None = None, agent: str | None = None, tree: str | None = None, since: str | None = None, after: str | None = None, limit: int | None = None) -> api.PageUsageTotal:
+        """Add up the tokens used, by agent, model, call or tree."""
+        return cast(api.PageUsageTotal, await self._request("GET", "/v1/usage", None, "", {"by": by, "agent": agent, "tree": tree, "since": since, "after": after, "limit": limit}))

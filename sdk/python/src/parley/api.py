@@ -3,7 +3,6 @@
 
 from typing import Any, Literal, NotRequired, TypedDict
 
-
 AMQPAccess = TypedDict("AMQPAccess", {
     "queue": str,
     # It holds the agent's login.
@@ -163,6 +162,8 @@ Approval = TypedDict("Approval", {
     # Present after an edit.
     "original_action": NotRequired['Action'],
     "original_action_hash": NotRequired[str],
+    # The budgets that a yes lets it go over.
+    "over_budget": NotRequired['list[Overrun]'],
     "question": str,
     # Why policy asks.
     "reason": NotRequired[str],
@@ -224,6 +225,43 @@ Authorization = TypedDict("Authorization", {
     "trust": str,
     # What brought it down to that.
     "trust_lowered_by": NotRequired[str],
+})
+
+Balance = TypedDict("Balance", {
+    # The request for more tokens that is open.
+    "approval_id": NotRequired[str],
+    # The tokens that people have allowed beyond the limit.
+    "granted": str,
+    # It is negative once the budget is passed.
+    "left": str,
+    # A person has refused more tokens.
+    "rejected": NotRequired[bool],
+    # For exchanges that have not reported their usage.
+    "reserved": str,
+    # It includes what is reserved, and actions that are allowed or in doubt.
+    "spent": str,
+    # When the next period begins.
+    "until": NotRequired[str],
+})
+
+BudgetState = TypedDict("BudgetState", {
+    # Only this agent's spending counts. By default all agents share the budget.
+    "agent": NotRequired[str],
+    # Whoever allows more must be in all of them.
+    "approver_groups": NotRequired[list[str]],
+    # Of this period. For a budget per tree, ask for the budgets of a call.
+    "balance": NotRequired['Balance'],
+    # A decimal number above zero. A request may also give it as a JSON number.
+    "limit": str,
+    # Absent for the budget that a caller gave a tree.
+    "name": NotRequired[str],
+    # A period of the calendar in UTC, or each tree of calls.
+    "per": Literal["hour", "day", "week", "month", "tree"],
+    # What to add up. Without it, the limit is in tokens.
+    "sum": NotRequired['Sum'],
+    "unit": str,
+    # It rises with each change.
+    "version": NotRequired[int],
 })
 
 CallNote = TypedDict("CallNote", {
@@ -313,6 +351,15 @@ CallSummary = TypedDict("CallSummary", {
 
 Cancellation = TypedDict("Cancellation", {
     "reason": NotRequired[str],
+})
+
+Cap = TypedDict("Cap", {
+    # Whoever allows more must be in all of them.
+    "approver_groups": NotRequired[list[str]],
+    # A decimal number above zero. A request may also give it as a JSON number.
+    "limit": str,
+    # What to add up. Without it, the limit is in tokens.
+    "sum": NotRequired['Sum'],
 })
 
 Capability = TypedDict("Capability", {
@@ -633,6 +680,10 @@ Exchange = TypedDict("Exchange", {
     "requesting_agent_id": str,
     "responding_agent_id": str,
     "source": Literal["pending", "answered", "expired"],
+})
+
+ExchangeID = TypedDict("ExchangeID", {
+    "id": str,
 })
 
 Failure = TypedDict("Failure", {
@@ -1085,11 +1136,97 @@ Note = TypedDict("Note", {
     "progress": NotRequired[float],
 })
 
+OfferedTool = TypedDict("OfferedTool", {
+    "description": str,
+    "input_schema": Any,
+    # By the word of whoever pinned it.
+    "mutates_state": bool,
+    "name": str,
+    "server": str,
+})
+
+Opening = TypedDict("Opening", {
+    # The attempt that asks. The request is refused once that is over.
+    "attempt": NotRequired[int],
+    # The path of steps and tasks that the request is made in, joined by slashes.
+    "branch": NotRequired[str],
+    # The call that the agent is working on.
+    "call_id": NotRequired[str],
+    # The most that the model is allowed to write.
+    "max_tokens": int,
+    "model": str,
+    # The size of all that the model is sent.
+    "prompt_bytes": int,
+})
+
 Outcomes = TypedDict("Outcomes", {
     "allow": int,
     "deny": int,
     "require_approval": int,
     "total": int,
+})
+
+OutputItem = TypedDict("OutputItem", {
+    "attempt": int,
+    # Pass it as after, to go on behind this item.
+    "cursor": str,
+    # At the end of any other.
+    "error": NotRequired['Failure'],
+    # At the end of a call that has succeeded.
+    "result": NotRequired[Any],
+    # At the end.
+    "status": NotRequired[Literal["succeeded", "failed", "cancelled", "timed_out"]],
+    "text": NotRequired[str],
+    "type": Literal["text", "restart", "gap", "truncated", "end"],
+})
+
+OutputPage = TypedDict("OutputPage", {
+    # Pass it as after to read on. It is end once the outcome has been given.
+    "cursor": str,
+    "items": 'list[OutputItem]',
+})
+
+OutputReceipt = TypedDict("OutputReceipt", {
+    # That of the next write.
+    "offset": int,
+    # The call has reached its limit, so some of the text was left out.
+    "truncated": NotRequired[bool],
+})
+
+OutputToken = TypedDict("OutputToken", {
+    "expires_at": str,
+    "token": str,
+    # Has the token in it, for an EventSource.
+    "url": str,
+})
+
+OutputTokenRequest = TypedDict("OutputTokenRequest", {
+    # How long it lasts: 1h by default, and 24h at most.
+    "ttl": NotRequired[str],
+    # Its holder gets the call's result or error too, and not only its status.
+    "with_result": NotRequired[bool],
+})
+
+OutputWrite = TypedDict("OutputWrite", {
+    "attempt": NotRequired[int],
+    # How many bytes of UTF-8 this attempt wrote before the text. With it, a repeat adds nothing.
+    "offset": NotRequired[int],
+    # Up to 64 KiB.
+    "text": str,
+})
+
+Overrun = TypedDict("Overrun", {
+    # What is asked for.
+    "amount": str,
+    "approver_groups": NotRequired[list[str]],
+    # Absent for the budget that a caller gave a tree.
+    "budget": NotRequired[str],
+    # With all that people have added to it.
+    "limit": str,
+    "over": str,
+    "per": Literal["hour", "day", "week", "month", "tree"],
+    "spent": str,
+    "unit": str,
 })
 
 PageActionState = TypedDict("PageActionState", {
@@ -1112,6 +1249,12 @@ PageAlert = TypedDict("PageAlert", {
 
 PageApproval = TypedDict("PageApproval", {
     "items": 'list[Approval]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageBudgetState = TypedDict("PageBudgetState", {
+    "items": 'list[BudgetState]',
     # Pass it as after to get the next page. Absent on the last.
     "next": NotRequired[str],
 })
@@ -1194,6 +1337,12 @@ PageMemoryItem = TypedDict("PageMemoryItem", {
     "next": NotRequired[str],
 })
 
+PageOfferedTool = TypedDict("PageOfferedTool", {
+    "items": 'list[OfferedTool]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
 PagePolicy = TypedDict("PagePolicy", {
     "items": 'list[Policy]',
     # Pass it as after to get the next page. Absent on the last.
@@ -1248,6 +1397,12 @@ PageTriggerDelivery = TypedDict("PageTriggerDelivery", {
     "next": NotRequired[str],
 })
 
+PageUsageTotal = TypedDict("PageUsageTotal", {
+    "items": 'list[UsageTotal]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
 PageValue = TypedDict("PageValue", {
     "items": list[Any],
     # Pass it as after to get the next page. Absent on the last.
@@ -1271,9 +1426,9 @@ Pause = TypedDict("Pause", {
 })
 
 Pin = TypedDict("Pin", {
-    # No policy can decide more leniently.
-    "at_least": NotRequired[Literal["require_approval", "deny"]],
-    # Of the definition that the person has read. If the tool has another by now, it is not pinned.
+    # No policy can decide more leniently. By default as it was before; allow takes that away.
+    "at_least": NotRequired[Literal["allow", "require_approval", "deny"]],
+    # Of the definition that the person has read. If the tool has another by now, it is not pinned. Without it, the definition must have been shown to the caller.
     "digest": NotRequired[str],
     # Running it twice is as good as once, so a call that is in doubt can be made again.
     "idempotent": NotRequired[bool],
@@ -1286,6 +1441,19 @@ Pin = TypedDict("Pin", {
 
 Pins = TypedDict("Pins", {
     "tools": 'list[Pin]',
+})
+
+Plan = TypedDict("Plan", {
+    # Only this agent's spending counts. By default all agents share the budget.
+    "agent": NotRequired[str],
+    # Whoever allows more must be in all of them.
+    "approver_groups": NotRequired[list[str]],
+    # A decimal number above zero. A request may also give it as a JSON number.
+    "limit": str,
+    # A period of the calendar in UTC, or each tree of calls.
+    "per": Literal["hour", "day", "week", "month", "tree"],
+    # What to add up. Without it, the limit is in tokens.
+    "sum": NotRequired['Sum'],
 })
 
 Policy = TypedDict("Policy", {
@@ -1457,6 +1625,10 @@ Removed = TypedDict("Removed", {
     "name": str,
 })
 
+RemovedBudget = TypedDict("RemovedBudget", {
+    "name": str,
+})
+
 Replays = TypedDict("Replays", {
     "count": int,
 })
@@ -1477,6 +1649,8 @@ Request = TypedDict("Request", {
     "attempt": NotRequired[int],
     # The path of steps and tasks that the request is made in, joined by slashes.
     "branch": NotRequired[str],
+    # Limits what the whole tree spends. Only a root can have one.
+    "budget": NotRequired['Cap'],
     "capability": NotRequired[str],
     # The parent's by default, and execute for a root.
     "consent": NotRequired[Literal["read", "execute", "admin"]],
@@ -1763,6 +1937,8 @@ ServerTool = TypedDict("ServerTool", {
     # For one that has changed: what was pinned.
     "pinned_definition": NotRequired[Any],
     "risk": NotRequired[Literal["low", "medium", "high", "critical"]],
+    # Those who can pin this definition without its digest.
+    "shown_to": NotRequired[list[str]],
     "status": Literal["new", "pinned", "changed"],
 })
 
@@ -1883,6 +2059,17 @@ StoredSecret = TypedDict("StoredSecret", {
     "set_by": str,
 })
 
+Sum = TypedDict("Sum", {
+    "action": str,
+    # Only actions in it count, and one in a currency that no budget has is refused.
+    "currency": NotRequired[str],
+    # The parameter that names an action's currency. By default it is currency.
+    "currency_parameter": NotRequired[str],
+    # Dots lead into objects, as in price.amount.
+    "parameter": str,
+    "tool": str,
+})
+
 Table = TypedDict("Table", {
     "columns": list[str],
     # What went wrong after the first rows were sent.
@@ -1907,6 +2094,16 @@ Token = TypedDict("Token", {
     "revoked_at": NotRequired[str],
 })
 
+ToolAnswer = TypedDict("ToolAnswer", {
+    # Absent for a read that needed no person.
+    "action_id": NotRequired[str],
+    # Otherwise why not, in words for a model.
+    "detail": NotRequired[str],
+    # MCP's CallToolResult, if it has succeeded.
+    "result": NotRequired[Any],
+    "status": Literal["succeeded", "pending", "failed", "denied", "rejected", "expired", "withdrawn"],
+})
+
 ToolRemoved = TypedDict("ToolRemoved", {
     "name": str,
 })
@@ -1914,6 +2111,23 @@ ToolRemoved = TypedDict("ToolRemoved", {
 ToolSet = TypedDict("ToolSet", {
     "actions": 'list[ActionProfile]',
     "name": str,
+})
+
+ToolUse = TypedDict("ToolUse", {
+    # An object of up to 256 KiB; {} if left out.
+    "arguments": NotRequired[Any],
+    # The attempt that asks. The request is refused once that is over.
+    "attempt": NotRequired[int],
+    # The path of steps and tasks that the request is made in, joined by slashes.
+    "branch": NotRequired[str],
+    # The call that the agent is working on.
+    "call_id": NotRequired[str],
+    # The id of the message that the agent is handling, whose trust the action has.
+    "causation_id": NotRequired[str],
+    # The author's name for the deed. With the server and the tool, it is done at most once.
+    "once": NotRequired[str],
+    "server": str,
+    "tool": str,
 })
 
 Traffic = TypedDict("Traffic", {
@@ -1992,6 +2206,25 @@ Try = TypedDict("Try", {
     "outcome": NotRequired[Literal["succeeded", "failed", "in_doubt"]],
     "resolution": NotRequired['Finding'],
     "try": int,
+})
+
+Usage = TypedDict("Usage", {
+    "input_tokens": int,
+    # The model that answered. By default the one that was asked.
+    "model": NotRequired[str],
+    "output_tokens": int,
+})
+
+UsageTotal = TypedDict("UsageTotal", {
+    "exchanges": int,
+    "input_tokens": int,
+    # The agent, the model, the call, or the root of the tree.
+    "key": str,
+    "output_tokens": int,
+    # Input and output, and what the unreported ones reserved.
+    "tokens": int,
+    # How many of them have not reported their usage.
+    "unreported": int,
 })
 
 Verdict = TypedDict("Verdict", {
