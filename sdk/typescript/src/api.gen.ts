@@ -841,6 +841,42 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/budgets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the budgets, with what is spent of each */
+        get: operations["listBudgets"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/budgets/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a budget, with what is spent of it */
+        get: operations["getBudget"];
+        /** Put a budget in force */
+        put: operations["setBudget"];
+        post?: never;
+        /** Take a budget out of force */
+        delete: operations["removeBudget"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/calls": {
         parameters: {
             query?: never;
@@ -868,6 +904,23 @@ export interface paths {
         };
         /** Read a call, wait for its outcome, or follow it with Accept: text/event-stream */
         get: operations["getCall"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/calls/{id}/budgets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the budgets of a call's tree, with what it has spent of each */
+        get: operations["listTreeBudgets"];
         put?: never;
         post?: never;
         delete?: never;
@@ -1081,6 +1134,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/calls/{id}/sleep": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Fix when a sleep ends; the first of a name stands */
+        post: operations["sleep"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/calls/{id}/steps": {
         parameters: {
             query?: never;
@@ -1236,6 +1306,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/delayed-messages": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the messages that were given a delay or a time, newest first */
+        get: operations["listDelayedMessages"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/delayed-messages/{id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Keep a delayed message from being sent */
+        post: operations["cancelMessage"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/dids/{did}": {
         parameters: {
             query?: never;
@@ -1314,6 +1418,74 @@ export interface paths {
         };
         /** See what became of an event for each recipient */
         get: operations["listRecipients"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/exchanges": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Get leave to send one request to a model */
+        post: operations["beginExchange"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/exchanges/{id}/usage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Say how many tokens an exchange used */
+        post: operations["reportUsage"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/gateway/calls": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Use a tool of a server, from a function or a handler */
+        post: operations["useGatewayTool"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/gateway/tools": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the pinned tools that the calling agent may use */
+        get: operations["listGatewayTools"];
         put?: never;
         post?: never;
         delete?: never;
@@ -2205,6 +2377,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/usage": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Add up the tokens used, by agent, model, call or tree */
+        get: operations["listUsage"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -2364,6 +2553,17 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        Alarm: {
+            /**
+             * Format: double
+             * @description How long that is from now by the server's clock, or 0 if it has passed.
+             */
+            seconds: number;
+            /** Format: date-time */
+            until: string;
+        } & {
+            [key: string]: unknown;
+        };
         Alert: {
             /** @description Empty for a tool that has changed. */
             agent_id: string;
@@ -2410,6 +2610,8 @@ export interface components {
             /** @description Present after an edit. */
             original_action?: components["schemas"]["Action"];
             original_action_hash?: string;
+            /** @description The budgets that a yes lets it go over. */
+            over_budget?: components["schemas"]["Overrun"][];
             question: string;
             /** @description Why policy asks. */
             reason?: string;
@@ -2488,6 +2690,57 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        Balance: {
+            /** @description The request for more tokens that is open. */
+            approval_id?: string;
+            /** @description The tokens that people have allowed beyond the limit. */
+            granted: string;
+            /** @description It is negative once the budget is passed. */
+            left: string;
+            /** @description A person has refused more tokens. */
+            rejected?: boolean;
+            /** @description For exchanges that have not reported their usage. */
+            reserved: string;
+            /** @description It includes what is reserved, and actions that are allowed or in doubt. */
+            spent: string;
+            /**
+             * Format: date-time
+             * @description When the next period begins.
+             */
+            until?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        BudgetState: {
+            /** @description Only this agent's spending counts. By default all agents share the budget. */
+            agent?: string;
+            /** @description Whoever allows more must be in all of them. */
+            approver_groups?: string[];
+            /** @description Of this period. For a budget per tree, ask for the budgets of a call. */
+            balance?: components["schemas"]["Balance"];
+            /**
+             * @description A decimal number above zero. A request may also give it as a JSON number.
+             * @example 500
+             */
+            limit: string;
+            /** @description Absent for the budget that a caller gave a tree. */
+            name?: string;
+            /**
+             * @description A period of the calendar in UTC, or each tree of calls.
+             * @enum {string}
+             */
+            per: "hour" | "day" | "week" | "month" | "tree";
+            /** @description What to add up. Without it, the limit is in tokens. */
+            sum?: components["schemas"]["Sum"];
+            unit: string;
+            /**
+             * Format: int64
+             * @description It rises with each change.
+             */
+            version?: number;
+        } & {
+            [key: string]: unknown;
+        };
         CallNote: {
             /**
              * Format: int64
@@ -2541,6 +2794,8 @@ export interface components {
              * @description 0 for a root.
              */
             depth: number;
+            /** @description Its parent does not wait for it. */
+            detached?: boolean;
             /** Format: date-time */
             ended_at?: string;
             /** @description Why it did not succeed. While it is open, why its last attempt ended. */
@@ -2555,6 +2810,11 @@ export interface components {
             /** Format: double */
             progress?: number;
             /**
+             * @description Why it is not on offer. A delay or a sleep ends at retry_at.
+             * @enum {string}
+             */
+            queued_for?: "delay" | "sleep" | "limit";
+            /**
              * @description Why it is waiting.
              * @enum {string}
              */
@@ -2563,7 +2823,10 @@ export interface components {
             replay_of?: string;
             /** @description Once it has succeeded. */
             result?: unknown;
-            /** Format: date-time */
+            /**
+             * Format: date-time
+             * @description When it is next offered.
+             */
             retry_at?: string;
             /** @description The call whose journal it goes on from. */
             retry_of?: string;
@@ -2596,10 +2859,20 @@ export interface components {
             id: string;
             parent?: string;
             /**
+             * @description Why it is not on offer.
+             * @enum {string}
+             */
+            queued_for?: "delay" | "sleep" | "limit";
+            /**
              * @description Why it is waiting.
              * @enum {string}
              */
             reason?: "diverged" | "in_doubt" | "question" | "approval";
+            /**
+             * Format: date-time
+             * @description When it is next offered.
+             */
+            retry_at?: string;
             /** @enum {string} */
             status: "queued" | "running" | "waiting" | "succeeded" | "failed" | "cancelled" | "timed_out";
         } & {
@@ -2607,6 +2880,19 @@ export interface components {
         };
         Cancellation: {
             reason?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        Cap: {
+            /** @description Whoever allows more must be in all of them. */
+            approver_groups?: string[];
+            /**
+             * @description A decimal number above zero. A request may also give it as a JSON number.
+             * @example 500
+             */
+            limit: string;
+            /** @description What to add up. Without it, the limit is in tokens. */
+            sum?: components["schemas"]["Sum"];
         } & {
             [key: string]: unknown;
         };
@@ -2845,6 +3131,8 @@ export interface components {
             /** @description For hmac and bearer. */
             format?: components["schemas"]["Format"];
             name?: string;
+            /** @description Of its calls, in place of the function's. */
+            retry?: components["schemas"]["RetryPolicy"];
             /**
              * @description For cron.
              * @example 0 9 * * MON-FRI
@@ -2865,6 +3153,19 @@ export interface components {
             timezone?: string;
             /** @description What its calls and messages carry. By default semi_trusted_customer, or for cron trusted_internal_unsigned. */
             trust?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        DelayedMessage: {
+            address: string;
+            /** Format: date-time */
+            at: string;
+            id: string;
+            /** @description Why it failed. */
+            refusal?: string;
+            sender: string;
+            /** @enum {string} */
+            status: "scheduled" | "due" | "sent" | "failed" | "cancelled";
         } & {
             [key: string]: unknown;
         };
@@ -3006,6 +3307,11 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        ExchangeID: {
+            id: string;
+        } & {
+            [key: string]: unknown;
+        };
         Failure: {
             code?: string;
             details?: unknown;
@@ -3059,9 +3365,12 @@ export interface components {
              * @enum {string}
              */
             kind?: "reasoner" | "skill";
+            /** @description One for the whole function, one by a key, or both. */
+            limits?: components["schemas"]["Limit"][];
             name: string;
             /** @description A JSON Schema of the result, for discovery. */
             output_schema?: unknown;
+            retry?: components["schemas"]["RetryPolicy"];
         } & {
             [key: string]: unknown;
         };
@@ -3291,7 +3600,7 @@ export interface components {
             /** @description Of the child, the approval or the action. */
             id?: string;
             /** @enum {string} */
-            kind: "step" | "message" | "memory" | "model" | "child" | "question" | "action" | "error";
+            kind: "step" | "message" | "memory" | "model" | "sleep" | "child" | "question" | "action" | "error";
             /** @description Of a step, a child's target, or tool.action. */
             name?: string;
             /** Format: int64 */
@@ -3299,7 +3608,7 @@ export interface components {
             resource?: string;
             /** @description Of a step, unless it is over 2 KiB. */
             result?: unknown;
-            /** @description Of a child or an action. */
+            /** @description Of a child or an action. A sleep is sleeping or over. */
             status?: string;
             /** Format: date-time */
             time: string;
@@ -3308,6 +3617,11 @@ export interface components {
              * @description Counts the failures of a step.
              */
             try?: number;
+            /**
+             * Format: date-time
+             * @description When a sleep ends.
+             */
+            until?: string;
         } & {
             [key: string]: unknown;
         };
@@ -3366,11 +3680,18 @@ export interface components {
             [key: string]: unknown;
         };
         Letter: {
+            /**
+             * Format: date-time
+             * @description The same as a point in time. One that has passed means now.
+             */
+            at?: string;
             /** @description The capability of a multicast. */
             capability?: string;
             /** @description The id of an event that the caller sent or received. */
             causation_id?: string;
             correlation_id?: string;
+            /** @description How long from now, such as 90s or 720h, up to 366 days. */
+            delay?: string;
             /**
              * Format: date-time
              * @description The same as a point in time.
@@ -3403,6 +3724,27 @@ export interface components {
             expires_at?: string;
             /** @description How long from now, such as 90s or 720h. */
             ttl?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        Limit: {
+            /**
+             * Format: int64
+             * @description How many may be under way at once.
+             */
+            concurrency?: number;
+            /**
+             * @description A path in the input, or in a trigger's payload. Each value found there has a limit of its own.
+             * @example customer.id
+             */
+            key?: string;
+            /** @description That period, from 1s to 24h. It is required with rate. */
+            per?: string;
+            /**
+             * Format: int64
+             * @description How many may start in any one period.
+             */
+            rate?: number;
         } & {
             [key: string]: unknown;
         };
@@ -3597,6 +3939,40 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        OfferedTool: {
+            description: string;
+            input_schema: unknown;
+            /** @description By the word of whoever pinned it. */
+            mutates_state: boolean;
+            name: string;
+            server: string;
+        } & {
+            [key: string]: unknown;
+        };
+        Opening: {
+            /**
+             * Format: int64
+             * @description The attempt that asks. The request is refused once that is over.
+             */
+            attempt?: number;
+            /** @description The path of steps and tasks that the request is made in, joined by slashes. */
+            branch?: string;
+            /** @description The call that the agent is working on. */
+            call_id?: string;
+            /**
+             * Format: int64
+             * @description The most that the model is allowed to write.
+             */
+            max_tokens: number;
+            model: string;
+            /**
+             * Format: int64
+             * @description The size of all that the model is sent.
+             */
+            prompt_bytes: number;
+        } & {
+            [key: string]: unknown;
+        };
         Outcomes: {
             /** Format: int64 */
             allow: number;
@@ -3680,6 +4056,22 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        Overrun: {
+            /** @description What is asked for. */
+            amount: string;
+            approver_groups?: string[];
+            /** @description Absent for the budget that a caller gave a tree. */
+            budget?: string;
+            /** @description With all that people have added to it. */
+            limit: string;
+            over: string;
+            /** @enum {string} */
+            per: "hour" | "day" | "week" | "month" | "tree";
+            spent: string;
+            unit: string;
+        } & {
+            [key: string]: unknown;
+        };
         PageActionState: {
             items: components["schemas"]["ActionState"][];
             /** @description Pass it as after to get the next page. Absent on the last. */
@@ -3703,6 +4095,13 @@ export interface components {
         };
         PageApproval: {
             items: components["schemas"]["Approval"][];
+            /** @description Pass it as after to get the next page. Absent on the last. */
+            next?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        PageBudgetState: {
+            items: components["schemas"]["BudgetState"][];
             /** @description Pass it as after to get the next page. Absent on the last. */
             next?: string;
         } & {
@@ -3750,6 +4149,13 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        PageDelayedMessage: {
+            items: components["schemas"]["DelayedMessage"][];
+            /** @description Pass it as after to get the next page. Absent on the last. */
+            next?: string;
+        } & {
+            [key: string]: unknown;
+        };
         PageDelivery: {
             items: components["schemas"]["Delivery"][];
             /** @description Pass it as after to get the next page. Absent on the last. */
@@ -3787,6 +4193,13 @@ export interface components {
         };
         PageMemoryItem: {
             items: components["schemas"]["MemoryItem"][];
+            /** @description Pass it as after to get the next page. Absent on the last. */
+            next?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        PageOfferedTool: {
+            items: components["schemas"]["OfferedTool"][];
             /** @description Pass it as after to get the next page. Absent on the last. */
             next?: string;
         } & {
@@ -3855,6 +4268,13 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        PageUsageTotal: {
+            items: components["schemas"]["UsageTotal"][];
+            /** @description Pass it as after to get the next page. Absent on the last. */
+            next?: string;
+        } & {
+            [key: string]: unknown;
+        };
         PageValue: {
             items: unknown[];
             /** @description Pass it as after to get the next page. Absent on the last. */
@@ -3887,11 +4307,11 @@ export interface components {
         };
         Pin: {
             /**
-             * @description No policy can decide more leniently.
+             * @description No policy can decide more leniently. By default as it was before; allow takes that away.
              * @enum {string}
              */
-            at_least?: "require_approval" | "deny";
-            /** @description Of the definition that the person has read. If the tool has another by now, it is not pinned. */
+            at_least?: "allow" | "require_approval" | "deny";
+            /** @description Of the definition that the person has read. If the tool has another by now, it is not pinned. Without it, the definition must have been shown to the caller. */
             digest?: string;
             /** @description Running it twice is as good as once, so a call that is in doubt can be made again. */
             idempotent?: boolean;
@@ -3908,6 +4328,26 @@ export interface components {
         };
         Pins: {
             tools: components["schemas"]["Pin"][];
+        } & {
+            [key: string]: unknown;
+        };
+        Plan: {
+            /** @description Only this agent's spending counts. By default all agents share the budget. */
+            agent?: string;
+            /** @description Whoever allows more must be in all of them. */
+            approver_groups?: string[];
+            /**
+             * @description A decimal number above zero. A request may also give it as a JSON number.
+             * @example 500
+             */
+            limit: string;
+            /**
+             * @description A period of the calendar in UTC, or each tree of calls.
+             * @enum {string}
+             */
+            per: "hour" | "day" | "week" | "month" | "tree";
+            /** @description What to add up. Without it, the limit is in tokens. */
+            sum?: components["schemas"]["Sum"];
         } & {
             [key: string]: unknown;
         };
@@ -4125,12 +4565,19 @@ export interface components {
              * @description The current one by default.
              */
             attempt?: number;
+            /** @description The name of a sleep. The call is not offered again until that ends. */
+            sleep?: string;
             /** @description As in the claim. If another has it, nothing is given back. */
             worker?: string;
         } & {
             [key: string]: unknown;
         };
         Removed: {
+            name: string;
+        } & {
+            [key: string]: unknown;
+        };
+        RemovedBudget: {
             name: string;
         } & {
             [key: string]: unknown;
@@ -4157,24 +4604,35 @@ export interface components {
         };
         Request: {
             /**
+             * Format: date-time
+             * @description The same as a point in time. One that has passed means now.
+             */
+            at?: string;
+            /**
              * Format: int64
              * @description The attempt that asks. The request is refused once that is over.
              */
             attempt?: number;
             /** @description The path of steps and tasks that the request is made in, joined by slashes. */
             branch?: string;
+            /** @description Limits what the whole tree spends. Only a root can have one. */
+            budget?: components["schemas"]["Cap"];
             capability?: string;
             /**
              * @description The parent's by default, and execute for a root.
              * @enum {string}
              */
             consent?: "read" | "execute" | "admin";
+            /** @description How long from now, such as 90s or 720h, up to 366 days. */
+            delay?: string;
+            /** @description The parent will not wait for it. It then borrows no place under a limit, and its sleeps put off no timeout above it. */
+            detached?: boolean;
             function?: string;
             /** @description Any JSON value; {} if left out. */
             input?: unknown;
             /**
              * Format: int64
-             * @default 3
+             * @description By default that of the function's retry policy, or 3.
              */
             max_attempts?: number;
             /** @description Put the outcome in the caller's inbox. The default is false over HTTP, and true for the command. */
@@ -4188,10 +4646,7 @@ export interface components {
              * @example billing.refund
              */
             target?: string;
-            /**
-             * @description For the whole call, time in the queue included.
-             * @default 15m
-             */
+            /** @description For the whole call, time in the queue included. By default 15m, or 24h if the function has limits, and the pauses of its retry policy. */
             timeout?: string;
             traceparent?: string;
             /** @description Lowers the trust that the call would have. */
@@ -4229,6 +4684,25 @@ export interface components {
         Retry: {
             /** @description One event's cursor. Without it, the oldest 1,000. */
             event?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        RetryPolicy: {
+            /**
+             * @description The pause after the first failure. It doubles after each further one.
+             * @default 1s
+             */
+            backoff?: string;
+            /** @description Codes or types of errors that fail the call at once, unless they are retryable. * stands for all. */
+            final?: string[];
+            /**
+             * Format: int64
+             * @description A call's own max_attempts overrides it.
+             * @default 3
+             */
+            max_attempts?: number;
+            /** @description The longest pause: 1m by default, or backoff if that is longer. */
+            max_backoff?: string;
         } & {
             [key: string]: unknown;
         };
@@ -4367,6 +4841,11 @@ export interface components {
             [key: string]: unknown;
         };
         Sent: {
+            /**
+             * Format: date-time
+             * @description When a delayed message will be sent. It has no recipients until then.
+             */
+            at?: string;
             /** Format: int64 */
             count: number;
             id: string;
@@ -4530,6 +5009,8 @@ export interface components {
             pinned_definition?: unknown;
             /** @enum {string} */
             risk?: "low" | "medium" | "high" | "critical";
+            /** @description Those who can pin this definition without its digest. */
+            shown_to?: string[];
             /** @enum {string} */
             status: "new" | "pinned" | "changed";
         } & {
@@ -4554,6 +5035,8 @@ export interface components {
             /** @description For hmac and bearer. */
             format?: components["schemas"]["Format"];
             name?: string;
+            /** @description Of its calls, in place of the function's. */
+            retry?: components["schemas"]["RetryPolicy"];
             /**
              * @description For cron.
              * @example 0 9 * * MON-FRI
@@ -4612,6 +5095,26 @@ export interface components {
             preamble?: string;
             /** @description The SHA-256 of the signature, as lower-case hex or base64 without its prefix. */
             signature_sha256: string;
+        } & {
+            [key: string]: unknown;
+        };
+        Sleep: {
+            /**
+             * Format: date-time
+             * @description The same as a point in time. One that has passed means now.
+             */
+            at?: string;
+            /**
+             * Format: int64
+             * @description The attempt that asks. The request is refused once that is over.
+             */
+            attempt?: number;
+            /** @description The path of steps and tasks that the request is made in, joined by slashes. */
+            branch?: string;
+            /** @description How long from now, such as 90s or 720h, up to 366 days. */
+            delay?: string;
+            /** @description Tells it from the call's other sleeps. */
+            name: string;
         } & {
             [key: string]: unknown;
         };
@@ -4681,6 +5184,18 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        Sum: {
+            action: string;
+            /** @description Only actions in it count, and one in a currency that no budget has is refused. */
+            currency?: string;
+            /** @description The parameter that names an action's currency. By default it is currency. */
+            currency_parameter?: string;
+            /** @description Dots lead into objects, as in price.amount. */
+            parameter: string;
+            tool: string;
+        } & {
+            [key: string]: unknown;
+        };
         Table: {
             columns: string[];
             /** @description What went wrong after the first rows were sent. */
@@ -4711,6 +5226,18 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        ToolAnswer: {
+            /** @description Absent for a read that needed no person. */
+            action_id?: string;
+            /** @description Otherwise why not, in words for a model. */
+            detail?: string;
+            /** @description MCP's CallToolResult, if it has succeeded. */
+            result?: unknown;
+            /** @enum {string} */
+            status: "succeeded" | "pending" | "failed" | "denied" | "rejected" | "expired" | "withdrawn";
+        } & {
+            [key: string]: unknown;
+        };
         ToolRemoved: {
             name: string;
         } & {
@@ -4719,6 +5246,27 @@ export interface components {
         ToolSet: {
             actions: components["schemas"]["ActionProfile"][];
             name: string;
+        } & {
+            [key: string]: unknown;
+        };
+        ToolUse: {
+            /** @description An object of up to 256 KiB; {} if left out. */
+            arguments?: unknown;
+            /**
+             * Format: int64
+             * @description The attempt that asks. The request is refused once that is over.
+             */
+            attempt?: number;
+            /** @description The path of steps and tasks that the request is made in, joined by slashes. */
+            branch?: string;
+            /** @description The call that the agent is working on. */
+            call_id?: string;
+            /** @description The id of the message that the agent is handling, whose trust the action has. */
+            causation_id?: string;
+            /** @description The author's name for the deed. With the server and the tool, it is done at most once. */
+            once?: string;
+            server: string;
+            tool: string;
         } & {
             [key: string]: unknown;
         };
@@ -4758,6 +5306,8 @@ export interface components {
             next_tick?: string;
             /** Format: date-time */
             previous_secret_until?: string;
+            /** @description Of its calls, in place of the function's. */
+            retry?: components["schemas"]["RetryPolicy"];
             /**
              * @description For cron.
              * @example 0 9 * * MON-FRI
@@ -4827,6 +5377,38 @@ export interface components {
             resolution?: components["schemas"]["Finding"];
             /** Format: int64 */
             try: number;
+        } & {
+            [key: string]: unknown;
+        };
+        Usage: {
+            /** Format: int64 */
+            input_tokens: number;
+            /** @description The model that answered. By default the one that was asked. */
+            model?: string;
+            /** Format: int64 */
+            output_tokens: number;
+        } & {
+            [key: string]: unknown;
+        };
+        UsageTotal: {
+            /** Format: int64 */
+            exchanges: number;
+            /** Format: int64 */
+            input_tokens: number;
+            /** @description The agent, the model, the call, or the root of the tree. */
+            key: string;
+            /** Format: int64 */
+            output_tokens: number;
+            /**
+             * Format: int64
+             * @description Input and output, and what the unreported ones reserved.
+             */
+            tokens: number;
+            /**
+             * Format: int64
+             * @description How many of them have not reported their usage.
+             */
+            unreported: number;
         } & {
             [key: string]: unknown;
         };
@@ -7122,6 +7704,172 @@ export interface operations {
             };
         };
     };
+    listBudgets: {
+        parameters: {
+            query?: {
+                /** @description The next of the page before. */
+                after?: string;
+                limit?: number;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PageBudgetState"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getBudget: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BudgetState"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    setBudget: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Plan"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BudgetState"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    removeBudget: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RemovedBudget"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     listCalls: {
         parameters: {
             query?: {
@@ -7246,6 +7994,45 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["CallState"];
                     "text/event-stream": string;
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listTreeBudgets: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PageBudgetState"];
                 };
             };
             /** @description Error */
@@ -7836,6 +8623,51 @@ export interface operations {
             };
         };
     };
+    sleep: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Sleep"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Alarm"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     getStep: {
         parameters: {
             query: {
@@ -8293,6 +9125,89 @@ export interface operations {
             };
         };
     };
+    listDelayedMessages: {
+        parameters: {
+            query?: {
+                status?: "scheduled" | "due" | "sent" | "failed" | "cancelled";
+                /** @description The next of the page before. */
+                after?: string;
+                limit?: number;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PageDelayedMessage"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    cancelMessage: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DelayedMessage"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     resolveDID: {
         parameters: {
             query?: never;
@@ -8537,6 +9452,184 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["PageDelivery"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    beginExchange: {
+        parameters: {
+            query?: {
+                /** @description How long to wait for news, up to 5m. */
+                wait?: string;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Opening"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExchangeID"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    reportUsage: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Usage"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ExchangeID"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    useGatewayTool: {
+        parameters: {
+            query?: {
+                /** @description How long to wait for news, up to 5m. */
+                wait?: string;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["ToolUse"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ToolAnswer"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listGatewayTools: {
+        parameters: {
+            query?: {
+                /** @description The next of the page before. */
+                after?: string;
+                limit?: number;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PageOfferedTool"];
                 };
             };
             /** @description Error */
@@ -10130,7 +11223,10 @@ export interface operations {
     };
     getServer: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Gives the tools as they were last recorded, without asking the server. */
+                recorded?: boolean;
+            };
             header?: {
                 /** @description From an earlier write: wait until this node has got that far. */
                 "Parley-Position"?: string;
@@ -11355,6 +12451,54 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["HookAnswer"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listUsage: {
+        parameters: {
+            query?: {
+                /** @description By default agent. Exchanges outside any call are in no call and no tree. */
+                by?: "agent" | "model" | "call" | "tree";
+                agent?: string;
+                /** @description Only those in the tree of this call. */
+                tree?: string;
+                /** @description Only those that began at this time or later. */
+                since?: string;
+                /** @description The next of the page before. */
+                after?: string;
+                limit?: number;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PageUsageTotal"];
                 };
             };
             /** @description Error */

@@ -43,7 +43,14 @@ type Ask = (request: Api["Request"], options: RequestOptions) => Promise<Api["Ca
 type Await = (started: Api["CallState"]) => Promise<Api["CallState"]>;
 
 /** Makes a call, and gives what `finish` makes of it. */
-async function makeCall(run: Run, target: string, input: unknown, options: StartOptions, ask: Ask, finish: Await): Promise<Api["CallState"]> {
+async function makeCall(
+  run: Run,
+  target: string,
+  input: unknown,
+  options: StartOptions,
+  ask: Ask,
+  finish: Await,
+): Promise<Api["CallState"]> {
   // A later run may work out other times for the same call.
   const { delay, at, ...fields } = options;
   const request = { ...fields, ...(fields.capability ? { function: target } : { target }), input };

@@ -231,9 +231,13 @@ class Client:
                 yield Output.model_validate(item)
             after = page["cursor"]
 
-    async def output_token(self, call_id: str, *, ttl: str = "", with_result: bool = False) -> api.OutputToken:
+    async def output_token(
+        self, call_id: str, *, ttl: str = "", with_result: bool = False
+    ) -> api.OutputToken:
         """Returns the `token`, `url` and `expires_at` with which a browser can follow a call."""
-        return await self.routes.create_output_token(call_id, {"ttl": ttl, "with_result": with_result})
+        return await self.routes.create_output_token(
+            call_id, {"ttl": ttl, "with_result": with_result}
+        )
 
     def dead_letters(self, agent: str = "") -> AsyncIterator[api.DeadLetter]:
         """Yields what is parked for an agent, or for any."""
