@@ -110,7 +110,7 @@ func measureIdleCron(ctx context.Context, s settings) error {
 		if _, err := p.enrol(ctx, client.Registration{ID: workerID, Functions: []client.Function{{Name: "work"}}}); err != nil {
 			return err
 		}
-		admin, triggers, window := p.connect(ctx, p.adminToken), s.agents/2, s.beating/2
+		admin, triggers := p.connect(ctx, p.adminToken), s.agents/2
 		err = repeat(triggers, func(int) error {
 			_, err := admin.call(ctx, http.MethodPost, "/v1/triggers", []byte(`{"source":"cron","schedule":"0 0 29 2 *","target":"worker.work"}`))
 			return err
@@ -118,15 +118,6 @@ func measureIdleCron(ctx context.Context, s settings) error {
 		if err != nil {
 			return err
 		}
-		idle := func(context.Context, string, workload) (figures, error) {
-			used, err := p.cpuDuring(func() error {
-				time.Sleep(window)
-				return nil
-			})
-			return figures{1000 * used.Seconds() / window.Seconds()}, err
-		}
-		return comparison{
-			title: "Idle", columns: []string{"CPU ms each second"}, contenders: []contender{{fmt.Sprint(triggers, " cron triggers, none due"), idle}},
-		}.run(ctx, s.rounds)
+		return p.idle(ctx, s, fmt.Sprint(triggers, " cron triggers, none due"))
 	})
 }

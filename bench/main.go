@@ -40,7 +40,7 @@ var parts = []part{
 	{"messages", compareMessages}, {"pipelined", comparePipelined}, {"http", compareHTTP}, {"latency", compareLatency},
 	{"amqp", compareAMQP}, {"calls", compareCalls}, {"decisions", compareDecisions}, {"gateway", compareGateway},
 	{"fleet", measureFleet}, {"scale", compareSizes}, {"disk", measureDisk},
-	{"holders", compareHolders}, {"expired", compareExpired}, {"cron", measureIdleCron}, {"audit", measureAudit},
+	{"holders", compareHolders}, {"expired", compareExpired}, {"cron", measureIdleCron}, {"sleepers", measureSleepers}, {"audit", measureAudit},
 }
 
 func main() {
@@ -67,7 +67,7 @@ func main() {
 	flag.IntVar(&s.load.senders, "senders", 64, "concurrent senders, each with one message in flight")
 	flag.IntVar(&s.load.each, "messages", 500, "messages from each sender")
 	flag.IntVar(&s.events, "events", 500_000, "the smaller log for scale; the larger has ten times that, and audit uses a fifth of each")
-	flag.IntVar(&s.agents, "agents", 10_000, "the size of the fleet, which the holders, the expired mail and the cron triggers follow")
+	flag.IntVar(&s.agents, "agents", 10_000, "the size of the fleet, which the holders, the expired mail, the cron triggers and the sleeping calls follow")
 	flag.DurationVar(&s.beating, "beat", 10*time.Second, "the time between an agent's heartbeats, which the fleet's other times follow")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

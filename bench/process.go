@@ -56,12 +56,13 @@ func (p process) shutDown() error {
 	return p.cmd.Wait()
 }
 
-var highWater = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
+// peakMB is the most that has been resident so far.
+func (p process) peakMB() float64 { return p.statusMB("VmHWM") }
 
-// peakMB is the most that has been resident so far. It is 0 where the system does not say, or the process has ended.
-func (p process) peakMB() float64 {
+// statusMB is 0 where the system does not say, or the process has ended.
+func (p process) statusMB(field string) float64 {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
-	found := highWater.FindSubmatch(status)
+	found := regexp.MustCompile(field + `:\s+(\d+) kB`).FindSubmatch(status)
 	if found == nil {
 		return 0
 	}

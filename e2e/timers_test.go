@@ -164,3 +164,20 @@ func TestADelayedMessageIsHeldToWhatHoldsWhenItIsDue(t *testing.T) {
 	s.ok("POST "+frozen.path("/unfreeze"), "{}")
 	assert.Equal(t, `[["agent:frozen","untrusted_external"]]`, bob.inbox("wait=60s&type=parley.message.sent.v1").at("items.#.[authid,parleytrust]"))
 }
+
+func TestTheConsoleShowsWhatIsDelayedAndCancelsIt(t *testing.T) {
+	s := serve(t)
+	b, bob := browse(t), s.agent("bob", declares("work"))
+	id := bob.call("bob.work", "{}", `"delay":"1h"`)
+	bob.ok("POST /v1/messages", `{"to":"bob","delay":"1h"}`)
+	b.open(s.admin().consoleLink())
+	b.see("Overview")
+	b.open(s.url + "/#/calls/" + id)
+	b.see("delayed until")
+	b.press("Delayed")
+	b.see("unicast.bob")
+	b.eval("window.confirm = () => true")
+	b.press("Cancel")
+	b.see("No delayed message has this status")
+	assert.Equal(t, `["cancelled"]`, s.get("/v1/delayed-messages").at("items.#.status"))
+}

@@ -19,7 +19,7 @@ actions:
     target: $.components.schemas.*.properties[?!@.type && !@['$ref']]
     update: { x-go-type: json.RawMessage }
 
-  - target: $.components.schemas.*.properties['ttl', 'timeout', 'heartbeat_interval', 'retry_in', 'delay', 'per', 'backoff', 'max_backoff']
+  - target: $.components.schemas.*.properties['ttl', 'timeout', 'heartbeat_interval', 'retry_in', 'delay', 'backoff', 'max_backoff']
     update: { x-go-type: Duration }
 
   - target: $.components.schemas.*.properties.traceparent
@@ -181,6 +181,8 @@ actions:
       Limit:
         x-client: true
         description: bounds the attempts of a function, across all of its replicas.
+        properties:
+          per: { x-go-type: Duration }
       MailFailure:
         x-client: true
         description: says that a handler could not deal with an event.

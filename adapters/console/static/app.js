@@ -8,6 +8,7 @@ import { approval, approvals } from "./views/approvals.js";
 import { audit, cause } from "./views/audit.js";
 import { budgets } from "./views/budgets.js";
 import { call, calls } from "./views/calls.js";
+import { delayedMessages } from "./views/delayed.js";
 import { divergence } from "./views/divergence.js";
 import { incident, incidents } from "./views/incidents.js";
 import { deadLetters } from "./views/letters.js";
@@ -28,6 +29,7 @@ const SECTIONS = new Map(
     calls: { title: "Calls", list: calls, item: call, roles: ["auditor"] },
     triggers: { title: "Triggers", list: triggers, item: trigger, roles: ["auditor"] },
     servers: { title: "Servers", list: servers, item: server, roles: ["auditor"] },
+    delayed: { title: "Delayed", list: delayedMessages, roles: ["auditor"] },
     "dead-letters": { title: "Dead letters", list: deadLetters, roles: ["auditor"] },
     incidents: { title: "Incidents", list: incidents, item: incident, roles: ["auditor"] },
     audit: { title: "Audit", list: audit, item: cause, roles: ["auditor"] },

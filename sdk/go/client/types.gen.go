@@ -263,7 +263,7 @@ type Budget struct {
 	Name string `json:"name,omitzero"`
 
 	// Per A period of the calendar in UTC, or each tree of calls.
-	Per Duration `json:"per"`
+	Per string `json:"per"`
 
 	// Sum What to add up. Without it, the limit is in tokens.
 	Sum  *Sum   `json:"sum,omitzero"`
@@ -831,11 +831,11 @@ type Overrun struct {
 	Budget string `json:"budget,omitzero"`
 
 	// Limit With all that people have added to it.
-	Limit string   `json:"limit"`
-	Over  string   `json:"over"`
-	Per   Duration `json:"per"`
-	Spent string   `json:"spent"`
-	Unit  string   `json:"unit"`
+	Limit string `json:"limit"`
+	Over  string `json:"over"`
+	Per   string `json:"per"`
+	Spent string `json:"spent"`
+	Unit  string `json:"unit"`
 }
 
 // Question is what a function asks a person.
@@ -893,7 +893,7 @@ type BudgetPlan struct {
 	Limit string `json:"limit"`
 
 	// Per A period of the calendar in UTC, or each tree of calls.
-	Per Duration `json:"per"`
+	Per string `json:"per"`
 
 	// Sum What to add up. Without it, the limit is in tokens.
 	Sum *Sum `json:"sum,omitzero"`

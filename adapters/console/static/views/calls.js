@@ -24,6 +24,12 @@ import { output } from "./output.js";
 
 const target = (c) => `${c.agent_id}.${c.function}`;
 
+const QUEUED_FOR = {
+  delay: (c) => ["delayed until ", clock(c.retry_at)],
+  sleep: (c) => ["asleep until ", clock(c.retry_at)],
+  limit: () => "held by a limit of its function",
+};
+
 function took(c) {
   if (!c.ended_at) return "";
   const milliseconds = new Date(c.ended_at) - new Date(c.created_at);
@@ -34,7 +40,7 @@ export function calls(query) {
   const { status = "", agent, after } = query;
   const cells = {
     Call: (c) => link(url`/calls/${c.id.split(".")[0]}?call=${c.id}`, target(c)),
-    Status: (c) => [badge(c.status), c.reason && h("small", ` ${words(c.reason)}`)],
+    Status: (c) => [badge(c.status), c.reason && h("small", ` ${words(c.reason)}`), c.queued_for && h("small", " ", QUEUED_FOR[c.queued_for](c))],
     Caller: (c) => actor(c.caller),
     Began: (c) => when(c.created_at),
     Took: took,
@@ -89,6 +95,7 @@ function details([c, retries, asked]) {
       Caller: actor(c.caller),
       Began: clock(c.created_at),
       "Waiting for": asked.length > 0 && asked.map((a) => h("div", link(url`/approvals/${a.id}`, "A person’s answer"))),
+      Queued: QUEUED_FOR[c.queued_for]?.(c),
       "Held for": HOLDS[c.reason]?.(c),
       "Goes on from": c.retry_of && link(url`/calls/${c.retry_of}`, "An earlier call"),
       Replays: c.replay_of && link(url`/calls/${c.replay_of}`, "An earlier call"),
@@ -115,7 +122,7 @@ async function loadCall(id) {
   if (c.attempt === 1 && !c.retry_at) return [c, [], asked];
   const stream = `${viewer.mesh}.calls-${id.split(/[.~]/)[0]}`;
   const { items } = await get(url`/v1/events?type=parley.call.interrupted.v1&limit=1000&stream=${stream}`);
-  return [c, items.filter((e) => e.subject === id), asked];
+  return [c, items.filter((e) => e.subject === id && !e.data.asleep), asked];
 }
 
 export function call(query, id) {
