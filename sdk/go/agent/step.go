@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/parley/parley/sdk/go/client"
 	"github.com/parley/parley/sdk/go/internal/wire"
@@ -44,7 +43,7 @@ func Step[T any](ctx context.Context, name string, work func(context.Context) (T
 	return result, err
 }
 
-// RepeatableStep is Step for work whose name says all that is asked, such as a prompt. Several may share that name.
+// RepeatableStep is Step for work whose name says all that is asked, such as a query. Several may share that name.
 func RepeatableStep[T any](ctx context.Context, name string, work func(context.Context) (T, error)) (T, error) {
 	r, inCall := callOf(ctx)
 	if !inCall {
@@ -53,9 +52,6 @@ func RepeatableStep[T any](ctx context.Context, name string, work func(context.C
 	key, err := r.key(ctx, name)
 	if err != nil {
 		return *new(T), err
-	}
-	if strings.HasPrefix(name, "ai:") {
-		return recorded(ctx, r, "model", key, work)
 	}
 	return recorded(ctx, r, "step", key, work)
 }

@@ -1,51 +1,37 @@
-// Package ai gets a model's answer as a typed value. Inside an agent's function each
-// exchange is a step, so it is on the record and a later run does not pay for it again.
+// Package ai asks a model, which can use tools. Inside an agent's function each exchange and each use of a tool
+// is in the journal, so a later run pays for nothing again and repeats no action.
 package ai
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-
-	"github.com/google/jsonschema-go/jsonschema"
-
-	"github.com/parley/parley/sdk/go/agent"
-	"github.com/parley/parley/sdk/go/internal/schema"
-	"github.com/parley/parley/sdk/go/internal/wire"
 )
 
-// tries counts the first, and those that tell the model what was wrong.
-const tries = 2
-
-// Model is one provider's model.
-type Model interface {
-	// Complete asks for JSON that fits a schema of an object.
-	Complete(ctx context.Context, prompt string, schema map[string]any) (Completion, error)
-}
-
-// Completion is one exchange, as the step records it.
-type Completion struct {
-	Model        string `json:"model"`
-	InputTokens  int64  `json:"input_tokens"`
-	OutputTokens int64  `json:"output_tokens"`
-	Answer       string `json:"answer"`
-}
-
-// Ask returns an answer that fits the schema of T.
-func Ask[T any](ctx context.Context, model Model, prompt string) (answer T, err error) {
-	derived, err := schema.For[T]()
+// Text returns a model's answer as plain text.
+func Text(ctx context.Context, model Model, prompt string, options ...Option) (string, error) {
+	c, err := begin(ctx, model, prompt, nil, options)
 	if err != nil {
-		return answer, err
+		return "", err
 	}
-	if derived.Type == "object" {
-		return ask[T](ctx, model, prompt, derived)
+	answer, err := c.answer(ctx)
+	return answer.Text, err
+}
+
+// Ask returns an answer that fits the schema of T. One that does not is sent back once, with the reason.
+func Ask[T any](ctx context.Context, model Model, prompt string, options ...Option) (result T, err error) {
+	wanted, err := shapeOf[T]()
+	if err != nil {
+		return result, err
+	}
+	if wanted.derived.Type == "object" {
+		return ask[T](ctx, model, prompt, wanted, options)
 	}
 	// Providers take only an object at the top.
-	if derived, err = schema.For[wrapper[T]](); err != nil {
-		return answer, err
+	if wanted, err = shapeOf[wrapper[T]](); err != nil {
+		return result, err
 	}
-	wrapped, err := ask[wrapper[T]](ctx, model, prompt, derived)
+	wrapped, err := ask[wrapper[T]](ctx, model, prompt, wanted, options)
 	return wrapped.Answer, err
 }
 
@@ -53,44 +39,29 @@ type wrapper[T any] struct {
 	Answer T `json:"answer"`
 }
 
-func ask[T any](ctx context.Context, model Model, prompt string, derived *jsonschema.Schema) (answer T, err error) {
-	resolved, err := derived.Resolve(nil)
+func ask[T any](ctx context.Context, model Model, prompt string, wanted *shape, options []Option) (result T, err error) {
+	c, err := begin(ctx, model, prompt, wanted, options)
 	if err != nil {
-		return answer, err
+		return result, err
 	}
-	encoded, err := wire.Encode(derived)
-	if err != nil {
-		return answer, err
-	}
-	var plain map[string]any
-	if err := json.Unmarshal(encoded, &plain); err != nil {
-		return answer, err
-	}
-	var errMismatch error
-	for range tries {
-		name := fmt.Sprintf("ai:%.8x", sha256.Sum256(append(encoded, prompt...)))
-		completion, err := agent.RepeatableStep(ctx, name, func(ctx context.Context) (Completion, error) {
-			return model.Complete(ctx, prompt, plain)
-		})
+	for corrected := false; ; corrected = true {
+		answer, err := c.answer(ctx)
 		if err != nil {
-			return answer, err
+			return result, err
 		}
-		answer, errMismatch = parse[T](completion.Answer, resolved)
+		text := json.RawMessage(answer.Text)
+		if !answer.isBare() {
+			text = withoutNulls(c.request.Schema, text)
+		}
+		result, errMismatch := parse[T](text, wanted)
 		if errMismatch == nil {
-			return answer, nil
+			return result, nil
 		}
-		prompt += fmt.Sprintf("\n\nYou answered:\n%s\n\nThat does not fit the schema: %v\nAnswer again.", completion.Answer, errMismatch)
+		if corrected {
+			return result, fmt.Errorf("%w: %w", ErrMismatch, errMismatch)
+		}
+		if err := c.sendBack(answer, errMismatch); err != nil {
+			return result, err
+		}
 	}
-	return answer, fmt.Errorf("the model's answer does not fit the schema: %w", errMismatch)
-}
-
-func parse[T any](text string, schema *jsonschema.Resolved) (answer T, err error) {
-	var value any
-	if err := json.Unmarshal([]byte(text), &value); err != nil {
-		return answer, err
-	}
-	if err := schema.Validate(value); err != nil {
-		return answer, err
-	}
-	return wire.As[T]([]byte(text))
 }

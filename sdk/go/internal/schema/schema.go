@@ -1,4 +1,4 @@
-// Package schema derives JSON Schemas from Go types.
+// Package schema derives JSON Schemas from Go types, and reduces them to what the providers of models accept.
 package schema
 
 import (
