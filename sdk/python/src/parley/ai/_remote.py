@@ -1,0 +1,118 @@
+"""The mesh's functions and the gateway's tools, as tools of a model."""
+
+import contextlib
+import hashlib
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+from .._client import Problem
+from .._errors import Failure
+from .._run import Run, this_run
+from ._exact import dumps
+from ._exchange import post_until_decided, repeatable_step
+from ._tools import REFUSALS, Tool, ToolError, Tools
+
+Declaration = dict[str, Any]
+
+
+def mesh(target: str) -> Tools:
+    """Offers the functions of an agent, or one agent.function. Each use is a child call."""
+
+    async def declared(run: Run, agent: str) -> Any:
+        found = await run.api.request("GET", f"/v1/agents/{quote(agent, safe='')}")
+        return found.get("functions") or []
+
+    return _listed("mesh", target, declared, _call)
+
+
+def gateway(target: str) -> Tools:
+    """Offers the pinned tools of an MCP server behind the gateway, or one server.tool."""
+
+    async def declared(run: Run, server: str) -> Any:
+        return [t async for t in run.api.items("/v1/gateway/tools") if t["server"] == server]
+
+    return _listed("gateway", target, declared, _use_gateway)
+
+
+def _listed(
+    where: str,
+    target: str,
+    declared: Callable[[Run, str], Awaitable[list[Declaration]]],
+    use: Callable[[str, Declaration, Any], Awaitable[object]],
+) -> Tools:
+    owner, _, only = target.partition(".")
+
+    async def read() -> object:
+        if chosen := [d for d in await declared(this_run(), owner) if only in ("", d["name"])]:
+            return chosen
+        raise Failure(f"there are no tools for this agent in the {where} {target}")
+
+    def as_tool(d: Declaration) -> Tool:
+        name = f"{owner}__{d['name']}"
+        return Tool(name, d.get("description", ""), d.get("input_schema"), partial(use, owner, d))
+
+    async def find() -> list[Tool]:
+        # The list is recorded, so that a rerun still has a tool that is no longer offered.
+        return list(map(as_tool, await repeatable_step(f"tools:{where} {target}", read)))
+
+    return Tools(find)
+
+
+@contextlib.contextmanager
+def _refusals_as_tool_errors() -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:
+        if problem.code in REFUSALS:
+            raise ToolError(str(problem)) from problem
+        raise
+
+
+async def _call(agent: str, function: Declaration, given: Any) -> object:
+    run, target = this_run(), f"{agent}.{function['name']}"
+    request = {"target": target, "input": given, "parent": run.info.call_id}
+    # A handler has no journal, so its key is all that tells a repeat.
+    key = "" if run.info.call_id else run.key("call", request)
+    run.make_room()
+    with _refusals_as_tool_errors():
+        call = await post_until_decided(run, "/v1/calls", request, key=key)
+    if "ended_at" not in call:
+        call = await run.api.wait(f"/v1/calls/{call['id']}", lambda c: "ended_at" in c)
+    if call["status"] != "succeeded":
+        raise Failure(f"{target}: {call['error']['message']}", code=call["error"].get("code", ""))
+    return call["result"]
+
+
+async def _use_gateway(server: str, declared: Declaration, given: Any) -> object:
+    run = this_run()
+    body = {"server": server, "tool": declared["name"], "arguments": given}
+    body |= {"call_id": run.info.call_id} if run.info.call_id else {"causation_id": run.event.id}
+    if declared["mutates_state"] and not run.info.call_id:
+        body["once"] = _once(run, server, declared["name"])
+    with _refusals_as_tool_errors():
+        outcome = await post_until_decided(
+            run, "/v1/gateway/calls", body, lambda answer: answer["status"] != "pending"
+        )
+    if outcome["status"] != "succeeded":
+        raise ToolError(f"{outcome['status']}: {outcome.get('detail', '')}".removesuffix(": "))
+    # A person who resolves an action need not give what the tool would have.
+    result = outcome.get("result")
+    known = result if isinstance(result, dict) else {}
+    text = "\n".join(map(_text, known.get("content") or ()))
+    if known.get("isError"):
+        raise ToolError(text)
+    return text or dumps(result)
+
+
+def _text(part: dict[str, Any]) -> str:
+    return str(part.get("text") or part.get("resource", {}).get("text") or f"[{part['type']}]")
+
+
+def _once(run: Run, server: str, tool: str) -> str:
+    """Names a use in a handler, as that of a protected tool without a resource is named."""
+    target, message = hashlib.sha256(f"{server}\n{tool}\n".encode()).hexdigest()[:16], run.event
+    source = message.causation_id if message.actor.startswith("trigger:") else message.origin
+    run.uses[target] += 1
+    return f"parley:{source}/{target}/{run.uses[target]}"
