@@ -48,7 +48,7 @@ func decoded(encoded json.RawMessage) any {
 // withoutNulls undoes what a strict provider has a model do, which is to write null for a property that it leaves out.
 func withoutNulls(whole schema.Plain, text json.RawMessage) json.RawMessage {
 	value, err := wire.As[any](text)
-	if err != nil || !schema.DropNulls(whole, value) {
+	if err != nil || !json.Valid(text) || !schema.DropNulls(whole, value) {
 		return text
 	}
 	encoded, _ := wire.Encode(value) // It came from JSON.

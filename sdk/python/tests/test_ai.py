@@ -1,91 +1,75 @@
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+"""The scenarios that all SDKs share, with a server and a mock of the providers, are in e2e."""
+
+import asyncio
+import re
+import sys
 
 import pytest
-from parley import Agent, Failure
-from pydantic import BaseModel
-
-
-class Verdict(BaseModel):
-    score: int
+from parley import Failure, NotAllowed, Problem, Unreachable, ai
+from parley.ai._tools import MAX_RESULT, gather, use
 
 
 @pytest.fixture
-def provider(monkeypatch):
-    """Mocks both APIs. It gives the `answers` in turn, and keeps the `requests`."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            mock.requests.append(body)
-            text = mock.answers.pop(0)
-            reply = {
-                "/v1/chat/completions": {
-                    "choices": [{"message": {"content": text}}],
-                    "usage": {"prompt_tokens": 11, "completion_tokens": 5},
-                },
-                "/v1/messages": {
-                    "content": [{"type": "text", "text": text}],
-                    "usage": {"input_tokens": 11, "output_tokens": 5},
-                },
-            }[self.path]
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps(reply | {"model": body["model"]}).encode())
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as mock:
-        mock.requests, url = [], f"http://127.0.0.1:{mock.server_port}"
-        monkeypatch.setenv("OPENAI_BASE_URL", f"{url}/v1")
-        monkeypatch.setenv("ANTHROPIC_BASE_URL", url)
-        for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
-            monkeypatch.setenv(name, "test")
-        threading.Thread(target=mock.serve_forever).start()
-        yield mock
-        mock.shutdown()
+def server():
+    """These tests need none."""
 
 
-@pytest.mark.parametrize("model", ["openai/small", "anthropic/small"])
-def test_an_answer_is_checked_recorded_and_paid_for_once(serving, provider, model):
-    app = Agent("bot", model=model)
+def use_one(function, name="pay"):
+    async def work():
+        tools = await gather([ai.tool(function, name=name)])
+        (known,) = tools
+        assert re.fullmatch(r"[A-Za-z0-9_-]{1,64}", known)
+        return await use(tools, {"id": "1", "name": known, "arguments": ""})
 
-    @app.reasoner()
-    async def judge() -> Verdict:
-        verdict = await app.ai("How good is it?", schema=Verdict)
-        if app.info.attempt == 1:
-            raise Failure("once more", retryable=True)
-        return verdict
-
-    async def scenario(admin):
-        provider.answers = ['{"score":"high"}', '{"score":9}']
-        call = await admin.call("bot.judge")
-        assert (call["attempt"], call["result"]) == (2, {"score": 9})
-        _, second = provider.requests
-        assert "does not fit" in second["messages"][0]["content"]
-        record = [
-            event["data"].get("result") async for event in admin.items("/v1/events", after="start")
-        ]
-        tokens = {"input_tokens": 11, "output_tokens": 5}
-        assert {"model": "small", "answer": '{"score":9}'} | tokens in record
-
-        provider.answers = ["no", "never"]
-        assert "does not fit" in (await admin.call("bot.judge"))["error"]["message"]
-
-    serving(app, scenario)
+    return asyncio.run(work())
 
 
-def test_one_prompt_can_be_asked_twice(serving, provider):
-    app = Agent("bot", model="openai/small")
+def raising(error, cause):
+    async def pay():
+        raise error from cause
 
-    @app.reasoner()
-    async def poll():
-        scores = [(await app.ai("How good is it?", schema=Verdict)).score for _ in range(2)]
-        if app.info.attempt == 1:
-            raise Failure("once more", retryable=True)
-        return scores
+    return pay
 
-    async def scenario(admin):
-        provider.answers = ['{"score":3}', '{"score":9}']
-        assert (await admin.call("bot.poll"))["result"] == [3, 9]
 
-    serving(app, scenario)
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (ai.ToolError("no"), None),
+        (NotAllowed("no"), None),
+        (NotAllowed("no"), Problem(403, "policy_denied", "")),
+        (Failure("no", code="NotAllowed"), None),
+    ],
+)
+def test_a_refusal_goes_back_to_the_model(error, cause):
+    assert use_one(raising(error, cause)) == {"id": "1", "text": "no", "is_error": True}
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (NotAllowed(), Unreachable("")),
+        (NotAllowed(), Problem(409, "stale_attempt", "")),
+        (NotAllowed(), Problem(403, "agent_frozen", "")),
+        (Problem(404, "not_found", ""), None),
+        (Failure("", code="timeout"), None),
+    ],
+)
+def test_no_other_error_does(error, cause):
+    with pytest.raises(type(error)):
+        use_one(raising(error, cause))
+
+
+def test_a_name_and_a_result_are_cut_to_fit():
+    result = use_one(lambda: "é" * (MAX_RESULT + 1), "a.b" * 30)
+    assert result["text"] == "é" * MAX_RESULT + "\n[The rest is left out.]"
+
+
+def test_a_missing_library_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "openai", None)
+    with pytest.raises(Failure, match=re.escape("parley-sdk[openai]")):
+        asyncio.run(ai.ask("Well?", model="openai/small"))
+
+
+def test_a_misspelt_option_is_refused():
+    with pytest.raises(TypeError, match="max_turn"):
+        asyncio.run(ai.ask("Well?", model="openai/small", max_turn=1))
