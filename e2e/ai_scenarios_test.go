@@ -116,6 +116,10 @@ var answerScenarios = []modelScenario{
 		script: turns{{Text: `{"why":"go`, Stop: "truncated"}}, code: "model_truncated", complaint: "cut short after 5 tokens", paid: 1, retries: 1,
 	},
 	{
+		name: "a rerun with a higher limit asks again", input: `"again":true,"grow":true`,
+		script: turns{{Text: "So", Stop: "truncated"}}, code: "model_truncated", paid: 2, retries: 1,
+	},
+	{
 		name: "a tool is not used from a stream that was truncated", input: `"tools":["refund"],"stream":true`,
 		script: turns{{Calls: uses("refund", `{"charge":"CHARGE","cents":1`).Calls, Stop: "truncated"}}, code: "model_truncated", paid: 1,
 	},

@@ -48,14 +48,15 @@ function toolsOf(name) {
   return target ? { mesh, gateway }[where](target) : local[name];
 }
 
-async function perform({ model, shape, tools = [], stream, again, options = {} }) {
+async function perform({ model, shape, tools = [], stream, again, grow, options = {} }) {
   const [provider, name] = model.split("/");
   const pieces = [];
   const { max_tokens: maxTokens, max_turns: maxTurns, max_total_tokens: maxTotalTokens, ...rest } = options;
   const given = { ...rest, maxTokens, maxTurns, maxTotalTokens, schema: shapes[shape], tools: tools.map(toolsOf) };
+  if (grow) given.maxTokens = currentCall().attempt;
   const onText = stream ? (text) => pieces.push(text) : undefined;
   const once = () => ask({ openai, anthropic }[provider](name), "Well?", { ...given, onText });
-  const twice = async () => (await once()) !== (await once());
+  const twice = async () => new Set([await once(), await once()]).size === 2;
   const answer = await (shape === "twice" ? twice() : once()).finally(() => {
     if (again && currentCall().attempt === 1) throw new Failure("once more", { retryable: true });
   });

@@ -35,11 +35,14 @@ async def ask(
     tools: tuple[str, ...] = (),
     stream: bool = False,
     again: bool = False,
+    grow: bool = False,
     options: dict[str, Any] | None = None,
 ) -> Any:
     schema: Any = {"verdict": Verdict, "list": list[int], "map": dict[str, int]}.get(shape)
     pieces: list[str] = []
     given: Any = (options or {}) | ({"on_text": pieces.append} if stream else {})
+    if grow:
+        given["max_tokens"] = app.info.attempt
     try:
         answer = await ai.ask(
             "Well?", model=model, schema=schema, tools=[*map(tool, tools)], **given

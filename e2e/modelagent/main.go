@@ -16,11 +16,13 @@ import (
 )
 
 type task struct {
-	Model   string
-	Shape   string
-	Tools   []string
-	Stream  bool
-	Again   bool
+	Model  string
+	Shape  string
+	Tools  []string
+	Stream bool
+	Again  bool
+	// Grow gives each attempt a higher limit of tokens.
+	Grow    bool
 	Options struct {
 		System         string
 		History        []ai.Message
@@ -93,6 +95,9 @@ func ask(ctx context.Context, input json.RawMessage) (_ any, err error) {
 	options, pieces := t.options(), []string{}
 	if t.Stream {
 		options = append(options, ai.OnText(func(text string) { pieces = append(pieces, text) }))
+	}
+	if t.Grow {
+		options = append(options, ai.MaxTokens(int64(agent.InfoOf(ctx).Attempt)))
 	}
 	var answer any
 	switch t.Shape {

@@ -247,9 +247,9 @@ func pieces(text string) (all []string) {
 
 // textOf reads content that is a string or a list of parts.
 func textOf(content gjson.Result) string {
-	text := content.Str
+	parts := []string{content.Str}
 	for _, part := range content.Get("#.text").Array() {
-		text += part.Str
+		parts = append(parts, part.Str)
 	}
-	return text
+	return strings.Join(parts, "")
 }

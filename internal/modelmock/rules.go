@@ -49,7 +49,7 @@ func checkRoot(schema gjson.Result) error {
 	if schema.Get("type").Str != "object" {
 		return errors.New("the schema must have the type object")
 	}
-	for _, keyword := range strings.Fields("anyOf oneOf allOf enum not") {
+	for keyword := range strings.FieldsSeq("anyOf oneOf allOf enum not") {
 		if schema.Get(keyword).Exists() {
 			return fmt.Errorf("the schema must not have %s at the top", keyword)
 		}

@@ -40,6 +40,7 @@ type exchange struct {
 	Reply
 	Conversation string          `json:"conversation"`
 	Prompt       json.RawMessage `json:"prompt"`
+	MaxTokens    int64           `json:"max_tokens"`
 }
 
 // isBare reports whether the step has only an answer and its usage, as those of SDKs without conversations have.
@@ -68,6 +69,7 @@ func begin(ctx context.Context, model Model, prompt string, wanted *shape, optio
 // answer goes on until the model asks for no more tools.
 func (c *conversation) answer(ctx context.Context) (exchange, error) {
 	for {
+		c.turns++
 		e, err := c.exchange(ctx)
 		if err != nil {
 			return exchange{}, err
@@ -138,7 +140,6 @@ func (c *conversation) sendBack(e exchange, mismatch error) error {
 }
 
 func (c *conversation) exchange(ctx context.Context) (exchange, error) {
-	c.turns++
 	whole, err := wire.Encode(c.request)
 	if err != nil {
 		return exchange{}, err
@@ -148,10 +149,14 @@ func (c *conversation) exchange(ctx context.Context) (exchange, error) {
 	e, err := agent.Exchange(ctx, c.stepName(), estimate, func(ctx context.Context) (exchange, *agent.Usage, error) {
 		replayed = false
 		reply, usage, err := complete(ctx, c.model, c.request)
-		return exchange{reply, cmp.Or(c.id, rand.Text()[:16]), c.newInPrompt()}, usage, err
+		return exchange{reply, cmp.Or(c.id, rand.Text()[:16]), c.newInPrompt(), c.request.MaxTokens}, usage, err
 	})
 	if err != nil {
 		return e, err
+	}
+	if e.Stop == StopTruncated && e.MaxTokens < c.request.MaxTokens {
+		// The limit has been raised since an earlier run, so the answer may now fit.
+		return c.exchange(ctx)
 	}
 	if replayed && c.request.OnText != nil && e.Text != "" && e.Stop != StopRefused {
 		c.request.OnText(e.Text)

@@ -61,7 +61,7 @@ func (m *model) send(ctx context.Context, params anthropic.MessageNewParams, onT
 		return m.messages.New(ctx, params)
 	}
 	stream := m.messages.NewStreaming(ctx, params)
-	defer stream.Close()
+	defer stream.Close() //nolint:errcheck // It is only read.
 	var whole anthropic.Message
 	for stream.Next() {
 		event := stream.Current()

@@ -49,7 +49,7 @@ func (m *model) send(ctx context.Context, params openai.ChatCompletionNewParams,
 	}
 	params.StreamOptions.IncludeUsage = openai.Bool(true)
 	stream := m.chats.NewStreaming(ctx, params)
-	defer stream.Close()
+	defer stream.Close() //nolint:errcheck // It is only read.
 	var whole openai.ChatCompletionAccumulator
 	finished := false
 	for stream.Next() {

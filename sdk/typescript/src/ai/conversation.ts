@@ -118,6 +118,7 @@ class Conversation {
   /** Goes on until the model asks for no more tools. */
   async answer(): Promise<Reply> {
     for (;;) {
+      this.#turns++;
       const reply = await this.#exchange();
       checkWhole(reply);
       if (!reply.tool_calls?.length) return reply;
@@ -151,7 +152,6 @@ class Conversation {
   }
 
   async #exchange(): Promise<Reply> {
-    this.#turns++;
     const request = this.#request;
     const { onText } = this.#options;
     // The callback's error is held back until the answer, which is paid for, is recorded.
@@ -170,8 +170,15 @@ class Conversation {
     const reply = await exchange(asked, estimate, async (report) => {
       isReplayed = false;
       const fresh = await complete(() => this.#model.complete(request, { signal: currentSignal(), onText: onText && write }), report);
-      return { ...fresh, conversation: this.#id || randomBytes(8).toString("hex"), prompt: this.#newInPrompt() };
+      return {
+        ...fresh,
+        conversation: this.#id || randomBytes(8).toString("hex"),
+        prompt: this.#newInPrompt(),
+        max_tokens: request.maxTokens,
+      };
     });
+    // If the limit has been raised since an earlier run, the answer may now fit.
+    if (reply.stop === "truncated" && reply.max_tokens < request.maxTokens) return this.#exchange();
     if (isReplayed && reply.answer && reply.stop !== "refused") await write(reply.answer);
     if (errors.length > 0) throw errors[0];
     this.#id = reply.conversation;

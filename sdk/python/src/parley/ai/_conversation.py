@@ -120,6 +120,7 @@ class Conversation:
     async def answer(self) -> Reply:
         """Goes on until the model asks for no more tools."""
         while True:
+            self.turns += 1
             reply = await self._exchange()
             _check_whole(reply)
             if not reply.get("tool_calls"):
@@ -168,7 +169,6 @@ class Conversation:
         raise Failure(f"the model is still not done after {after}", code="model_limit")
 
     async def _exchange(self) -> Reply:
-        self.turns += 1
         request, replayed = self.request, True
         errors: list[Exception] = []
 
@@ -185,8 +185,8 @@ class Conversation:
             replayed, send = False, PROVIDERS[self.provider]
             on_text = write if self.on_text else None
             reply = await complete(self.provider, send, request, on_text, report)
-            conversation = self.id or secrets.token_hex(8)
-            return reply | {"conversation": conversation, "prompt": self._new_in_prompt()}
+            asked = {"prompt": self._new_in_prompt(), "max_tokens": request.max_tokens}
+            return reply | {"conversation": self.id or secrets.token_hex(8)} | asked
 
         reply: Reply = await exchange(
             self._step_name(),
@@ -195,6 +195,9 @@ class Conversation:
             max_tokens=request.max_tokens,
             prompt_bytes=len(encode(request)),
         )
+        if reply.get("stop") == "truncated" and reply["max_tokens"] < request.max_tokens:
+            # The limit has been raised since an earlier run, so the answer may now fit.
+            return await self._exchange()
         if replayed and reply["answer"] and reply.get("stop") != "refused":
             await write(reply["answer"])
         if errors:
