@@ -115,7 +115,7 @@ func (w *modelWorld) start(t *testing.T, id string, command, env []string) (kill
 	cmd.Env, cmd.Stderr = slices.Concat(w.env, env), t.Output()
 	require.NoError(t, cmd.Start())
 	kill = sync.OnceFunc(func() {
-		assert.NoError(t, cmd.Process.Kill())
+		require.NoError(t, cmd.Process.Kill())
 		assert.EqualError(t, cmd.Wait(), "signal: killed")
 	})
 	t.Cleanup(kill)
