@@ -8,22 +8,7 @@ import (
 )
 
 // GatewayTool is a tool of an MCP server behind the gateway.
-type GatewayTool struct {
-	Server       string          `json:"server"`
-	Name         string          `json:"name"`
-	Description  string          `json:"description"`
-	InputSchema  json.RawMessage `json:"input_schema"`
-	MutatesState bool            `json:"mutates_state"`
-}
-
-// GatewayOutcome is how a use of a GatewayTool has ended.
-type GatewayOutcome struct {
-	// Status is succeeded, failed, denied, rejected, expired or withdrawn.
-	Status string `json:"status"`
-	// Result is the server's, as MCP has it.
-	Result json.RawMessage `json:"result"`
-	Detail string          `json:"detail"`
-}
+type GatewayTool client.OfferedTool
 
 // GatewayTools returns those that the agent may use.
 func GatewayTools(ctx context.Context) (tools []GatewayTool, _ error) {
@@ -31,31 +16,24 @@ func GatewayTools(ctx context.Context) (tools []GatewayTool, _ error) {
 	if !ok {
 		return nil, errOutside
 	}
-	for tool, err := range client.List[GatewayTool](ctx, r.api, "/v1/gateway/tools", nil) {
+	for tool, err := range r.api.GatewayTools(ctx) {
 		if err != nil {
 			return nil, err
 		}
-		tools = append(tools, tool)
+		tools = append(tools, GatewayTool(tool))
 	}
 	return tools, nil
 }
 
 // Use has the gateway run the tool, and waits for a person if policy says so. A use that mutates is an action,
 // and a rerun gets its outcome. One that only reads is made again, unless it is inside a step.
-func (t GatewayTool) Use(ctx context.Context, arguments any) (GatewayOutcome, error) {
+func (t GatewayTool) Use(ctx context.Context, arguments json.RawMessage) (client.ToolAnswer, error) {
 	r, ok := runOf(ctx)
 	if !ok {
-		return GatewayOutcome{}, errOutside
+		return client.ToolAnswer{}, errOutside
 	}
-	body := struct {
-		client.Place
-		Server      string `json:"server"`
-		Tool        string `json:"tool"`
-		Arguments   any    `json:"arguments"`
-		CallID      string `json:"call_id,omitzero"`
-		Once        string `json:"once,omitzero"`
-		CausationID string `json:"causation_id,omitzero"`
-	}{Place: r.place(ctx), Server: t.Server, Tool: t.Name, Arguments: arguments, CallID: r.CallID}
+	place := r.place(ctx)
+	body := client.ToolUse{Server: t.Server, Tool: t.Name, Arguments: arguments, CallID: r.CallID, Attempt: place.Attempt, Branch: place.Branch}
 	if r.CallID == "" {
 		body.CausationID = r.event.ID
 	}
@@ -64,5 +42,5 @@ func (t GatewayTool) Use(ctx context.Context, arguments any) (GatewayOutcome, er
 		body.Once = asProtected.defaultOnce()
 	}
 	r.journal.markErrorsHandled()
-	return postUntilDecided(ctx, r, "/v1/gateway/calls", body, func(o GatewayOutcome) bool { return o.Status != "pending" })
+	return postUntilDecided(ctx, r, "/v1/gateway/calls", body, func(o client.ToolAnswer) bool { return o.Status != "pending" })
 }
