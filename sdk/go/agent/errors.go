@@ -33,6 +33,9 @@ func failureOf(err error) *client.Failure {
 	if own, ok := errors.AsType[*client.Failure](err); ok {
 		failure = *own
 	}
+	if failure.Code == "" && errors.Is(err, ErrNotAllowed) {
+		failure.Code = "NotAllowed"
+	}
 	_, marked := errors.AsType[retryableError](err)
 	links := chain(err)
 	failure.Message = err.Error()

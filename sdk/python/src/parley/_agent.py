@@ -8,13 +8,12 @@ import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Any, TypeVar, overload
+from typing import Any, TypeVar, Unpack, overload
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
-from ._ai import complete
 from ._branch import branch_tasks
-from ._canon import digest, plain
+from ._canon import plain
 from ._client import LONG_POLL, Client, Problem, seconds
 from ._errors import Failure
 from ._functions import AgentRouter, F, invoke
@@ -24,16 +23,15 @@ from ._memory import Memory
 from ._models import Answer, Info, Message
 from ._numbers import validate
 from ._output import emit
-from ._run import Run, current, this_run
+from ._run import Run, this_run
 from ._sleep import When, sleep, take_schedule
 from ._threads import ErrandExecutor
 from ._worker import Worker, log
+from .ai import AskOptions, ask
 from .api import CallState, Enrolment
 
 T = TypeVar("T")
-M = TypeVar("M", bound=BaseModel)
 
-AI_TRIES = 2
 ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 
 
@@ -305,21 +303,13 @@ class Agent(AgentRouter):
         """Does some work and records its result as JSON, or returns what an earlier run did."""
         return await this_run().step(name, lambda: invoke(work))
 
-    async def ai(self, prompt: str, *, schema: type[M], model: str = "") -> M:
-        """Returns the answer of openai/NAME or anthropic/NAME. Each exchange is a step."""
-        shape, tries = schema.model_json_schema(), 0
-        while True:
-            answer = await self._exchange(model or self.model, prompt, shape)
-            try:
-                return schema.model_validate_json(answer)
-            except ValidationError as error:
-                if (tries := tries + 1) == AI_TRIES:
-                    raise Failure(f"the model's answer does not fit the schema: {error}") from error
-                prompt += f"\n\nYou answered:\n{answer}\n\nThat does not fit the schema: {error}"
+    @overload
+    async def ai(self, prompt: str, *, schema: type[T], **options: Unpack[AskOptions]) -> T: ...
 
-    async def _exchange(self, model: str, prompt: str, shape: dict[str, Any]) -> str:
-        if run := current.get(None):
-            name = run.key(f"ai:{digest([prompt, shape])[:16]}")
-            step = await run.recorded("model", name, lambda: complete(model, prompt, shape))
-            return str(step["answer"])
-        return str((await complete(model, prompt, shape))["answer"])
+    @overload
+    async def ai(self, prompt: str, **options: Unpack[AskOptions]) -> str: ...
+
+    async def ai(self, prompt: str, *, schema: Any = None, **options: Unpack[AskOptions]) -> Any:
+        """Is parley.ai.ask, with the agent's model as the default."""
+        options["model"] = options.get("model") or self.model
+        return await ask(prompt, schema=schema, **options)
