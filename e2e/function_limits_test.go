@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"github.com/parley/parley/sdk/go/agent"
 	api "github.com/parley/parley/sdk/go/client"
@@ -137,4 +139,30 @@ func TestABusyKeyStarvesNoOtherAndARateHoldsThroughAKill(t *testing.T) {
 	for i := 2; i < len(starts); i++ {
 		require.GreaterOrEqual(t, starts[i].Sub(starts[i-2]), time.Second, "three began within a second")
 	}
+}
+
+func TestALimitThatComesOrChangesHoldsForWhatIsNotClaimed(t *testing.T) {
+	s := serve(t)
+	declare := func(limits string) holder {
+		return s.agent("desk", `"functions":[{"name":"serve","limits":`+limits+`}]`)
+	}
+	onOffer := func(desk holder, want string) {
+		eventually(t, "the offers are those of "+want, func() bool {
+			offers := desk.ok("GET "+desk.path("/offers"), "").Get("items.#.data.input.customer").Array()
+			slices.SortFunc(offers, func(a, b gjson.Result) int { return strings.Compare(a.Str, b.Str) })
+			return fmt.Sprint(offers) == want
+		})
+	}
+	declare("[]")
+	var ids []string
+	for _, customer := range []string{"a", "a", "a", "b", "c"} {
+		ids = append(ids, s.admin().call("desk.serve", `{"customer":"`+customer+`"}`))
+	}
+	desk := declare(`[{"concurrency":1}]`)
+	for _, id := range ids {
+		desk.act(id, "claim", `{"attempt":1}`).refused(409, "stale_attempt", "attempt")
+	}
+	onOffer(desk, "[a]")
+	desk.must(ids[0], "claim", `{"attempt":2,"ttl":"1h"}`)
+	onOffer(declare(`[{"key":"customer","concurrency":1}]`), "[a b c]")
 }

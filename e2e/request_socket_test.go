@@ -53,6 +53,7 @@ var routeOf = map[string]string{
 	"calls.retry": "POST /v1/calls/{id}/retry", "calls.step": "POST /v1/calls/{id}/steps", "authorize": "POST /v1/authorize",
 	"actions.begin": "POST /v1/actions/{id}/begin", "actions.outcome": "POST /v1/actions/{id}/outcome",
 	"calls.sleep": "POST /v1/calls/{id}/sleep", "messages.cancel": "POST /v1/delayed-messages/{id}/cancel",
+	"calls.emit": "POST /v1/calls/{id}/output", "calls.output": "GET /v1/calls/{id}/output",
 	"gateway.tools": "GET /v1/gateway/tools", "gateway.call": "POST /v1/gateway/calls",
 	"actions.get": "GET /v1/actions/{id}", "actions.list": "GET /v1/actions",
 	"approvals.get": "GET /v1/approvals/{id}", "approvals.consume": "POST /v1/approvals/{id}/consume",

@@ -45,6 +45,25 @@ func TestASleepOutlastsItsWorkerItsTimeoutAndTheServer(t *testing.T) {
 	assert.Equal(t, `"succeeded"`, worker.must(id, "result", `{"attempt":2,"result":1}`).at("status"))
 }
 
+func TestARetryThatKeepsASleepingChildWaitsForItAndCancelsIt(t *testing.T) {
+	s := serve(t)
+	worker := s.agent("worker", declares("work"))
+	parent := s.admin().call("worker.work", "{}")
+	worker.must(parent, "claim", `{"journal":true}`)
+	child := worker.call("worker.work", "1", under(parent))
+	worker.must(child, "claim", `{"journal":true}`)
+	until := worker.must(child, "sleep", `{"name":"n","delay":"336h"}`).Get("until").Time()
+	worker.must(child, "release", `{"sleep":"n"}`)
+	worker.must(parent, "result", `{"error":"no"}`)
+
+	successor := s.admin().must(parent, "retry", "").Get("id").Str
+	worker.must(successor, "claim", `{"journal":true}`)
+	require.Equal(t, child, worker.call("worker.work", "1", under(successor)))
+	assert.True(t, s.get("/v1/calls/"+successor).Get("deadline").Time().After(until))
+	s.admin().must(successor, "cancel", "{}")
+	assert.Equal(t, `"cancelled"`, s.outcome(child).at("status"))
+}
+
 func sleeper(id string, runs *atomic.Int32) *agent.Agent {
 	a := agent.New(id)
 	agent.Skill(a, "nap", func(ctx context.Context, seconds float64) (int32, error) {
@@ -177,7 +196,7 @@ func TestTheConsoleShowsWhatIsDelayedAndCancelsIt(t *testing.T) {
 	b.press("Delayed")
 	b.see("unicast.bob")
 	b.eval("window.confirm = () => true")
-	b.press("Cancel")
+	b.press("Do not send")
 	b.see("No delayed message has this status")
 	assert.Equal(t, `["cancelled"]`, s.get("/v1/delayed-messages").at("items.#.status"))
 }

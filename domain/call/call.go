@@ -98,12 +98,13 @@ type Call struct {
 	children          int
 	// setbacks counts the attempts that ended in an error, and failures those of them that count against MaxAttempts.
 	setbacks, failures int
+	lapses             int
 	retry              *function.RetryPolicy
 	// remaining is what is left of a timeout that stands still, and timedFrom when the last sleep that it does not count ends.
 	remaining time.Duration
 	timedFrom time.Time
 	// alarms are the ends of its sleeps that no worker is known to have seen.
-	alarms []time.Time
+	alarms []alarm
 	// turn is the revision of its last Enqueued, if it has one.
 	turn int64
 	// released says that the worker has left for the wait, and resumed that it has not been heard from since.
@@ -193,7 +194,7 @@ func (c *Call) evolve(e *event.Event) {
 		if !c.Deadline.IsZero() {
 			c.remaining = c.Deadline.Sub(event.Later(e.Recorded, c.timedFrom))
 		}
-		c.timedFrom = event.Later(c.timedFrom, fact.From)
+		c.timedFrom = cmp.Or(fact.From, c.timedFrom)
 		c.Deadline = fact.Deadline
 	case WebhookSet:
 		c.Webhook = e.Revision
@@ -279,6 +280,9 @@ func (c *Call) noteInterruption(fact Interrupted, e *event.Event) {
 	c.Latest = e.Ref()
 	c.lastError = fmt.Sprintf("%.200s", fact.Error.Message)
 	c.setbacks++
+	if fact.Error.Code == CodeClaimLapsed {
+		c.lapses++
+	}
 	if fact.Counted {
 		c.failures++
 	}

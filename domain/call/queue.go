@@ -25,7 +25,8 @@ type Enqueued struct {
 	About
 	AgentID  string `json:"agent_id"`
 	Function string `json:"function"`
-	Key      string `json:"key,omitzero" doc:"A digest of the value that it is limited by."`
+	KeyPath  string `json:"key_path,omitzero" doc:"Where its input has the value that it is limited by."`
+	Key      string `json:"key,omitzero" doc:"A digest of that value."`
 	// A call is named by its origin here, since a successor waits for the children of the call that it retries.
 	Origin    string   `json:"origin" doc:"The call that began its journal."`
 	Above     []string `json:"above,omitzero" doc:"The origins of the limited calls that wait for it."`
@@ -57,7 +58,8 @@ func (t Tree) enqueue(c Call, first Requested, to Holder) Enqueued {
 	if strings.HasPrefix(string(first.Caller), "trigger:") {
 		payload = codec.ObjectOf(payload).Get("event")
 	}
-	enqueued := Enqueued{About: About{c.ID}, AgentID: to.Agent, Function: c.Function, Key: to.Limits.KeyOf(payload), Origin: c.Origin()}
+	enqueued := Enqueued{About: About{c.ID}, AgentID: to.Agent, Function: c.Function, Origin: c.Origin()}
+	enqueued.KeyPath, enqueued.Key = to.Limits.KeyPath(), to.Limits.KeyOf(payload)
 	for _, above := range t.awaiting(c) {
 		if above.turn != 0 {
 			enqueued.Above = append(enqueued.Above, above.Origin())
@@ -71,6 +73,9 @@ func (t Tree) enqueue(c Call, first Requested, to Holder) Enqueued {
 func (c Call) WaitsForTurn(revision int64) bool {
 	return c.QueuedFor == QueuedForLimit && c.turn == revision
 }
+
+// Unadmitted reports whether the call is on offer without ever having waited for a turn.
+func (c Call) Unadmitted() bool { return c.Offered() && c.turn == 0 }
 
 // starting follows the facts that make a call with what its schedule and its limits call for.
 func (t Tree) starting(facts []event.Fact, limits function.Limits, now time.Time) []event.Fact {

@@ -190,6 +190,9 @@ func (t Tree) requestChild(by access.Principal, o Order, limits Limits, now time
 		}
 		p.ID = matched.ID
 		p.Facts[0] = matched
+		if adopted := t.Call(matched.ID); adopted.Status.Open() && !adopted.Detached {
+			p.Facts = append(p.Facts, t.postpone(parent, adopted.timedFrom, now)...)
+		}
 	}
 	if !fresh && failed.ID == "" {
 		p.Facts = t.withConsequences(now, p.Facts...)

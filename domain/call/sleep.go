@@ -2,12 +2,24 @@ package call
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 )
+
+// maxLapsesInSleep stops a function that crashes beside its sleep from being run again until that ends.
+const maxLapsesInSleep = 20
+
+// alarm is the end of a sleep, and the branch that sleeps.
+type alarm struct {
+	at     time.Time
+	branch string
+}
+
+func (a alarm) compare(b alarm) int { return a.at.Compare(b.at) }
 
 // Sleep asks when a function's sleep ends. The first request of a name fixes that, for all later runs.
 type Sleep struct {
@@ -39,7 +51,7 @@ func (t Tree) Sleep(by access.Principal, id string, sleep Sleep, now time.Time) 
 		return nil, err
 	}
 	until, known := c.SleepsUntil(sleep.Name)
-	if known && (!until.After(now) || slices.ContainsFunc(c.alarms, until.Equal)) {
+	if known && (!until.After(now) || slices.ContainsFunc(c.alarms, func(set alarm) bool { return set.at.Equal(until) })) {
 		return nil, nil
 	}
 	if !known {
@@ -69,45 +81,34 @@ func (c Call) SleepsUntil(name string) (_ time.Time, known bool) {
 	return c.journal.entry(number).Until, known
 }
 
-// postpone keeps the time until then from counting against the timeout of a call, and of those that wait for it.
-func (t Tree) postpone(sleeper Call, until, now time.Time) (facts []event.Fact) {
-	for _, c := range append([]Call{sleeper}, t.awaiting(sleeper)...) {
-		from := event.Later(now, c.timedFrom)
-		if !c.Status.Open() || !until.After(from) {
-			continue
-		}
-		rescheduled := Rescheduled{About: About{c.ID}, From: until}
-		if !c.Deadline.IsZero() {
-			rescheduled.Deadline = c.Deadline.Add(until.Sub(from))
-		}
-		facts = append(facts, rescheduled)
-	}
-	return facts
-}
-
-// awaiting returns the calls above one that wait for it, nearest first.
-func (t Tree) awaiting(c Call) (above []Call) {
-	for !c.Detached && c.above() != "" {
-		c = t.Call(c.above())
-		above = append(above, c)
-	}
-	return above
-}
-
 func (c *Call) addSleep(fact Slept, e *event.Event) {
 	if _, known := c.SleepsUntil(fact.Name); !known {
 		entry := c.add(Entry{Kind: KindSleep, Name: fact.Name, Branch: fact.Branch, Until: fact.Until}, e)
 		c.journal.bySleep = c.journal.bySleep.With(fact.Name, entry.Number)
 	}
-	c.alarms = append(slices.Clip(c.alarms), fact.Until)
+	c.alarms = append(slices.Clip(c.alarms), alarm{fact.Until, fact.Branch})
 	c.dropAlarms(e.Recorded)
 }
 
 // dropAlarms forgets the sleeps that ended before the worker was last heard from, since it saw them end.
 func (c *Call) dropAlarms(heardAt time.Time) {
 	if len(c.alarms) > 0 {
-		c.alarms = slices.DeleteFunc(slices.Clone(c.alarms), func(alarm time.Time) bool { return !alarm.After(heardAt) })
+		c.alarms = slices.DeleteFunc(slices.Clone(c.alarms), func(set alarm) bool { return !set.at.After(heardAt) })
 	}
+}
+
+// dropAlarmsWithin forgets the sleeps that a step has ended without, as when one loses a race.
+func (c *Call) dropAlarmsWithin(step Step) {
+	if len(c.alarms) > 0 {
+		c.alarms = slices.DeleteFunc(slices.Clone(c.alarms), func(set alarm) bool {
+			return strings.HasPrefix(set.branch+"/", within(step.Branch, step.Name))
+		})
+	}
+}
+
+// lapsesInSleep reports whether a lapse of the claim is excused by a sleep of the call, or of one that it waits for.
+func (c Call) lapsesInSleep() bool {
+	return c.lapses < maxLapsesInSleep && c.ClaimExpiresAt.Add(-c.claimTTL).Before(c.timedFrom)
 }
 
 // Dormant reports whether the tree is one call, which sleeps or is delayed. Nobody will ask for it soon.

@@ -1,6 +1,7 @@
 package call
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -41,6 +42,7 @@ func TestASleepIsFixedOnceAndCostsNothing(t *testing.T) {
 	}
 	childNaps := spec.Facts(Rescheduled{below, nextWeek.Add(time.Minute), nextWeek}, Slept{About: below, Name: "nap", Until: nextWeek})
 	asking := plus(asleep, Paused{About: at, Approval: approval.Requested{Parties: approval.Parties{ApprovalID: "q"}}}, Rescheduled{About: at})
+	won, timedAgain := Step{Name: "race", Result: codec.Raw("1")}, Rescheduled{at, spec.Epoch.Add(time.Hour), spec.Epoch}
 	lapse := function.Failure{Message: "the worker did not renew its claim", Code: CodeClaimLapsed, Retryable: true}
 
 	spec.Run(t, []spec.Scenario[Tree]{
@@ -60,6 +62,18 @@ func TestASleepIsFixedOnceAndCostsNothing(t *testing.T) {
 		{Name: "a sleep that was never asked for", Given: started, When: releasing("nap"), Refused: fault.NotFound, Field: "sleep"},
 		{Name: "a crash in it is no failure", Given: asleep, Then: spec.Facts(Interrupted{at, 1, lapse, false, lease.Add(time.Second), false}),
 			When: func(t Tree) ([]event.Fact, error) { return t.Advance(root, time.Hour, lease), nil }},
+		{Name: "but not without end", Given: plus(slices.Repeat(plus(asleep, Interrupted{at, 1, lapse, false, spec.Epoch, false}), maxLapsesInSleep), attempt(2)...),
+			When: func(t Tree) ([]event.Fact, error) { return t.Advance(root, time.Hour, lease), nil },
+			Then: spec.Facts(Interrupted{at, 2, lapse, true, lease.Add(time.Second), false})},
+		{Name: "one that loses a race ends with its step", Given: plus(started, napping[0], Slept{at, "nap", "race/#1", nextWeek}),
+			When: func(t Tree) ([]event.Fact, error) { return t.Step(agent, root, won, spec.Epoch) }, Then: spec.Facts(Stepped{at, won}, timedAgain)},
+		{Name: "but not with another", Given: asleep,
+			When: func(t Tree) ([]event.Fact, error) { return t.Step(agent, root, won, spec.Epoch) }, Then: spec.Facts(Stepped{at, won})},
+		{Name: "a child's ends with that child", Given: plus(child(false), childNaps[0], napping[0], childNaps[1]),
+			When: func(t Tree) ([]event.Fact, error) {
+				return t.Report(agent, below.CallID, Report{Result: won.Result}, spec.Epoch)
+			},
+			Then: spec.Facts(Succeeded{Outcome{About: below, Status: StatusSucceeded, Target: "a.", Attempt: 1}, won.Result}, timedAgain)},
 		{Name: "it ends a wait for a person", Given: asking, When: releasing(""), Then: spec.Facts(Interrupted{at, 1, given, false, nextWeek, true})},
 		{Name: "and an answer ends it, with the timeout still put off", Given: plus(asking, Interrupted{at, 1, given, false, nextWeek, true}),
 			When: func(t Tree) ([]event.Fact, error) {

@@ -62,7 +62,7 @@ func (t Tree) Step(by access.Principal, id string, step Step, now time.Time) ([]
 	case c.journal.steps >= maxSteps && cmp.Or(step.Kind, KindStep) == KindStep:
 		return nil, fault.LimitReached.New("the call already has %d steps, which is the limit", maxSteps)
 	default:
-		return []event.Fact{Stepped{About{id}, step}}, c.journal.checkRoom()
+		return t.withoutEndedSleeps(now, []event.Fact{Stepped{About{id}, step}}), c.journal.checkRoom()
 	}
 }
 
@@ -119,6 +119,7 @@ func (c *Call) addStep(step Step, e *event.Event) {
 		Size: len(step.Result) + step.Error.Size(),
 	}, e)
 	c.journal.byStep = c.journal.byStep.With(stepKey(step.Name, step.Try), entry.Number)
+	c.dropAlarmsWithin(step)
 	if entry.Kind == KindStep {
 		c.journal.steps++
 	}

@@ -90,7 +90,7 @@ func (t Tree) Advance(id string, listenedFor time.Duration, now time.Time) []eve
 		return c.withdraw(StatusTimedOut, TimedOut{c.outcome(StatusTimedOut), failure})
 	case !c.ClaimExpiresAt.IsZero() && !now.Before(c.ClaimExpiresAt) && listenedFor >= Grace(c.claimTTL):
 		// A lapse during or just after a wait is no failure: workers come and go while a person takes days to answer, or a function sleeps.
-		counted := !c.resumed && !c.Deadline.IsZero() && !c.ClaimExpiresAt.Add(-c.claimTTL).Before(c.timedFrom)
+		counted := !c.resumed && !c.Deadline.IsZero() && !c.lapsesInSleep()
 		// Nor is it the function's fault if the server went away under its claim.
 		counted = counted && listenedFor >= now.Sub(c.ClaimExpiresAt.Add(-c.claimTTL))
 		failure := function.Failure{Message: "the worker did not renew its claim", Code: CodeClaimLapsed, Retryable: true}

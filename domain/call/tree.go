@@ -24,6 +24,8 @@ type Tree struct {
 	// members is everyone who made a call or was given one, beginning with the caller of the root.
 	members []event.Actor
 	owed    table.Table[owedAction]
+	// hasSlept says that some timeout in it has been put off, by a sleep or a delay.
+	hasSlept bool
 }
 
 // Weight is roughly the memory that the state holds.
@@ -151,6 +153,7 @@ func (t Tree) Evolve(e event.Event) Tree {
 	if moved, ok := e.Fact.(ActionMoved); ok {
 		t = t.noteOwed(after, moved.ActionID)
 	}
+	t.hasSlept = t.hasSlept || !after.timedFrom.IsZero()
 	t.notes += len(after.Notes) - len(before.Notes)
 	return t.with(after)
 }
@@ -195,16 +198,21 @@ func (t Tree) adopt(c *Call, child Call) Tree {
 	return t.with(child)
 }
 
+// childIDs returns those of the children that a call has adopted or made.
+func (c Call) childIDs() []string {
+	ids := slices.Clone(c.adopted)
+	for n := range c.children {
+		ids = append(ids, c.ID+"."+strconv.Itoa(n+1))
+	}
+	return ids
+}
+
 // handOver gives a call's children to the agent that has taken it over.
 func (t Tree) handOver(c *Call, from string) Tree {
 	if former := event.AgentActor(from); !slices.Contains(c.predecessors, former) {
 		c.predecessors = append(slices.Clip(c.predecessors), former)
 	}
-	children := slices.Clone(c.adopted)
-	for n := range c.children {
-		children = append(children, c.ID+"."+strconv.Itoa(n+1))
-	}
-	for _, id := range children {
+	for _, id := range c.childIDs() {
 		child := t.Call(id)
 		child.Caller = event.AgentActor(c.AgentID)
 		t = t.with(child)

@@ -59,6 +59,7 @@ func (c Call) resumption(now time.Time) Resumed {
 
 // withConsequences adds to facts the changes of status and of timeouts that follow from them.
 func (t Tree) withConsequences(now time.Time, facts ...event.Fact) []event.Fact {
+	facts = t.withoutEndedSleeps(now, facts)
 	if t.waiting == 0 && !slices.ContainsFunc(facts, beginsWait) {
 		return facts
 	}

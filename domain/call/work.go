@@ -271,7 +271,7 @@ func (c Call) interruption(failure function.Failure, counted bool, retryAt time.
 	case c.Status != StatusWaiting || c.answered || c.Reason == ReasonDiverged:
 		return Interrupted{About{c.ID}, c.Attempt, failure, counted, retryAt, false}
 	case len(c.alarms) > 0:
-		return Interrupted{About{c.ID}, c.Attempt, failure, counted, slices.MinFunc(c.alarms, time.Time.Compare), true}
+		return Interrupted{About{c.ID}, c.Attempt, failure, counted, slices.MinFunc(c.alarms, alarm.compare).at, true}
 	default:
 		return Interrupted{About{c.ID}, c.Attempt, failure, counted, time.Time{}, false}
 	}

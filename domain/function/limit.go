@@ -84,18 +84,22 @@ func (all Limits) Bounds() (overall, byKey Bound) {
 	return overall, byKey
 }
 
-// KeyOf returns a digest of the value that a payload is limited by. Payloads that have none share the key "".
-func (all Limits) KeyOf(payload codec.Raw) string {
+// KeyPath is where a payload has the value that it is limited by, or "" if there is no limit by key.
+func (all Limits) KeyPath() string {
 	for _, limit := range all {
 		if limit.Key != "" {
-			return digestAt(payload, limit.Key)
+			return limit.Key
 		}
 	}
 	return ""
 }
 
-func digestAt(value codec.Raw, path string) string {
-	for name := range strings.SplitSeq(path, ".") {
+// KeyOf returns a digest of that value. Payloads that have none share the key "".
+func (all Limits) KeyOf(value codec.Raw) string {
+	if all.KeyPath() == "" {
+		return ""
+	}
+	for name := range strings.SplitSeq(all.KeyPath(), ".") {
 		value = codec.ObjectOf(value).Get(name)
 	}
 	form, err := canon.Form(value)

@@ -65,9 +65,13 @@ func (s *Service) limitsOf(ctx context.Context, c call.Call) (function.Limits, e
 	if err != nil {
 		return nil, err
 	}
+	return limitsIn(state, c), nil
+}
+
+func limitsIn(state *control.State, c call.Call) function.Limits {
 	agent, _ := state.Agents.Agent(c.AgentID)
 	declared, _ := agent.Function(c.Function) // One that it no longer declares has none.
-	return declared.Limits, nil
+	return declared.Limits
 }
 
 // holders refuses only once the view has what other nodes have registered.

@@ -22,6 +22,7 @@ func (s *Service) claim(ctx context.Context, by command.Caller, id string, claim
 		last          call.Renewal
 		renewed       call.Renewed
 		isRenewal     bool
+		late          lateLimit
 	)
 	claimed := s.change(ctx, id, treeCommand{
 		// An answer from the past would tell a worker that it holds a claim which has lapsed.
@@ -34,6 +35,9 @@ func (s *Service) claim(ctx context.Context, by command.Caller, id string, claim
 				last, err = s.renewalOf(ctx, c)
 			}
 			lacksFunction = !serves
+			if err == nil {
+				late, err = s.gatherLateLimit(ctx, tx, by.Principal, id)
+			}
 			return err
 		},
 		Decide: func(tree call.Tree, now time.Time) ([]event.Fact, error) {
@@ -44,6 +48,9 @@ func (s *Service) claim(ctx context.Context, by command.Caller, id string, claim
 			if lacksFunction {
 				return nil, fault.WrongIdentity.At("id", "this worker does not serve the function %s", tree.Call(id).Function)
 			}
+			if late.applies() {
+				return late.enqueue(tree, id, now), nil
+			}
 			renewed, isRenewal = tree.Call(id).AsRenewal(facts, last, s.RenewalRetention, now)
 			isRenewal = isRenewal && mayRenew
 			if isRenewal {
@@ -53,6 +60,9 @@ func (s *Service) claim(ctx context.Context, by command.Caller, id string, claim
 		},
 	})
 	return command.Then(claimed, func(ctx context.Context, state CallState) (CallState, error) {
+		if late.applies() {
+			return CallState{}, fault.StaleAttempt.At("attempt", "the function now has limits, so the call %s is offered again when its turn comes", id)
+		}
 		if isRenewal {
 			_, err := s.Renewals.Execute(ctx, id, command.Command[call.Renewal]{By: command.As(by.Principal), Decide: command.Record[call.Renewal](renewed)})
 			if err != nil {

@@ -87,29 +87,6 @@ func (s *Service) inviteHolder(ctx context.Context, id string, offered treeOutco
 	_ = s.invite(ctx, access.Principal{Actor: offered.State.Call(id).Caller}, offered.Events)
 }
 
-// OfferAdmitted begins the attempt that has waited for its turn since that revision.
-func (s *Service) OfferAdmitted(ctx context.Context, id string, revision int64) error {
-	var first call.Requested
-	result, err := s.Trees.submit(ctx, id, treeCommand{
-		By: command.System,
-		Gather: func(ctx context.Context, tx *treeTransaction) (err error) {
-			first, err = firstRequest(ctx, tx, tx.State.Call(id))
-			return err
-		},
-		Decide: func(tree call.Tree, now time.Time) ([]event.Fact, error) {
-			if facts := tree.Advance(id, 0, now); len(facts) > 0 || !tree.Call(id).WaitsForTurn(revision) {
-				return facts, nil
-			}
-			return tree.Offer(id, first, call.Holder{Agent: tree.Call(id).AgentID}, now), nil
-		},
-	})(ctx)
-	if err != nil {
-		return err
-	}
-	s.inviteHolder(ctx, id, result)
-	return nil
-}
-
 func firstRequest(ctx context.Context, tx *treeTransaction, c call.Call) (call.Requested, error) {
 	e, err := tx.Event(ctx, c.Request.Ref)
 	first, _ := e.Fact.(call.Requested)

@@ -158,19 +158,28 @@ func (s *Service) take(ctx context.Context, by access.Principal, offer Offer, cl
 		return command.Done(false, err)
 	}
 	claim.Attempt = offer.Attempt
+	var late lateLimit
 	taken := s.Trees.submit(ctx, offer.CallID, treeCommand{
 		By: command.As(by),
+		Gather: func(ctx context.Context, tx *treeTransaction) (err error) {
+			late, err = s.gatherLateLimit(ctx, tx, by, offer.CallID)
+			return err
+		},
 		Decide: func(tree call.Tree, now time.Time) ([]event.Fact, error) {
+			if late.applies() {
+				return late.enqueue(tree, offer.CallID, now), nil
+			}
 			// Whatever the refusal, the offer is not for this worker.
 			facts, _ := tree.Take(by, offer.CallID, claim, now)
 			return facts, nil
 		},
 	})
 	return command.Then(taken, func(ctx context.Context, result treeOutcome) (isMine bool, err error) {
-		if len(result.Events) > 0 {
-			err = s.handOver(ctx, result.State.Call(offer.CallID))
+		if len(result.Events) == 0 || late.applies() {
+			return false, nil
 		}
-		return len(result.Events) > 0 && err == nil, err
+		err = s.handOver(ctx, result.State.Call(offer.CallID))
+		return err == nil, err
 	})
 }
 

@@ -7,8 +7,11 @@ import (
 	"github.com/parley/parley/domain/limit"
 )
 
-// breakDeadlock admits one call of a circle in which each waits for a place that the caller of the next has.
-func (s *Service) breakDeadlock(ctx context.Context) error {
+// maxBreaks bounds one search, so that the queues are not left waiting for it.
+const maxBreaks = 100
+
+// breakDeadlocks admits one call of each circle in which each waits for a place that the caller of the next has.
+func (s *Service) breakDeadlocks(ctx context.Context) error {
 	nested, err := s.View.Nested(ctx)
 	if err != nil || len(nested) == 0 {
 		return err
@@ -17,19 +20,25 @@ func (s *Service) breakDeadlock(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	suspect, found, err := s.findDeadlock(ctx, state)
-	if !found {
-		return err
-	}
-	limits, _ := limitsOf(state, suspect.Target)
-	return s.admit(ctx, suspect.Target, limits, func(ctx context.Context) ([]limit.Ticket, error) {
-		// Another node may have broken it meanwhile.
-		turn, found, err := s.findDeadlock(ctx, state)
-		if !found || turn.Ticket != suspect.Ticket {
-			return nil, err
+	for range maxBreaks {
+		suspect, found, err := s.findDeadlock(ctx, state)
+		if !found {
+			return err
 		}
-		return []limit.Ticket{turn.Ticket}, nil
-	})
+		limits, _ := limitsOf(state, suspect.Target)
+		err = s.admit(ctx, suspect.Target, limits, func(ctx context.Context) ([]limit.Ticket, error) {
+			// Another node may have broken it meanwhile.
+			turn, found, err := s.findDeadlock(ctx, state)
+			if !found || turn.Ticket != suspect.Ticket {
+				return nil, err
+			}
+			return []limit.Ticket{turn.Ticket}, nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Service) findDeadlock(ctx context.Context, state *control.State) (_ limit.Turn, found bool, _ error) {

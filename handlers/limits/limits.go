@@ -4,7 +4,7 @@ package limits
 import (
 	"context"
 	"errors"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/parley/parley/domain/control"
@@ -18,16 +18,16 @@ import (
 )
 
 const (
-	// idleInterval finds the queues that a former leader left. News does the rest.
-	idleInterval = 5 * time.Second
-	// rateInterval is how often a queue is looked at, since no event says that a period has passed.
-	rateInterval     = 100 * time.Millisecond
+	// idleInterval finds changed limits, and the queues that a former leader left. News does the rest.
+	idleInterval = 2 * time.Second
+	// deadlockInterval is the least time between two searches for deadlocks.
 	deadlockInterval = time.Second
 )
 
-// Calls offers a call whose turn has come.
+// Calls are told what became of their wait, which the revision of its event names.
 type Calls interface {
 	OfferAdmitted(ctx context.Context, id string, revision int64) error
+	Requeue(ctx context.Context, id string, revision int64, limits function.Limits) error
 }
 
 // Service is the feature.
@@ -38,7 +38,22 @@ type Service struct {
 	Streams   *command.Streams[command.Stateless]
 	Calls     Calls
 
-	alarmIsSet atomic.Bool
+	// resting has an alarmedRest for each function whose queue has been looked at.
+	resting sync.Map
+}
+
+// rest spares a queue another look until it changes, its limits do, or its rate has room.
+type rest struct {
+	changed        int64
+	overall, byKey function.Bound
+	keyPath        string
+}
+
+// alarmedRest is a rest with its end, which is zero if it has none.
+type alarmedRest struct {
+	rest
+	until time.Time
+	alarm *time.Timer
 }
 
 // Reactors are this feature's.
@@ -48,7 +63,7 @@ func (s *Service) Reactors() []*reactor.Reactor {
 		err := s.serveQueues(ctx)
 		if time.Since(searched) > deadlockInterval {
 			searched = time.Now()
-			err = errors.Join(err, s.breakDeadlock(ctx))
+			err = errors.Join(err, s.breakDeadlocks(ctx))
 		}
 		return errors.Join(err, s.offerAdmitted(ctx))
 	})}
@@ -62,29 +77,71 @@ func (s *Service) serveQueues(ctx context.Context) error {
 	if err != nil || len(targets) == 0 {
 		return err
 	}
-	if !s.alarmIsSet.Swap(true) {
-		time.AfterFunc(rateInterval, func() {
-			s.alarmIsSet.Store(false)
-			s.Node.News.Wake(view.Changes)
-		})
-	}
 	state, err := s.Directory.Fresh(ctx)
 	if err != nil {
 		return err
 	}
-	return reactor.ForEach(targets, func(target string) error {
-		limits, isDeclared := limitsOf(state, target)
+	return reactor.ForEach(targets, func(target view.Target) error {
+		limits, isDeclared := limitsOf(state, target.Name)
 		if !isDeclared {
 			return nil
 		}
-		return s.admit(ctx, target, limits, func(ctx context.Context) ([]limit.Ticket, error) {
-			queue, err := s.View.Queue(ctx, target, limits, s.Node.Now())
-			if err != nil {
-				return nil, err
-			}
-			return queue.Admit(), nil
-		})
+		return s.serveUnlessResting(ctx, target, limits)
 	})
+}
+
+func (s *Service) serveUnlessResting(ctx context.Context, target view.Target, limits function.Limits) error {
+	now := s.Node.Now()
+	next := alarmedRest{rest: rest{changed: target.Changed, keyPath: limits.KeyPath()}}
+	next.overall, next.byKey = limits.Bounds()
+	stored, _ := s.resting.Load(target.Name)
+	last, _ := stored.(alarmedRest)
+	if last.rest == next.rest && (last.until.IsZero() || now.Before(last.until)) {
+		return nil
+	}
+	if err := s.serve(ctx, target.Name, limits); err != nil {
+		return err
+	}
+	var err error
+	if next.until, err = s.View.NextRoom(ctx, target.Name, limits, now); err != nil {
+		return err
+	}
+	if last.alarm != nil {
+		last.alarm.Stop()
+	}
+	if !next.until.IsZero() {
+		// No event says that a period has passed.
+		next.alarm = time.AfterFunc(next.until.Sub(now)+time.Millisecond, func() { s.Node.News.Wake(view.Changes) })
+	}
+	s.resting.Store(target.Name, next)
+	return nil
+}
+
+func (s *Service) serve(ctx context.Context, target string, limits function.Limits) error {
+	// If the function is now limited by another key, those that wait get theirs first. Each keeps its order.
+	outdated, err := s.View.KeyedOtherwise(ctx, target, limits.KeyPath())
+	if err != nil {
+		return err
+	}
+	if len(outdated) > 0 && len(limits) > 0 {
+		return s.requeue(ctx, outdated, limits)
+	}
+	return s.admit(ctx, target, limits, func(ctx context.Context) ([]limit.Ticket, error) {
+		queue, err := s.View.Queue(ctx, target, limits, s.Node.Now())
+		if err != nil {
+			return nil, err
+		}
+		return queue.Admit(), nil
+	})
+}
+
+func (s *Service) requeue(ctx context.Context, turns []limit.Turn, limits function.Limits) error {
+	for _, turn := range turns {
+		if err := s.Calls.Requeue(ctx, turn.CallID, turn.Revision, limits); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // limitsOf reports false for a function that is not declared now. Its calls wait until it is again.

@@ -3,8 +3,6 @@ package messages
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +14,7 @@ import (
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/paging"
 	"github.com/parley/parley/handlers/reactor"
+	view "github.com/parley/parley/projections/messages"
 )
 
 // stampBytes is room for what the server adds to a message's payload.
@@ -85,34 +84,26 @@ func (s *Service) DelayedMessages(ctx context.Context, by command.Caller, status
 	return paging.Of(found, func(m mesh.DelayedMessage) string { return m.ID }), err
 }
 
-// sendDue sends the delayed messages whose time has come.
-func (s *Service) sendDue(ctx context.Context) error {
-	for {
-		if err := s.Node.AwaitView(ctx, s.View.Delayed); err != nil {
-			return err
-		}
-		due, err := s.View.DueMessages(ctx, s.Node.Now(), reactor.SweepPage)
-		if err != nil {
-			return err
-		}
-		// Each sender's messages to one address go one after another, which keeps their order.
-		lines := map[string][]string{}
-		for _, m := range due {
-			line := string(m.Sender) + " " + string(m.Address)
-			lines[line] = append(lines[line], m.ID)
-		}
-		err = reactor.ForEach(slices.Collect(maps.Values(lines)), func(ids []string) error {
-			for _, id := range ids {
-				if err := s.dispatch(ctx, id); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-		if err != nil || len(due) < reactor.SweepPage {
+// startDueLines gives each line one task, so that its messages keep their order, and each sender a lane, so that none holds up another.
+func (s *Service) startDueLines(ctx context.Context, pool *reactor.Pool) error {
+	lines, err := s.View.DueLines(ctx, s.Node.Now())
+	for _, line := range lines {
+		pool.Start(string(line.Sender), string(line.Sender)+" "+string(line.Address), func() error { return s.sendDue(ctx, line) })
+	}
+	return err
+}
+
+func (s *Service) sendDue(ctx context.Context, line view.Line) error {
+	ids, err := s.View.DueMessages(ctx, line, s.Node.Now(), reactor.SweepPage)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if err := s.dispatch(ctx, id); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 // dispatch makes three appends, and may be run again after any of them.
@@ -126,10 +117,8 @@ func (s *Service) dispatch(ctx context.Context, id string) error {
 	}
 	var reason string
 	err = s.sendScheduled(ctx, id)
-	if errors.Is(err, fault.AgentFrozen) {
-		return nil // It stays due until the freeze is lifted.
-	}
-	if refusal, isRefusal := errors.AsType[*fault.Error](err); isRefusal && !fault.Temporary(refusal) {
+	// After a freeze the message stays due, and so do those behind it.
+	if refusal, isRefusal := errors.AsType[*fault.Error](err); isRefusal && !fault.Temporary(refusal) && !errors.Is(err, fault.AgentFrozen) {
 		reason = command.Reason(err)
 	} else if err != nil {
 		return err

@@ -4,7 +4,6 @@ package messages
 import (
 	"context"
 	"sync"
-	"time"
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/call"
@@ -16,9 +15,6 @@ import (
 	"github.com/parley/parley/handlers/reactor"
 	view "github.com/parley/parley/projections/messages"
 )
-
-// delayInterval is how late a delayed message may be on an idle mesh.
-const delayInterval = 500 * time.Millisecond
 
 // Policy decides who may write to whom.
 type Policy interface {
@@ -56,7 +52,7 @@ type Service struct {
 func (s *Service) Reactors() []*reactor.Reactor {
 	return []*reactor.Reactor{
 		reactor.Every("message_expiry", reactor.DeadlineInterval, s.recordExpiries),
-		reactor.Every("delayed_messages", delayInterval, s.sendDue),
+		reactor.WithPool("delayed_messages", s.View.Delayed, "", s.startDueLines),
 	}
 }
 

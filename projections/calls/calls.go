@@ -3,6 +3,7 @@ package calls
 import (
 	"context"
 	"database/sql"
+	"strings"
 	"time"
 
 	"github.com/parley/parley/domain/call"
@@ -17,6 +18,7 @@ import (
 //   - step is when a claim lapses or a back-off, a delay or a sleep ends, and grace is call.Grace of that claim.
 //   - extended and renewed are the two times of the last call.Renewed.
 //   - taint is the rank of its trust if that is tainted, and exposed the seq of the event that last lowered it.
+//   - adopter is the successor that has kept it as a child.
 //   - over is its last attempt that has ended.
 //   - quiet is when its held requests have waited long enough.
 //   - remind is when an offer that was passed over is made again.
@@ -28,6 +30,7 @@ CREATE TABLE call_rows (
 	seq        INTEGER PRIMARY KEY,
 	id         TEXT NOT NULL UNIQUE,
 	parent     TEXT NOT NULL,
+	adopter    TEXT,
 	caller     TEXT NOT NULL,
 	agent      TEXT NOT NULL,
 	function   TEXT NOT NULL,
@@ -61,6 +64,7 @@ CREATE INDEX offers ON call_rows (agent, offer) WHERE offer IS NOT NULL;
 CREATE INDEX child_offers ON call_rows (agent, length(id)) WHERE offer IS NOT NULL AND parent != '';
 CREATE INDEX shared_offers ON call_rows (capability) WHERE offer IS NOT NULL AND capability IS NOT NULL;
 CREATE INDEX taints ON call_rows (agent, taint) WHERE taint IS NOT NULL AND ended IS NULL;
+CREATE INDEX adopted_calls ON call_rows (adopter) WHERE adopter IS NOT NULL;
 CREATE INDEX running_calls ON call_rows (agent) WHERE phase = 'running';
 CREATE INDEX waiting_calls ON call_rows (reason) WHERE reason != '';
 CREATE INDEX calls_by_due ON call_rows (due) WHERE due IS NOT NULL;`,
@@ -104,6 +108,11 @@ func foldCall(tx *engine.Tx, r *engine.Row) error {
 	case call.Held:
 		return setQuiet(tx, id, fact.Until)
 	case call.Matched:
+		if strings.Contains(fact.ID, ".") && !strings.HasPrefix(fact.ID, id+".") {
+			if err := tx.Exec(`UPDATE call_rows SET adopter = ? WHERE id = ?`, id, fact.ID); err != nil {
+				return err
+			}
+		}
 		return setQuiet(tx, id, fact.HeldUntil)
 	case call.Replayed:
 		return setQuiet(tx, id, fact.HeldUntil)
@@ -173,7 +182,10 @@ func endCall(tx *engine.Tx, r *engine.Row, status call.Status) error {
 		return err
 	}
 	// The ids below a call begin with its own and a dot, and / follows the dot in ASCII.
-	return tx.Exec(`UPDATE call_rows SET abandoned = 1, offer = NULL WHERE id > ?1 || '.' AND id < ?1 || '/' AND ended IS NULL`, id)
+	return tx.Exec(`
+		UPDATE call_rows SET abandoned = 1, offer = NULL WHERE ended IS NULL AND seq IN (
+			SELECT seq FROM call_rows WHERE id > ?1 || '.' AND id < ?1 || '/' AND adopter IS NULL
+			UNION ALL SELECT seq FROM call_rows WHERE adopter >= ?1 AND adopter < ?1 || '/')`, id)
 }
 
 // CallSummary is a call as a list shows it.

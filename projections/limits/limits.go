@@ -21,6 +21,7 @@ const notYet = math.MaxInt64
 //
 // A turn goes through the stages waiting, admitted, offered and over, and is then kept while it counts against a rate.
 // A line is the waiting turns of one key, and served is the seq at which that key last had a turn or joined.
+// changed is the seq of the last event that may have given one of a function's calls its turn.
 var Views = []engine.View{{
 	Name:    "limits",
 	Version: 1,
@@ -31,6 +32,7 @@ CREATE TABLE turn_rows (
 	revision  INTEGER NOT NULL,
 	agent     TEXT NOT NULL,
 	target    TEXT NOT NULL,
+	key_path  TEXT NOT NULL,
 	key       TEXT NOT NULL,
 	origin    TEXT NOT NULL,
 	above     TEXT,
@@ -41,10 +43,11 @@ CREATE TABLE turn_rows (
 ) STRICT;
 CREATE INDEX open_turns ON turn_rows (call) WHERE stage != 'over';
 CREATE INDEX waiting_turns ON turn_rows (target, key) WHERE stage = 'waiting';
+CREATE INDEX turns_by_key_path ON turn_rows (target, key_path) WHERE stage = 'waiting';
 CREATE INDEX nested_turns ON turn_rows (target, recursive, above, key) WHERE stage = 'waiting' AND above IS NOT NULL;
 CREATE INDEX admitted_turns ON turn_rows (seq) WHERE stage = 'admitted';
 CREATE INDEX held_turns ON turn_rows (target, key, recursive) WHERE stage IN ('admitted', 'offered');
-CREATE INDEX turns_by_start ON turn_rows (target, stage, started) WHERE started IS NOT NULL;
+CREATE INDEX turns_by_start ON turn_rows (target, started) WHERE started IS NOT NULL;
 CREATE INDEX turns_by_key_and_start ON turn_rows (target, key, started) WHERE started IS NOT NULL;
 
 CREATE TABLE turn_lines (
@@ -53,7 +56,9 @@ CREATE TABLE turn_lines (
 	served INTEGER NOT NULL,
 	PRIMARY KEY (target, key)
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX lines_by_service ON turn_lines (target, served);`,
+CREATE INDEX lines_by_service ON turn_lines (target, served);
+
+CREATE TABLE turn_targets (target TEXT PRIMARY KEY, changed INTEGER NOT NULL) STRICT, WITHOUT ROWID;`,
 	Fold: engine.EachRow(foldTurn),
 }}
 
@@ -67,8 +72,7 @@ func foldTurn(tx *engine.Tx, r *engine.Row) error {
 		return offer(tx, r, fact)
 	case call.Claimed:
 		if fact.Limited {
-			tx.Wake(Changes)
-			return tx.Exec(`UPDATE turn_rows SET started = min(started, ?) WHERE call = ? AND stage != 'over'`, r.Recorded.UnixMicro(), r.Subject)
+			return start(tx, r)
 		}
 	case call.Resumed:
 		if !fact.RetryAt.IsZero() {
@@ -84,14 +88,16 @@ func enqueue(tx *engine.Tx, r *engine.Row, fact call.Enqueued) error {
 	if err := endTurn(tx, r); err != nil {
 		return err
 	}
-	tx.Wake(Changes)
 	target := fact.AgentID + "." + fact.Function
+	if err := noteChange(tx, r, target); err != nil {
+		return err
+	}
 	var above any
 	if len(fact.Above) > 0 {
 		above = engine.JSON(fact.Above)
 	}
-	err := tx.Exec(`INSERT INTO turn_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'waiting', ?, NULL)`,
-		r.Seq, fact.CallID, r.Revision, fact.AgentID, target, fact.Key, fact.Origin, above, fact.Recursive, r.Recorded.UnixMicro())
+	err := tx.Exec(`INSERT INTO turn_rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'waiting', ?, NULL)`,
+		r.Seq, fact.CallID, r.Revision, fact.AgentID, target, fact.KeyPath, fact.Key, fact.Origin, above, fact.Recursive, r.Recorded.UnixMicro())
 	if err != nil {
 		return err
 	}
@@ -99,7 +105,9 @@ func enqueue(tx *engine.Tx, r *engine.Row, fact call.Enqueued) error {
 }
 
 func admit(tx *engine.Tx, r *engine.Row, fact limit.Admitted) error {
-	tx.Wake(Changes)
+	if err := noteChange(tx, r, fact.Target); err != nil {
+		return err
+	}
 	for _, ticket := range fact.Calls {
 		turn, err := openTurn(tx, ticket.CallID)
 		if err != nil {
@@ -138,12 +146,30 @@ func offer(tx *engine.Tx, r *engine.Row, fact call.Requested) error {
 	}
 }
 
+func start(tx *engine.Tx, r *engine.Row) error {
+	turn, err := openTurn(tx, r.Subject)
+	if err != nil || turn.stage == "" {
+		return err
+	}
+	if err := noteChange(tx, r, turn.target); err != nil {
+		return err
+	}
+	return tx.Exec(`UPDATE turn_rows SET started = min(started, ?) WHERE seq = ?`, r.Recorded.UnixMicro(), turn.seq)
+}
+
+func noteChange(tx *engine.Tx, r *engine.Row, target string) error {
+	tx.Wake(Changes)
+	return tx.Exec(`REPLACE INTO turn_targets VALUES (?, ?)`, target, r.Seq)
+}
+
 func endTurn(tx *engine.Tx, r *engine.Row) error {
 	turn, err := openTurn(tx, r.Subject)
 	if err != nil || turn.stage == "" {
 		return err
 	}
-	tx.Wake(Changes)
+	if err := noteChange(tx, r, turn.target); err != nil {
+		return err
+	}
 	if turn.stage != "waiting" {
 		return tx.Exec(`UPDATE turn_rows SET stage = 'over', started = min(started, ?) WHERE seq = ?`, r.Recorded.UnixMicro(), turn.seq)
 	}

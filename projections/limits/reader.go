@@ -26,14 +26,48 @@ type Reader struct{ *engine.Reader }
 // Open returns a reader.
 func Open(db *engine.DB) *Reader { return &Reader{db.Reader("limits")} }
 
-// Targets returns the functions that calls are in line for.
-func (v *Reader) Targets(ctx context.Context) ([]string, error) {
-	// It leaps from one function to the next, since one may have any number of lines.
-	return engine.Column[string](ctx, v.Lookups, `
-		WITH RECURSIVE found(target) AS (
-			SELECT min(target) FROM turn_lines
-			UNION ALL SELECT (SELECT min(l.target) FROM turn_lines l WHERE l.target > found.target) FROM found WHERE target IS NOT NULL)
-		SELECT target FROM found WHERE target IS NOT NULL`)
+// Target is a function that calls are in line for, and the seq at which its queue last changed.
+type Target struct {
+	Name    string
+	Changed int64
+}
+
+// Targets returns them all.
+func (v *Reader) Targets(ctx context.Context) (targets []Target, _ error) {
+	err := engine.Each(ctx, v.Lookups, `SELECT target, changed FROM turn_targets t WHERE EXISTS (SELECT 1 FROM turn_lines WHERE target = t.target)`, nil,
+		func(rows *sql.Rows) error {
+			var target Target
+			err := rows.Scan(&target.Name, &target.Changed)
+			targets = append(targets, target)
+			return err
+		})
+	return targets, err
+}
+
+// NextRoom returns when the first start that counts against one of a function's rates stops counting, or the zero time.
+func (v *Reader) NextRoom(ctx context.Context, target string, limits function.Limits, now time.Time) (next time.Time, _ error) {
+	overall, byKey := limits.Bounds()
+	for _, bound := range []function.Bound{overall, byKey} {
+		if bound.Rate == 0 {
+			continue
+		}
+		var started time.Time
+		found, err := engine.One(ctx, v.Lookups, `SELECT started FROM turn_rows WHERE target = ? AND started > ? AND started < ? ORDER BY started LIMIT 1`,
+			[]any{target, now.Add(-bound.Per).UnixMicro(), int64(notYet)}, (*engine.Micros)(&started))
+		if err != nil {
+			return next, err
+		}
+		if room := started.Add(bound.Per); found && (next.IsZero() || room.Before(next)) {
+			next = room
+		}
+	}
+	return next, nil
+}
+
+// KeyedOtherwise returns some of the waiting turns whose keys were not taken from that path.
+func (v *Reader) KeyedOtherwise(ctx context.Context, target, path string) ([]limit.Turn, error) {
+	const waiting = `SELECT seq FROM turn_rows INDEXED BY turns_by_key_path WHERE target = ?1 AND stage = 'waiting' AND key_path `
+	return v.turns(ctx, `WHERE seq IN (`+waiting+`< ?2 UNION ALL `+waiting+`> ?2 LIMIT +?3) ORDER BY seq`, target, path, batch)
 }
 
 // Unoffered returns turns that are admitted, and whose calls have yet to hear of it.

@@ -24,7 +24,8 @@ CREATE TABLE delayed_rows (
 	status  TEXT NOT NULL,
 	state   TEXT NOT NULL
 ) STRICT;
-CREATE INDEX unsent_messages ON delayed_rows (at) WHERE status IN ('scheduled', 'due');`,
+CREATE INDEX unsent_messages ON delayed_rows (at, sender, address, status) WHERE status IN ('scheduled', 'due');
+CREATE INDEX unsent_by_line ON delayed_rows (sender, address, at) WHERE status IN ('scheduled', 'due');`,
 	Fold: engine.EachRow(foldDelayed),
 }
 
@@ -48,14 +49,31 @@ func (v *Reader) DelayedMessages(
 	return engine.Newest[mesh.DelayedMessage](ctx, v.Delayed, "delayed_rows", after, limit, `? IN ('', sender) AND ? IN ('', status)`, string(sender), string(status))
 }
 
-// DueMessages returns the delayed messages whose time has come, in the order that they are to be sent in. Those of a frozen agent wait.
-func (v *Reader) DueMessages(ctx context.Context, now time.Time, limit int) ([]mesh.DelayedMessage, error) {
-	due, err := engine.ReadPart(ctx, v.Lookups, limit, `
-		SELECT state FROM delayed_rows WHERE status IN ('scheduled', 'due') AND at <= ?
-		AND NOT EXISTS (SELECT 1 FROM agent_rows WHERE id = substr(sender, 7) AND sender GLOB 'agent:*' AND frozen)
-		ORDER BY at, seq LIMIT +?`, []any{now.UnixMicro(), limit},
-		func(rows *sql.Rows, m *mesh.DelayedMessage) (int, error) { return 0, rows.Scan(engine.JSON(m)) })
-	return due.Items, err
+// Line is one sender's delayed messages to one address, which keep their order.
+type Line struct {
+	Sender  event.Actor
+	Address event.Address
+}
+
+// DueLines returns those that have a message whose time has come. A frozen agent's wait.
+func (v *Reader) DueLines(ctx context.Context, now time.Time) (lines []Line, _ error) {
+	err := engine.Each(ctx, v.Lookups, `
+		SELECT * FROM (SELECT DISTINCT sender, address FROM delayed_rows INDEXED BY unsent_messages WHERE status IN ('scheduled', 'due') AND at <= ?)
+		WHERE NOT EXISTS (SELECT 1 FROM agent_rows WHERE id = substr(sender, 7) AND sender GLOB 'agent:*' AND frozen)`,
+		[]any{now.UnixMicro()}, func(rows *sql.Rows) error {
+			var line Line
+			err := rows.Scan((*string)(&line.Sender), (*string)(&line.Address))
+			lines = append(lines, line)
+			return err
+		})
+	return lines, err
+}
+
+// DueMessages returns the ids of those of a line whose time has come, in the order that they are to be sent in.
+func (v *Reader) DueMessages(ctx context.Context, line Line, now time.Time, limit int) ([]string, error) {
+	return engine.Column[string](ctx, v.Lookups, `
+		SELECT id FROM delayed_rows WHERE status IN ('scheduled', 'due') AND sender = ? AND address = ? AND at <= ? ORDER BY at, seq LIMIT +?`,
+		string(line.Sender), string(line.Address), now.UnixMicro(), limit)
 }
 
 var delayedSQL = public.View{

@@ -154,6 +154,7 @@ func Start(ctx context.Context, request client.Request) (id string, _ error) {
 func (r *run) asChild(ctx context.Context, request client.Request) client.Request {
 	place := r.place(ctx)
 	request.Parent, request.Attempt, request.Branch = r.CallID, place.Attempt, place.Branch
+	request.Delay = notNegative(request.Delay)
 	return request
 }
 
@@ -201,6 +202,7 @@ func Publish(ctx context.Context, m client.Message) (client.Sent, error) {
 		m.CorrelationID = cmp.Or(m.CorrelationID, r.event.CorrelationID)
 	}
 	// A later run may work out another time for the same message.
+	m.Delay = notNegative(m.Delay)
 	content := m
 	content.Delay, content.At = 0, time.Time{}
 	key, err := r.key(ctx, "send", content)

@@ -79,3 +79,11 @@ func (r *run) onlySleeps() bool {
 	r.mu.Unlock()
 	return isStill && r.idle()
 }
+
+// notNegative takes a delay until a time that has passed for the shortest, which is still a delay.
+func notNegative(delay client.Duration) client.Duration {
+	if delay < 0 {
+		return client.Duration(time.Nanosecond)
+	}
+	return delay
+}

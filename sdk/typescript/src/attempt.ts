@@ -28,6 +28,7 @@ export async function attempt(run: Run): Promise<Api["Report"]> {
     if (!run.signal.aborted) log.warn(`${call.function} failed:`, error instanceof Failure ? error.message : error);
     return encodable({ attempt: call.attempt, error: describe(error), forget: run.state.journal.toForget(error) });
   } finally {
+    run.end();
     await flushOutput(run);
   }
 }

@@ -34,6 +34,8 @@ class RunState {
   readonly calling = new Set<{ branch: string }>();
   /** When any of those last changed. */
   lastActive = 0;
+  /** Aborts once the function has returned. Only a run that sleeps has one. */
+  ended: AbortController | undefined;
 
   async listed<T>(list: Set<{ branch: string }>, branch: string, work: () => Promise<T>): Promise<T> {
     const item = { branch: `${branch}/` };
@@ -77,6 +79,11 @@ export class Run {
   get state(): RunState {
     this.#state ??= new RunState();
     return this.#state;
+  }
+
+  /** Notes that the function has returned. */
+  end(): void {
+    this.#state?.ended?.abort();
   }
 
   /** Runs some code as the work of this run. */

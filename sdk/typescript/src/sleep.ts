@@ -56,17 +56,22 @@ async function sleepAs(label: string, when: When, isAlone: () => boolean): Promi
   run.state.journal.markErrorsHandled();
   if (run.state.journal.recall(name).entry?.status === "over") return;
 
+  run.state.ended ??= new AbortController();
+  const { ended } = run.state;
   const request = { name, attempt, branch, ...scheduleOf(when instanceof Date ? { at: when } : { delay: when }) };
   const { seconds } = await run.session.api.insist<Api["Alarm"]>(path`/v1/calls/${call_id}/sleep`, request, { signal });
   const end = performance.now() + seconds * 1000;
   const left = (): number => end - performance.now();
+  const either = signal ? AbortSignal.any([signal, ended.signal]) : ended.signal;
   await run.waiting(async () => {
     while (left() > 0) {
       // A push cannot last, so it has no choice.
       const mayLeave = left() > LONG_SLEEP_MS && (run.isPushed || isAlone());
-      await delay(mayLeave ? SETTLE_MS : Math.min(left(), LONGEST_TIMER_MS), signal);
-      if (mayLeave && !signal?.aborted && onlySleeps(run)) await giveBack(run, name);
+      await delay(mayLeave ? SETTLE_MS : Math.min(left(), LONGEST_TIMER_MS), either);
+      if (mayLeave && !either.aborted && onlySleeps(run)) await giveBack(run, name);
       signal?.throwIfAborted();
+      // It has lost a race, and the function has returned. Nobody is left to hear of it.
+      if (ended.signal.aborted) await new Promise(() => {});
     }
   });
 }

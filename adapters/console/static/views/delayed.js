@@ -6,7 +6,7 @@ const STATUSES = { scheduled: "Scheduled", failed: "Failed", sent: "Sent", cance
 
 export function delayedMessages(query) {
   const { status = "scheduled", after } = query;
-  const cancel = (m) => action("Cancel", () => post(url`/v1/delayed-messages/${m.id}/cancel`), "Keep this message from being sent?");
+  const cancel = (m) => action("Do not send", () => post(url`/v1/delayed-messages/${m.id}/cancel`), "Keep this message from being sent?");
   const cells = {
     Sender: (m) => actor(m.sender),
     To: (m) => m.address,
