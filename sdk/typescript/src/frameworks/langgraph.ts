@@ -67,7 +67,10 @@ class RecordedModel extends BaseChatModel {
 
   async _generate(messages: BaseMessage[], options: Options): Promise<ChatResult> {
     const send = async (signal: AbortSignal): Promise<Reply> => replyOf(await this.#bound.invoke(messages, unobserved(options, signal)));
-    const message = new AIMessage(await record(this.#describe(messages, options), send));
+    const reply = await record(this.#describe(messages, options), send);
+    // withStructuredOutput takes only a chunk, whose constructor drops the invalid calls.
+    const message = new AIMessageChunk(reply);
+    message.invalid_tool_calls = reply.invalid_tool_calls;
     return { generations: [{ text: message.text, message }] };
   }
 

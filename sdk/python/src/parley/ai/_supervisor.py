@@ -38,8 +38,8 @@ _supervisor: ContextVar[Supervisor] = ContextVar("parley_supervisor")
 
 
 def current_supervisor() -> Supervisor:
-    supervisor = _supervisor.get(None)
-    if not supervisor and current.get(None):
+    supervisor, run = _supervisor.get(None), current.get(None)
+    if run and not supervisor:
         raise RuntimeError("a framework would hide errors here; run it under `with supervise():`")
     return supervisor or Supervisor()
 
