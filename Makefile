@@ -7,21 +7,27 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 FUZZTIME ?= 30s
 # SQLite's own code is translated C with a memory for each connection, and very slow when the race detector watches it.
 RACE := -race -gcflags=github.com/ncruces/go-sqlite3-wasm/...=-race=false
-.PHONY: build test test-python test-typescript chaos fuzz fixture lint lint-python lint-typescript linters bench schemas dist
+.PHONY: build modelmock test test-python test-typescript test-frameworks chaos fuzz fixture lint lint-python lint-typescript linters bench schemas dist
 
 build:
 	CGO_ENABLED=0 go build -o bin/parley ./cmd/parley
 
 # -count=1, because Go's cache does not know that e2e/ depends on the binary. Many tests mostly wait, so more run at once than there may be cores.
-test: build test-python test-typescript
+test: build test-python test-typescript test-frameworks
 	scripts/with-node scripts/with-grpc scripts/with-chromium scripts/with-rabbitmq go test $(RACE) -count=1 -parallel 4 -timeout 45m ./...
 	cd bench && ../scripts/with-node ../scripts/with-rabbitmq go run . -rounds 1 -messages 5 -events 64 -agents 20 -beat 300ms >/dev/null
 
 test-python: build
 	scripts/with-rabbitmq sh -c '"$$PARLEY_TEST_PYTHON" -m pytest -q sdk/python'
 
-test-typescript: build
+test-typescript: build modelmock
 	scripts/with-node npm test --silent --prefix sdk/typescript
+
+test-frameworks: build modelmock
+	scripts/test-frameworks
+
+modelmock:
+	CGO_ENABLED=0 go build -o bin/modelmock ./internal/modelmock/serve
 
 # SEED=0 picks a random seed.
 chaos: FAULTS ?= 1000
@@ -44,7 +50,7 @@ lint: $(GOLANGCI_LINT) linters lint-python lint-typescript
 lint-python: linters
 	$(LINTERS)/ruff check .
 	$(LINTERS)/ruff format --check .
-	$(LINTERS)/mypy --strict sdk/python/src schemas/python_api.py
+	$(LINTERS)/mypy --strict --exclude 'parley/(langgraph|openai_agents)\.py' sdk/python/src schemas/python_api.py
 	$(LINTERS)/python schemas/python_api.py --check
 	for example in examples/*/*.py bench/agents.py; do \
 		MYPYPATH=sdk/python/src $(LINTERS)/mypy --strict --ignore-missing-imports $$example || exit; \

@@ -128,7 +128,7 @@ function read({ schema, wrapped }: Tool, text: string): unknown {
 }
 
 /** Whether an error is a refusal. After any other the tool may have acted, and a model that asked again in other words would have it act twice. */
-function isForModel(error: unknown): boolean {
+export function isForModel(error: unknown): boolean {
   if (error instanceof Failure) return ["tool_error", "invalid_input", "NotAllowed"].includes(error.code);
   if (!(error instanceof NotAllowed)) return false;
   return error.cause instanceof Problem ? REFUSALS.includes(error.cause.code) : !(error.cause instanceof DOMException);
