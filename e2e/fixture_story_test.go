@@ -28,7 +28,7 @@ func recordStory(s *server) []probe {
 	s.flags = []string{"--silence=1h", "--max-depth=2", "--amqp", rabbit(s.t).URL("fixture"), "--amqp-management", "http://" + rabbit(s.t).ManagementAddress}
 	s.restart()
 	r.bob, r.reader = s.agent("bob", declares("work"), `"capabilities":["review"]`), s.key("auditor")
-	for _, chapter := range []func(){r.messages, r.preferences, r.broker, r.standing, r.calls, r.timers, r.guard, r.actions, r.triggers, r.memory, r.gateway, r.incidents, r.views} {
+	for _, chapter := range []func(){r.messages, r.preferences, r.broker, r.standing, r.calls, r.timers, r.budgets, r.guard, r.actions, r.triggers, r.memory, r.gateway, r.incidents, r.views} {
 		chapter()
 	}
 	return slices.Concat(r.reads, r.writes)
@@ -170,6 +170,24 @@ func (r *recorder) timers() {
 	r.alice.ok("POST /v1/delayed-messages/"+r.alice.ok("POST /v1/messages", `{"to":"desk","delay":"1h"}`).Get("id").Str+"/cancel", "")
 	r.read(desk, "/v1/calls/"+id+"/journal")
 	r.read(r.alice, "/v1/delayed-messages")
+}
+
+// budgets are for trees, so that no balance depends on the day.
+func (r *recorder) budgets() {
+	bot := r.agent("bot", declares("work"))
+	for _, name := range []string{"kept", "dropped"} {
+		r.ok("PUT /v1/budgets/"+name, `{"per":"tree","agent":"bot","limit":1000}`)
+	}
+	r.ok("DELETE /v1/budgets/dropped", "")
+	root := r.alice.call("bot.work", "{}", `"budget":{"limit":100}`)
+	bot.must(root, "claim", `{"journal":true}`)
+	bot.used(bot.exchange("1", 80, within(root)), 70)
+	bot.exchange("2", 50, within(root)).refused(409, "held", "")
+	r.ok("POST /v1/approvals/"+bot.pending().Get("items.0.id").Str+"/approve", "")
+	r.awaitCallStatus(root, "running")
+	bot.used(bot.exchange("2", 50, within(root)), 40)
+	bot.must(root, "result", `{"result":1}`)
+	r.read(r.reader, "/v1/budgets", "/v1/calls/"+root+"/budgets")
 }
 
 func (r *recorder) guard() {

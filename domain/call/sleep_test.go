@@ -47,6 +47,7 @@ func TestASleepIsFixedOnceAndCostsNothing(t *testing.T) {
 
 	spec.Run(t, []spec.Scenario[Tree]{
 		{Name: "it puts the timeout off", Given: started, When: sleeping(root, aWeek), Then: napping},
+		{Name: "it can be given in days", Given: started, When: sleeping(root, event.Schedule{Delay: "7d"}), Then: napping},
 		{Name: "a later run cannot move it", Given: asleep, When: sleeping(root, event.Schedule{Delay: "1s"})},
 		{Name: "it puts off the timeouts of those that wait for it", Given: child(false), When: sleeping(below.CallID, aWeek),
 			Then: spec.Facts(childNaps[0], napping[0], childNaps[1])},
@@ -99,7 +100,9 @@ func TestARetryPolicySaysWhichErrorsAreTriedAgainAndWhen(t *testing.T) {
 		require.NoError(t, err)
 		return tree.after(spec.Epoch, facts)
 	}
-	assert.Equal(t, StatusFailed, fail("declined").Call(root).Status)
+	for _, final := range []string{"declined", "model_busy", "over_budget"} {
+		assert.Equal(t, StatusFailed, fail(final).Call(root).Status, final)
+	}
 	for _, pause := range []time.Duration{time.Hour, 2 * time.Hour, 3 * time.Hour} {
 		tree = fail("other")
 		assert.Equal(t, pause, tree.Call(root).RetryAt.Sub(spec.Epoch))
@@ -131,6 +134,7 @@ func TestADelayedOrLimitedCallReachesNoWorker(t *testing.T) {
 		return facts[1].(Enqueued).Key
 	}
 	assert.Equal(t, keyOf(`{"customer":{"id":17}}`), keyOf(`{"n":1,"customer":{"id":"17"}}`))
+	assert.Equal(t, keyOf(`{"customer":{"id":17}}`), keyOf(`{"customer":{"id":17.0}}`))
 	assert.NotEqual(t, keyOf(`{"customer":{"id":616581622363398142}}`), keyOf(`{"customer":{"id":616581622363398143}}`))
 	for _, keyless := range []string{`{}`, `[1]`, `{"customer":7}`, `{"customer":{"id":null}}`} {
 		assert.Empty(t, keyOf(keyless), keyless)

@@ -1,6 +1,8 @@
 package event
 
 import (
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/parley/parley/domain/fault"
@@ -11,7 +13,7 @@ const Horizon = 366 * 24 * time.Hour
 
 // Schedule is the part of a request that says when something is to happen.
 type Schedule struct {
-	Delay string     `json:"delay,omitzero" doc:"How long from now, such as 90s or 720h, up to 366 days."`
+	Delay string     `json:"delay,omitzero" doc:"How long from now, such as 90s, 72h or 14d, up to 366 days."`
 	At    *time.Time `json:"at,omitzero" nullable:"false" doc:"The same as a point in time. One that has passed means now."`
 }
 
@@ -22,7 +24,7 @@ func (s Schedule) Given() bool { return s.Delay != "" || s.At != nil }
 func (s Schedule) Time(now time.Time) (time.Time, error) {
 	switch {
 	case s.At == nil:
-		delay, err := ParseSpan("delay", s.Delay, 0, 0, Horizon)
+		delay, err := parseDelay(s.Delay)
 		return now.Add(delay).Truncate(time.Microsecond), err
 	case s.Delay != "":
 		return now, fault.InvalidField.At("delay", "give delay or at, not both")
@@ -31,6 +33,16 @@ func (s Schedule) Time(now time.Time) (time.Time, error) {
 	default:
 		return Later(now, s.At.UTC().Truncate(time.Microsecond)), nil
 	}
+}
+
+// parseDelay also takes whole days, which are of 24 hours.
+func parseDelay(text string) (time.Duration, error) {
+	if count, inDays := strings.CutSuffix(text, "d"); inDays {
+		if days, err := strconv.ParseUint(count, 10, 16); err == nil {
+			text = strconv.FormatUint(24*days, 10) + "h"
+		}
+	}
+	return ParseSpan("delay", text, 0, 0, Horizon)
 }
 
 // Later returns the later of two times.

@@ -106,6 +106,10 @@ func (all Limits) KeyOf(value codec.Raw) string {
 	if err != nil || value.Kind() == 'n' {
 		return ""
 	}
-	// One caller's 17 is another's "17".
-	return canon.Sum([]byte(strings.Trim(string(form), `"`)))[:32]
+	// One caller's 17 is another's 17.0, or "17".
+	text := strings.Trim(string(form), `"`)
+	if value.Kind() == '0' {
+		text = strings.TrimSuffix(text, ".0")
+	}
+	return canon.Sum([]byte(text))[:32]
 }

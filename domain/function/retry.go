@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/parley/parley/domain/event"
@@ -22,6 +23,9 @@ const (
 	longestPause  = 7 * 24 * time.Hour
 	maxFinalCodes = 32
 )
+
+// settledCodes, like those of a model's errors, are the SDKs' for what another attempt would only get again.
+var settledCodes = []string{"invalid_input", "over_budget", "NotAllowed", "not_allowed"}
 
 // RetryPolicy says how a call is tried again. With one, any error gets another attempt, and not only one that is retryable.
 type RetryPolicy struct {
@@ -101,6 +105,9 @@ func (p *RetryPolicy) AllPauses(attempts int) (sum time.Duration) {
 func (p *RetryPolicy) Retries(failure Failure) bool {
 	if failure.Retryable || p == nil {
 		return failure.Retryable
+	}
+	if slices.Contains(settledCodes, failure.Code) || strings.HasPrefix(failure.Code, "model_") {
+		return false
 	}
 	return !slices.ContainsFunc(p.Final, func(code string) bool {
 		return code == "*" || code != "" && (code == failure.Code || code == failure.Type)

@@ -30,6 +30,8 @@ def _spelled(when: When | str) -> str:
         if when.utcoffset() is None:
             raise ValueError(f"the time {when} has no zone; give it one, as datetime.now(UTC) does")
         return when.isoformat()
+    if not isinstance(when, int | float | timedelta):
+        raise TypeError(f"{when!r} is no number of seconds, timedelta or datetime")
     seconds = when.total_seconds() if isinstance(when, timedelta) else when
     return f"{max(seconds, 0):f}s"
 
