@@ -75,6 +75,29 @@ func TestBudgetsOfMoney(t *testing.T) {
 		assert.Regexp(t, `Spent +5.3\nLeft +-5\n`, s.cli("budgets", "show", "over"))
 	})
 
+	t.Run("a yes covers the overrun that was shown", func(t *testing.T) {
+		bot := s.agent("shown")
+		bot.limit("500", eurosOfRefunds)
+		bot.run(euros("10"))
+		a, b := bot.ask(euros("491")), bot.ask(euros("492"))
+		assert.Equal(t, `["2","1"]`, bot.pending().at("items.#.over_budget.0.over"))
+		bot.run(euros("490"))
+		askedAgain := func(x asked, over string) {
+			bot.beginAction(x).refused(409, "not_approved", "")
+			assert.Equal(t, `[["`+over+`"]]`, bot.pending().at("items.#.over_budget.#.over"))
+			s.ok(x.route("approve"), x.body())
+		}
+		s.ok(a.route("approve"), a.body())
+		s.ok(b.route("approve"), b.body())
+		askedAgain(a, "491")
+		askedAgain(b, "492")
+		assert.Equal(t, "500", bot.spent())
+		bot.ok("POST /v1/actions/"+a.id+"/begin", a.body())
+		askedAgain(b, "983")
+		bot.ok("POST /v1/actions/"+b.id+"/begin", b.body())
+		assert.Equal(t, "1483", bot.spent())
+	})
+
 	t.Run("only what may have acted counts", func(t *testing.T) {
 		bot := s.agent("tries", declares("work"))
 		bot.limit("100", eurosOfRefunds)
@@ -134,7 +157,7 @@ func TestBudgetsOfMoney(t *testing.T) {
 	})
 
 	t.Run("the gateway", func(t *testing.T) {
-		bank, bot := s.bank(payPin)
+		bank, bot := s.bank(payPin, lookPin)
 		bot.limit("100", `"sum":{"tool":"bank","action":"pay","parameter":"cents"}`)
 		bot.useTool("bank", "pay", `{"cents":70}`)
 		assert.Contains(t, bot.useTool("bank", "pay", `{}`).words(), "parameters.cents")
@@ -146,6 +169,24 @@ func TestBudgetsOfMoney(t *testing.T) {
 		<-second
 		eventually(t, "it runs", func() bool { return len(bank.ran("pay")) == 2 })
 		assert.Equal(t, "141", bot.spent())
+
+		// A read and a dry run are held to both kinds of budget for a tree.
+		const looks = `"sum":{"tool":"bank","action":"look","parameter":"cents"}`
+		bot = s.agent("bot", declares("work"))
+		s.ok("PUT /v1/budgets/looks", object(`"per":"tree","limit":8`, looks))
+		id := s.admin().call("bot.work", "{}", `"budget":`+object(`"limit":10`, looks))
+		bot.must(id, "claim", `{"journal":true}`)
+		look := func(key string) string {
+			use := object(within(id), `"server":"bank","tool":"look","arguments":{"cents":7}`)
+			return bot.ok("POST /v1/gateway/calls", use, "Idempotency-Key: "+key).Get("status").Str
+		}
+		assert.Equal(t, "succeeded", look("first"))
+		assert.Equal(t, `["7","7"]`, s.get("/v1/calls/"+id+"/budgets").at("items.#.balance.spent"))
+		dry := `{"dry_run":true,"tool_call":` + object(within(id), `"tool":"bank","action":"look","parameters":{"cents":7}`) + `}`
+		assert.Regexp(t, "go 6 over the budget looks.*go 4 over the budget of the call's tree", bot.ok("POST /aegis/v1/authorize", dry).Get("reason").Str)
+		assert.NotEqual(t, 200, s.agent("outsider").do("POST /aegis/v1/authorize", dry).status)
+		assert.Equal(t, "pending", look("second"))
+		assert.Len(t, bank.ran("look"), 1)
 	})
 }
 

@@ -94,6 +94,8 @@ type Action struct {
 	spent               ticket
 	// askers has those that have asked for it while it was ahead, and may still be waiting.
 	askers []asker
+
+	needsRecount bool
 }
 
 type asker struct{ agent, call string }
@@ -209,6 +211,7 @@ func (a Action) Evolve(e event.Event) Action {
 		return a.afterDecision(fact, &e)
 	case budget.Billed:
 		a.Tab = fact.Tab
+		a.needsRecount = a.needsRecount && !fact.Recount
 	case Joined:
 		return a.joinedBy(fact)
 	case Withdrawn:
@@ -342,6 +345,7 @@ func (a Action) afterTry(e *event.Event) Action {
 		a.spent = ticket{e.Key, fact.TokenID, e.Recorded}
 	case Succeeded:
 		end(fact.Try, StatusSucceeded, nil)
+		a.needsRecount = a.happenedAfterAll()
 		a.Result = fact.Result
 	case Failed:
 		end(fact.Try, StatusFailed, &fact.Error)

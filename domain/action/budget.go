@@ -24,10 +24,10 @@ type Bill struct {
 func (a Action) Cover(id string, claims []budget.Claim, paid []budget.Charge) (_ []event.Fact, due []budget.Payment) {
 	facts, unpaid := a.Tab.Bill(Spender(id), claims, paid)
 	for _, claim := range unpaid {
-		_, approved := a.Approval.Allows(claim)
-		// What has happened is counted whatever the limit.
-		approved = approved || a.Status == StatusSucceeded
-		due = append(due, budget.Payment{Claim: claim, Spender: Spender(id), Round: a.Tab.Round, Approved: approved})
+		agreed, _ := a.Approval.Allows(claim)
+		due = append(due, budget.Payment{
+			Claim: claim, Spender: Spender(id), Round: a.Tab.Round, MayGoOver: agreed.Over, Happened: a.Status == StatusSucceeded,
+		})
 	}
 	return facts, due
 }
@@ -50,9 +50,11 @@ func (a Action) WithinBudgets(facts []event.Fact, review Review, occasion guard.
 }
 
 func (a Action) askToExceed(review Review, occasion guard.Occasion, overruns []budget.Overrun) []event.Fact {
-	// The new approval replaces the old, so it asks again for what that allowed.
+	// The new approval replaces the old, so it asks again for what that allowed of the other budgets.
+	// Otherwise two budgets could take turns to ask for ever.
 	for _, claim := range review.Claims {
-		if earlier, allowed := a.Approval.Allows(claim); allowed {
+		outgrown := slices.ContainsFunc(overruns, func(o budget.Overrun) bool { return o.Budget == claim.Budget.Name })
+		if earlier, allowed := a.Approval.Allows(claim); allowed && !outgrown {
 			overruns = append(slices.Clip(overruns), earlier)
 		}
 	}
@@ -76,8 +78,33 @@ func (a Action) Restate(id string) []event.Fact {
 	return []event.Fact{a.Tab.Next(Spender(id), nil)}
 }
 
-// HappenedAfterAll reports whether a tool has reported a success that a person had ruled out.
-func (a Action) HappenedAfterAll() bool {
+// NeedsRecount reports whether the action has happened after all, and its tab does not show that yet.
+func (a Action) NeedsRecount() bool { return a.needsRecount }
+
+// Recount is Cover for such an action, where the claims are those of one time that it happened.
+// It ends in a new tab even if there is nothing to pay, so that the log says that it is done.
+func (a Action) Recount(claims []budget.Claim, paid []budget.Charge) (_ []event.Fact, due []budget.Payment) {
+	if !a.needsRecount {
+		return nil, nil
+	}
+	claims = slices.Clone(claims)
+	for i := range claims {
+		claims[i].Amount = claims[i].Amount.Times(a.Times)
+	}
+	facts, due := a.Cover(a.ID, claims, paid)
+	if len(due) > 0 {
+		return nil, due
+	}
+	billed := a.Tab.Next(Spender(a.ID), a.Tab.Charges)
+	if len(facts) > 0 {
+		billed, _ = facts[0].(budget.Billed)
+	}
+	billed.Recount = true
+	return []event.Fact{billed}, nil
+}
+
+// happenedAfterAll reports whether a tool has reported a success that a person had ruled out.
+func (a Action) happenedAfterAll() bool {
 	return slices.ContainsFunc(a.History, func(t Try) bool {
 		return t.Outcome == StatusSucceeded && t.Resolution != nil && !t.Resolution.Happened
 	})

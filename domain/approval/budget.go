@@ -22,7 +22,7 @@ func RecordOver(d guard.Decided, overruns []budget.Overrun, expires time.Time) [
 
 // Allows returns the overrun by which a person has agreed to a claim, if they have.
 func (a Approval) Allows(c budget.Claim) (budget.Overrun, bool) {
-	i := slices.IndexFunc(a.OverBudget, func(o budget.Overrun) bool { return o.Covers(c) })
+	i := slices.IndexFunc(a.OverBudget, func(o budget.Overrun) bool { return o.AppliesTo(c) })
 	if i < 0 || a.Status != StatusApproved && a.Status != StatusConsumed {
 		return budget.Overrun{}, false
 	}

@@ -73,6 +73,10 @@ func (b Budget) Account(rootID string, now time.Time) Account {
 	}
 	s := cmp.Or(b.Sum, &Sum{})
 	parts := []string{b.Name, b.Agent, string(b.Per), account.From.Format(time.RFC3339), account.RootID, s.Tool, s.Action, s.Parameter, s.Currency}
+	// The default is left out, as it is from the ids that logs hold.
+	if s.Currency != "" && s.CurrencyParameter != defaultCurrencyParameter {
+		parts = append(parts, s.CurrencyParameter)
+	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	account.AccountID = hex.EncodeToString(sum[:16])
 	return account

@@ -58,6 +58,9 @@ func amountOf(r *big.Rat) Amount {
 	return Amount(r.FloatString(digits))
 }
 
+// In writes it with its unit, which may be empty.
+func (a Amount) In(unit string) string { return strings.TrimSpace(string(a) + " " + unit) }
+
 // Plus adds.
 func (a Amount) Plus(b Amount) Amount { return amountOf(new(big.Rat).Add(a.rat(), b.rat())) }
 

@@ -17,6 +17,8 @@ import (
 const (
 	maxBudgets   = 1000
 	maxNameBytes = 200
+
+	defaultCurrencyParameter = "currency"
 )
 
 // Cap is a limit, and what counts towards it.
@@ -68,7 +70,7 @@ func (c Cap) Checked() (_ Cap, err error) {
 func (s Sum) normal() Sum {
 	s.Tool, s.Action, s.Currency = guard.Normal(s.Tool), guard.Normal(s.Action), strings.ToUpper(s.Currency)
 	if s.Currency != "" {
-		s.CurrencyParameter = cmp.Or(s.CurrencyParameter, "currency")
+		s.CurrencyParameter = cmp.Or(s.CurrencyParameter, defaultCurrencyParameter)
 	}
 	return s
 }
@@ -93,12 +95,12 @@ func (s Sum) check() error {
 	)
 }
 
-// Unit is the word that follows an amount.
+// Unit is the word that follows an amount. A sum without a currency has none.
 func (c Cap) Unit() string {
 	if c.Sum == nil {
 		return "tokens"
 	}
-	return cmp.Or(c.Sum.Currency, c.Sum.Parameter)
+	return c.Sum.Currency
 }
 
 // Plan is what an admin says of a budget.

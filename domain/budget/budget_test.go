@@ -99,6 +99,37 @@ func TestPeriodsFollowTheCalendar(t *testing.T) {
 	}
 }
 
+func TestAnotherCurrencyParameterOpensAnotherAccount(t *testing.T) {
+	account := func(parameter string) string {
+		plan := refundsIn("EUR")
+		plan.Per, plan.Sum.CurrencyParameter = PerTree, parameter
+		plan, err := plan.Checked()
+		require.NoError(t, err)
+		return Budget{Name: "b", Plan: plan}.Account("r", spec.Epoch).AccountID
+	}
+	assert.Equal(t, "be6c601b34a2b3bef61fa3b6e31cee19", account(""), "logs hold this id")
+	assert.Equal(t, account(""), account("currency"))
+	assert.NotEqual(t, account(""), account("price.currency"))
+	assert.NotEqual(t, account("price.unit"), account("price.currency"))
+}
+
+func TestABudgetWithoutACurrencyAdmitsNoOther(t *testing.T) {
+	plans, dollars := map[string]Plan{"any": refundsIn("")}, refund(`{"price":{"amount":1},"currency":"USD"}`)
+	claims, err := inForce(t, plans).ActionClaims(Scope{}, dollars, "", spec.Epoch)
+	require.NoError(t, err)
+	assert.Len(t, claims, 1)
+	plans["eur"] = refundsIn("EUR")
+	_, err = inForce(t, plans).ActionClaims(Scope{}, dollars, "", spec.Epoch)
+	spec.RequireRefusal(t, err, fault.InvalidField, "parameters.currency")
+}
+
+func TestAnOverrunInWords(t *testing.T) {
+	for currency, want := range map[string]string{"": "1", "EUR": "1 EUR"} {
+		overrun, _ := Ledger{Spent: "10"}.Overrun(Scope{}.claim(Budget{Name: "b", Plan: refundsIn(currency)}, "491", spec.Epoch))
+		assert.Equal(t, "it would go "+want+" over the budget b, which allows 500 per day and has 10 spent", overrun.String())
+	}
+}
+
 func TestWhatAnActionClaims(t *testing.T) {
 	others := refundsIn("EUR")
 	others.Agent = "other"
@@ -139,7 +170,7 @@ func TestAChargeGoesOnATabOnlyInItsRound(t *testing.T) {
 	spender, claims := Spender{ByAction, "a1"}, []Claim{{Account: Account{AccountID: "x"}, Amount: "5"}}
 	paid := []Charge{{"x", 0, "5"}}
 	facts, unpaid := Tab{}.Bill(spender, claims, paid)
-	assert.Equal(t, spec.Facts(Billed{spender, Tab{1, paid}}), facts)
+	assert.Equal(t, spec.Facts(Billed{Spender: spender, Tab: Tab{1, paid}}), facts)
 	assert.Empty(t, unpaid)
 	assert.False(t, Tab{}.Voids(paid[0]), "its request may be on its way")
 

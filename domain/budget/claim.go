@@ -80,7 +80,7 @@ func (s Scope) actionClaims(budgets []Budget, a guard.Action, alias string, now 
 		}
 		if !b.Sum.inCurrency(a.Parameters) {
 			otherCurrency = fault.InvalidField.At("parameters."+b.Sum.CurrencyParameter,
-				"must name a currency that a budget counts, and %s is in %s", titleOf(b.Name), b.Sum.Currency)
+				"must name a currency that has a budget of its own, and %s is in %s", titleOf(b.Name), b.Sum.Currency)
 			continue
 		}
 		amount, err := b.amountIn(a.Parameters)
@@ -89,6 +89,7 @@ func (s Scope) actionClaims(budgets []Budget, a guard.Action, alias string, now 
 		}
 		claims = append(claims, s.claim(b, amount, now))
 	}
+	// A budget without a currency admits none, or setting one would open a way round the limit in another.
 	if !slices.ContainsFunc(claims, func(c Claim) bool { return c.Budget.Sum.Currency != "" }) && otherCurrency != nil {
 		return nil, otherCurrency
 	}

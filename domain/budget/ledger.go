@@ -79,7 +79,7 @@ func (l Ledger) Overrun(c Claim) (Overrun, bool) {
 		return Overrun{}, false
 	}
 	return Overrun{
-		Budget: l.Budget, Per: c.Budget.Per, Unit: l.Unit, Limit: limit, Spent: l.Spent, Amount: c.Amount, Over: over,
+		Budget: l.Budget, Per: c.Budget.Per, Unit: c.Budget.Unit(), Limit: limit, Spent: l.Spent, Amount: c.Amount, Over: over,
 		ApproverGroups: c.Budget.ApproverGroups,
 	}, true
 }
@@ -89,16 +89,18 @@ type Payment struct {
 	Claim
 	Spender Spender
 	Round   int
-	// Approved says that the claim is paid even if it goes over.
-	Approved bool
+	// MayGoOver is the overrun that a person was shown, and has agreed to.
+	MayGoOver Amount
+	// Happened says that the money is gone, so it is counted whatever the limit.
+	Happened bool
 }
 
 // Charge is what the payment makes.
 func (p Payment) Charge() Charge { return Charge{p.Account.AccountID, p.Round, p.Amount} }
 
-// Pay decides on a payment. It returns no facts for one that would go over.
+// Pay decides on a payment. It returns no facts for one that would go further over than it may.
 func (l Ledger) Pay(p Payment, now time.Time) []event.Fact {
-	if _, over := l.Overrun(p.Claim); over && !p.Approved {
+	if overrun, _ := l.Overrun(p.Claim); overrun.Over.Exceeds(p.MayGoOver) && !p.Happened {
 		return nil
 	}
 	l = l.Under(p.Budget, p.Account)

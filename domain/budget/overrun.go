@@ -24,11 +24,11 @@ type Overrun struct {
 }
 
 func (o Overrun) String() string {
-	return fmt.Sprintf("it would go %s %s over %s, which allows %s per %s and has %s spent", o.Over, o.Unit, titleOf(o.Budget), o.Limit, o.Per, o.Spent)
+	return fmt.Sprintf("it would go %s over %s, which allows %s per %s and has %s spent", o.Over.In(o.Unit), titleOf(o.Budget), o.Limit, o.Per, o.Spent)
 }
 
-// Covers reports whether a person's yes to this overrun is a yes to a claim too.
-func (o Overrun) Covers(c Claim) bool {
+// AppliesTo reports whether a person's yes to this overrun lets a claim go as far over.
+func (o Overrun) AppliesTo(c Claim) bool {
 	return o.Budget == c.Budget.Name && o.Unit == c.Budget.Unit() && !c.Amount.Exceeds(o.Amount) &&
 		!slices.ContainsFunc(c.Budget.ApproverGroups, func(group string) bool { return !slices.Contains(o.ApproverGroups, group) })
 }

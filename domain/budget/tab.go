@@ -48,6 +48,7 @@ type Tab struct {
 type Billed struct {
 	Spender
 	Tab
+	Recount bool `json:"recount,omitzero" doc:"It counts an action that has happened, though a person had said that it did not."`
 }
 
 func (f Billed) Header() event.Envelope {
@@ -79,7 +80,9 @@ func (t Tab) Bill(s Spender, claims []Claim, paid []Charge) (_ []event.Fact, unp
 }
 
 // Next ends the round, and leaves those charges on the tab.
-func (t Tab) Next(s Spender, charges []Charge) Billed { return Billed{s, Tab{t.Round + 1, charges}} }
+func (t Tab) Next(s Spender, charges []Charge) Billed {
+	return Billed{Spender: s, Tab: Tab{t.Round + 1, charges}}
+}
 
 // Voids reports whether a charge is not on the tab, and never will be.
 func (t Tab) Voids(c Charge) bool { return c.Round < t.Round && !slices.Contains(t.Charges, c) }

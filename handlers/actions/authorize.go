@@ -73,18 +73,31 @@ type request struct {
 	maxTTL  time.Duration
 	// label is its trust, once it has been judged.
 	label trust.Label
-	// scope is where it spends, and claims what it asks of the budgets there once it has been judged.
-	scope    budget.Scope
+	// tree is that of the call which it cites, and zero if it cites none.
+	tree call.Tree
+	// claims are what it asks of the budgets, once it has been judged.
 	claims   []budget.Claim
 	checkout checkout
 }
 
-func newRequest(by command.Caller, proposal Proposal) (r *request, err error) {
+// scope is where the request spends.
+func (r *request) scope() budget.Scope { return r.tree.Scope(r.agent, r.CallID) }
+
+// checkCall refuses a request that cites a call which its agent is not working on.
+func (r *request) checkCall() error {
+	if r.CallID == "" {
+		return nil
+	}
+	return r.tree.Fence(r.by.Principal, r.CallID, r.Attempt)
+}
+
+// newRequest reads the tree too, so that no request is judged without its tree's budgets.
+func (s *Service) newRequest(ctx context.Context, by command.Caller, proposal Proposal) (r *request, err error) {
 	agent, isAgent := by.Actor.Agent()
 	if !isAgent {
 		return nil, fault.Forbidden.New("only an agent can ask to act; use the token that it got when it registered")
 	}
-	r = &request{Proposal: proposal, by: by.Within(proposal.CallID), agent: agent, scope: budget.Scope{AgentID: agent}}
+	r = &request{Proposal: proposal, by: by.Within(proposal.CallID), agent: agent}
 	r.query, err = r.Query(agent)
 	if err != nil {
 		return nil, err
@@ -103,13 +116,17 @@ func newRequest(by command.Caller, proposal Proposal) (r *request, err error) {
 	if r.Terms().Reports {
 		r.content = command.Named("authorize", r.query.ActionHash, r.Trust, r.Setting, r.Terms())
 	}
-	return r, r.Check()
+	if err := r.Check(); err != nil {
+		return nil, err
+	}
+	r.tree, err = s.treeOf(ctx, r.CallID)
+	return r, err
 }
 
 // Authorize decides whether an agent may act, and records the answer. A request that a call's
 // journal or a once knows gets the action that it had before, held to the policy in force.
 func (s *Service) Authorize(ctx context.Context, by command.Caller, proposal Proposal) command.Pending[Authorization] {
-	r, err := newRequest(by, proposal)
+	r, err := s.newRequest(ctx, by, proposal)
 	if err != nil {
 		return command.Refused[Authorization](err)
 	}
@@ -181,7 +198,7 @@ func (s *Service) open(
 			r.checkout.due = nil
 			isNew = tx.State.Status == "" && tx.State.Approval.Status == ""
 			if !isNew {
-				review, err = s.review(ctx, r.by, r.scope, r.asJudged(tx.State))
+				review, err = s.review(ctx, r.by, r.scope(), r.asJudged(tx.State))
 				return err
 			}
 			decided, err = judge(ctx)
@@ -189,7 +206,7 @@ func (s *Service) open(
 			if err != nil || decided.Decision != guard.RequireApproval {
 				return err
 			}
-			if err := s.checkOverruns(ctx, r.scope, r.checkout.Overruns); err != nil {
+			if err := s.checkOverruns(ctx, r.scope(), r.checkout.Overruns); err != nil {
 				return err
 			}
 			return s.checkBacklog(ctx, r.agent)

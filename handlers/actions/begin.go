@@ -82,15 +82,11 @@ func (s *Service) begin(ctx context.Context, by command.Caller, agent, id string
 	if err != nil {
 		return before, err
 	}
-	var (
-		fenced bool
-		tree   call.Tree
-	)
-	if start.CallID != "" {
-		if tree, err = s.Calls.Tree(ctx, start.CallID); err != nil {
-			return before, err
-		}
+	tree, err := s.treeOf(ctx, start.CallID)
+	if err != nil {
+		return before, err
 	}
+	var fenced bool
 	scope := tree.Scope(agent, start.CallID)
 	switch {
 	case start.CallID != "":

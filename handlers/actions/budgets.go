@@ -44,7 +44,7 @@ func (s *Service) submitPaying(ctx context.Context, id string, c *checkout, cmd 
 			}
 			result, err = s.Decisions.Execute(ctx, id, cmd)
 		}
-		if err == nil && len(c.Overruns) > 0 && len(c.Paid) > 0 {
+		if len(c.Overruns) > 0 && len(c.Paid) > 0 {
 			// One account has paid and another has not. The reactor refunds the first if this does not.
 			_ = s.refund(ctx, id, c.Paid)
 		}
@@ -67,12 +67,17 @@ func (s *Service) pay(ctx context.Context, c *checkout) error {
 	return nil
 }
 
-// scopeOf is where an agent spends when it works on that call, or with "" on none.
-func (s *Service) scopeOf(ctx context.Context, agent, callID string) (_ budget.Scope, err error) {
-	var tree call.Tree
-	if callID != "" {
-		tree, err = s.Calls.Tree(ctx, callID)
+// treeOf returns the zero Tree outside a call.
+func (s *Service) treeOf(ctx context.Context, callID string) (call.Tree, error) {
+	if callID == "" {
+		return call.Tree{}, nil
 	}
+	return s.Calls.Tree(ctx, callID)
+}
+
+// scopeOf is where an agent spends when it works on that call, or with "" on none.
+func (s *Service) scopeOf(ctx context.Context, agent, callID string) (budget.Scope, error) {
+	tree, err := s.treeOf(ctx, callID)
 	return tree.Scope(agent, callID), err
 }
 
@@ -128,31 +133,43 @@ func (s *Service) VoidCharge(ctx context.Context, id string, charge budget.Charg
 	return result.State.Tab.Voids(charge), err
 }
 
-// recount charges an action again that was refunded on a person's word, and has happened after all.
-func (s *Service) recount(ctx context.Context, by command.Caller, state action.Action) error {
-	if !state.HappenedAfterAll() {
-		return nil
-	}
-	scope, err := s.scopeOf(ctx, state.AgentID, state.CallID)
-	if err != nil {
-		return err
-	}
-	review, err := s.review(ctx, by, scope, state)
-	if err != nil || len(review.Claims) == 0 {
-		return err
-	}
-	for i, claim := range review.Claims {
-		review.Claims[i].Amount = claim.Amount.Times(state.Times)
-	}
-	var c checkout
-	_, err = s.submitPaying(ctx, state.ID, &c, actionCommand{
+// Recount charges an action again that was refunded on a person's word, and has happened after all.
+func (s *Service) Recount(ctx context.Context, id string) error {
+	var (
+		claims []budget.Claim
+		paying checkout
+	)
+	_, err := s.submitPaying(ctx, id, &paying, actionCommand{
 		By: command.System,
+		Gather: func(ctx context.Context, tx *actionTransaction) (err error) {
+			claims, err = s.claimsOfDeed(ctx, tx.State)
+			return err
+		},
 		Decide: func(state action.Action, _ time.Time) (facts []event.Fact, _ error) {
-			facts, c.due = state.Cover(state.ID, review.Claims, c.Paid)
+			facts, paying.due = state.Recount(claims, paying.Paid)
 			return facts, nil
 		},
 	})(ctx)
 	return err
+}
+
+// claimsOfDeed returns what an action that has happened asks of the budgets, even if its agent has since been frozen or revoked.
+func (s *Service) claimsOfDeed(ctx context.Context, state action.Action) ([]budget.Claim, error) {
+	inForce, err := s.Directory.Fresh(ctx)
+	if err != nil {
+		return nil, err
+	}
+	scope, err := s.scopeOf(ctx, state.AgentID, state.CallID)
+	if err != nil {
+		return nil, err
+	}
+	q, err := s.wholeQuery(state, state.AgentID)
+	if err != nil {
+		return nil, err
+	}
+	// It is too late to refuse one that a budget cannot count.
+	claims, _ := inForce.Claims(scope, q, s.Node.Now())
+	return claims, nil
 }
 
 // AskForTokens brings the approval of an account's request up to date, and returns its status.

@@ -36,15 +36,12 @@ func (s *Service) OpenAtOnce(ctx context.Context, by command.Caller, proposal gu
 }
 
 func (s *Service) openIf(ctx context.Context, by command.Caller, proposal Proposal, accept func(guard.Decided) error) (action.Action, error) {
-	r, err := newRequest(by, proposal)
+	r, err := s.newRequest(ctx, by, proposal)
 	if err != nil {
 		return action.Action{}, err
 	}
-	if r.CallID != "" {
-		tree, err := s.Calls.Tree(ctx, r.CallID)
-		if err := fault.First(err, tree.Fence(by.Principal, r.CallID, r.Attempt)); err != nil {
-			return action.Action{}, err
-		}
+	if err := r.checkCall(); err != nil {
+		return action.Action{}, err
 	}
 	opened, err := s.open(ctx, r, r.id, false, func(ctx context.Context) (guard.Decided, error) {
 		decided, err := s.judge(ctx, r)

@@ -43,8 +43,9 @@ func (s *Service) ReportOutcome(ctx context.Context, by command.Caller, id strin
 	}
 	s.Node.News.Wake(view.AnswerTo(id))
 	s.release(ctx, result.State)
-	if err := s.recount(ctx, by, result.State); err != nil {
-		return action.Action{}, err
+	if result.State.NeedsRecount() {
+		// The outcome is stored, and the reactor charges for it if this does not.
+		_ = s.Recount(ctx, id)
 	}
 	// The function's next request must find its call up to date.
 	return result.State, s.follow(ctx, result.State.LastTry().CallID, id)

@@ -17,11 +17,10 @@ import (
 // authorizeKnown is Authorize for a request that may have been made before. It appends to the stream
 // of its once, then to its call's, then to the action's. It may stop after any of those and run again.
 func (s *Service) authorizeKnown(ctx context.Context, r *request) (Authorization, error) {
-	tree, own, err := s.recall(ctx, r)
+	own, err := s.recall(ctx, r)
 	if err != nil {
 		return Authorization{}, err
 	}
-	r.scope = tree.Scope(r.agent, r.CallID)
 	// A repeat is answered even if the request could no longer be made, so a refusal does not end it here.
 	decided, refusal := s.judge(ctx, r)
 	if decided.Decision == guard.Deny {
@@ -33,16 +32,16 @@ func (s *Service) authorizeKnown(ctx context.Context, r *request) (Authorization
 	if r.CallID != "" {
 		// A read is not begun, so one that a budget counts is spent as soon as it is allowed.
 		countedRead := len(r.claims) > 0 && !decided.Mutates()
-		decided.Reports = decided.Reports || tree.Call(r.CallID).Journaled() && !countedRead
+		decided.Reports = decided.Reports || r.tree.Call(r.CallID).Journaled() && !countedRead
 		if refusal == nil {
-			refusal = tree.Fence(r.by.Principal, r.CallID, r.Attempt)
+			refusal = r.checkCall()
 		}
 	}
 	use := r.use(decided, own)
 	placed := call.Placement{ID: r.id, Repeat: own.Exists()}
 	entered := r.CallID != "" && (use.Mutates || use.Status == action.StatusWaiting || len(r.claims) > 0)
 	if entered {
-		placed, err = tree.Use(r.by.Principal, r.CallID, use, s.Node.Now())
+		placed, err = r.tree.Use(r.by.Principal, r.CallID, use, s.Node.Now())
 		if err != nil && !own.Exists() {
 			if refusal != nil {
 				return Authorization{}, refusal
@@ -51,7 +50,7 @@ func (s *Service) authorizeKnown(ctx context.Context, r *request) (Authorization
 		}
 	}
 	if refusal == nil && (entered || r.Once != "") {
-		placed, err = s.place(ctx, r, tree, use, placed, entered)
+		placed, err = s.place(ctx, r, use, placed, entered)
 		if err != nil {
 			return Authorization{}, err
 		}
@@ -67,15 +66,12 @@ func (s *Service) authorizeKnown(ctx context.Context, r *request) (Authorization
 	return answer, err
 }
 
-// recall returns the tree of a request's call, and the action that its key has opened already. Either may be zero.
-func (s *Service) recall(ctx context.Context, r *request) (tree call.Tree, own action.Action, err error) {
-	if r.CallID != "" {
-		tree, err = s.Calls.Tree(ctx, r.CallID)
+// recall returns the action that a request's key has opened already, which may be zero.
+func (s *Service) recall(ctx context.Context, r *request) (action.Action, error) {
+	if r.by.Key == "" {
+		return action.Action{}, nil
 	}
-	if err == nil && r.by.Key != "" {
-		own, err = s.State(ctx, r.id)
-	}
-	return tree, own, err
+	return s.State(ctx, r.id)
 }
 
 // use is the request as a journal sees it. own is the action that its key has opened already, if any.
@@ -97,7 +93,7 @@ func (r *request) use(decided guard.Decided, own action.Action) call.Use {
 
 // place works out which action a request is, where likely is what its call's journal made of it a moment ago.
 func (s *Service) place(
-	ctx context.Context, r *request, tree call.Tree, use call.Use, likely call.Placement, entered bool,
+	ctx context.Context, r *request, use call.Use, likely call.Placement, entered bool,
 ) (placed call.Placement, err error) {
 	placed = likely
 	if r.Once != "" && use.Mutates && !likely.Repeat {
@@ -111,7 +107,7 @@ func (s *Service) place(
 		return placed, nil
 	}
 	if likely.Earlier.Number == 0 {
-		if err := s.clearWay(ctx, tree.Call(r.CallID), use, likely.ID == ""); err != nil {
+		if err := s.clearWay(ctx, r.tree.Call(r.CallID), use, likely.ID == ""); err != nil {
 			return placed, err
 		}
 	}

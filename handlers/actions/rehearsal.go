@@ -9,8 +9,11 @@ import (
 
 // Rehearse says what policy and the budgets would decide. It stores nothing, and so allows nothing.
 func (s *Service) Rehearse(ctx context.Context, by command.Caller, proposal Proposal) (Authorization, error) {
-	r, err := newRequest(by, proposal)
+	r, err := s.newRequest(ctx, by, proposal)
 	if err != nil {
+		return Authorization{}, err
+	}
+	if err := r.checkCall(); err != nil {
 		return Authorization{}, err
 	}
 	d, err := s.judge(ctx, r)

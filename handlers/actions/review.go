@@ -24,14 +24,9 @@ func (s *Service) review(ctx context.Context, by command.Caller, scope budget.Sc
 	if _, err := inForce.Agents.PrincipalOf(scope.AgentID); err != nil || !state.Exists() {
 		return action.Review{}, err
 	}
-	q := state.Query()
-	q.AgentID = scope.AgentID
-	whole, err := s.MasterKey.Open(state.First.WholeParameters)
+	q, err := s.wholeQuery(state, scope.AgentID)
 	if err != nil {
 		return action.Review{}, err
-	}
-	if whole != "" {
-		q.Action.Parameters = codec.Raw(whole)
 	}
 	d := s.Policy.Decide(inForce, command.NewID(), q)
 	d.Action, d.Verdict = state.Action, d.After(state.First.Redact, state.Gateway)
@@ -40,6 +35,17 @@ func (s *Service) review(ctx context.Context, by command.Caller, scope budget.Sc
 		d.Verdict = guard.Verdict{Decision: guard.Deny, Reason: uncountable.Error(), Rules: []string{budget.Rule}, PolicyVersion: d.PolicyVersion}
 	}
 	return action.Review{Decided: d, ApprovalEnds: s.Node.Now().Add(cmp.Or(d.TTL, s.ApprovalTTL)), Claims: claims}, nil
+}
+
+// wholeQuery is the action as that agent's, with the parameters that the record has blanked.
+func (s *Service) wholeQuery(state action.Action, agent string) (guard.Query, error) {
+	q := state.Query()
+	q.AgentID = agent
+	whole, err := s.MasterKey.Open(state.First.WholeParameters)
+	if whole != "" {
+		q.Action.Parameters = codec.Raw(whole)
+	}
+	return q, err
 }
 
 // claimant is the agent that wants to run an action, with what policy says of that now.
@@ -78,7 +84,7 @@ func (s *Service) judge(ctx context.Context, r *request) (guard.Decided, error) 
 
 // measure gives a request its claims. If policy asks a person anyway, the same question names the budgets that it would go over.
 func (s *Service) measure(ctx context.Context, r *request, inForce *control.State, decision guard.Outcome) (err error) {
-	r.claims, err = inForce.Claims(r.scope, r.query, s.Node.Now())
+	r.claims, err = inForce.Claims(r.scope(), r.query, s.Node.Now())
 	if err == nil && decision == guard.RequireApproval {
 		r.checkout.Overruns, err = s.Budgets.Overruns(ctx, r.claims)
 	}

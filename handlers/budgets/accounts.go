@@ -2,6 +2,7 @@ package budgets
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/parley/parley/domain/budget"
@@ -63,7 +64,8 @@ func (s *Service) settle(ctx context.Context, spender budget.Spender, charge bud
 
 // reconcileCharges is the reactor that keeps accounts in agreement with their spenders, which are in other streams.
 func (s *Service) reconcileCharges(ctx context.Context) error {
-	return reactor.Sweep(ctx, s.Node, s.View, s.View.DueCharges, func(due view.DueCharge) error {
+	recountErr := reactor.Sweep(ctx, s.Node, s.View, s.View.DueRecounts, func(id string) error { return s.Actions.Recount(ctx, id) })
+	chargeErr := reactor.Sweep(ctx, s.Node, s.View, s.View.DueCharges, func(due view.DueCharge) error {
 		if due.Kind == budget.ByExchange {
 			return s.reconcileExchange(ctx, due.SpenderID, due.Charge)
 		}
@@ -73,6 +75,7 @@ func (s *Service) reconcileCharges(ctx context.Context) error {
 		}
 		return s.Refund(ctx, due.Spender, due.Charge)
 	})
+	return errors.Join(recountErr, chargeErr)
 }
 
 // reconcileExchange refunds a charge that its exchange did not begin with, and settles one whose usage is known.

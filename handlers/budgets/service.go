@@ -26,6 +26,8 @@ type Calls interface {
 type Actions interface {
 	// VoidCharge makes sure that an action can never use a charge, and reports false if it spends that charge.
 	VoidCharge(ctx context.Context, id string, charge budget.Charge) (bool, error)
+	// Recount charges an action again that has happened after all.
+	Recount(ctx context.Context, id string) error
 	// AskForTokens brings the approval of a request up to date, and returns its status.
 	AskForTokens(ctx context.Context, r budget.TokenRequest, moot bool) (approval.Status, error)
 }

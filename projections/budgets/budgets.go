@@ -11,7 +11,7 @@ import (
 // open, and then at its deadline or once it is stale. A call's wait is over when its request is no longer listed.
 var budgetsView = engine.View{
 	Name:    "budgets",
-	Version: 1,
+	Version: 2,
 	Schema: `
 CREATE TABLE budget_rows (name TEXT PRIMARY KEY, unit TEXT NOT NULL, state TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
@@ -30,6 +30,9 @@ CREATE TABLE charge_rows (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX charges_by_due ON charge_rows (due) WHERE due IS NOT NULL;
 
+CREATE TABLE recounts (action TEXT PRIMARY KEY, due INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+CREATE INDEX due_recounts ON recounts (action) WHERE due;
+
 CREATE TABLE token_requests (
 	approval TEXT PRIMARY KEY,
 	account  TEXT NOT NULL,
@@ -47,7 +50,7 @@ CREATE TABLE budget_waits (call TEXT NOT NULL, approval TEXT NOT NULL, over INTE
 CREATE INDEX budget_waits_by_approval ON budget_waits (approval);
 CREATE INDEX ended_budget_waits ON budget_waits (call) WHERE over;`,
 	Fold: engine.EachRow(func(tx *engine.Tx, r *engine.Row) error {
-		for _, fold := range []func(*engine.Tx, *engine.Row) error{foldBudget, foldCharge, foldRequest, foldWait} {
+		for _, fold := range []func(*engine.Tx, *engine.Row) error{foldBudget, foldCharge, foldRecount, foldRequest, foldWait} {
 			if err := fold(tx, r); err != nil {
 				return err
 			}

@@ -7,10 +7,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/exchange"
+	"github.com/parley/parley/domain/function"
 	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/handlers/actions"
 	"github.com/parley/parley/handlers/budgets"
@@ -71,4 +73,23 @@ func TestAChargeWhoseRequestDiedIsGivenBack(t *testing.T) {
 
 	clock.advance(31 * 24 * time.Hour)
 	assert.Equal(t, [2]budget.Amount{"0", "0"}, spent(), "a new period starts afresh")
+
+	// The request that reports a late success gets no further than storing it.
+	bot = withKey(bot, "late")
+	late := must(n.actions.Authorize(t.Context(), bot, refund)(t.Context()))
+	must(n.actions.Begin(t.Context(), bot, late.ActionID, action.Start{ActionHash: late.ActionHash}, 0))
+	must(n.actions.ReportOutcome(t.Context(), bot, late.ActionID, action.Outcome{Try: 1, Error: &function.Failure{Message: "timed out"}}))
+	must(n.actions.Resolve(t.Context(), admin, late.ActionID, action.Resolution{Try: 1, Happened: new(false)}))
+	log.beforeAppend.Store(new(func(e event.Event) error {
+		if budget.Streams.Has(e.Stream) {
+			return errDown
+		}
+		return nil
+	}))
+	must(n.actions.ReportOutcome(t.Context(), bot, late.ActionID, action.Outcome{Try: 1, Result: codec.Raw(`"paid"`)}))
+	assert.EqualValues(t, "0", spent()[0])
+	log.beforeAppend.Store(nil)
+	eventually(t, func() bool {
+		return spent()[0] == "70" && len(must(service.View.DueRecounts(t.Context(), time.Time{}, 1))) == 0
+	})
 }

@@ -191,6 +191,9 @@ func (s *story) tell(live *openViews) {
 			s.add("m.control-main", gateway.ToolsSeen{Server: "files", Tools: []gateway.Listed{{Name: "read", Definition: codec.Raw("{}")}}})
 		},
 		func() { s.add("m.control-main", budget.Set{Name: "b"}) },
+		func() {
+			s.add("m.decision-a2", action.Succeeded{About: action.About{ActionID: "a2", AgentID: "c"}, Try: 1, Result: one, Contradicts: true})
+		},
 		func() { s.add("m.exchange-x1", exchange.Begun{ExchangeID: "x1", AgentID: "c", CallID: "r2"}) },
 		func() { s.add("m.account-1", budget.Charged{Spender: exchange.Spender("x1")}) },
 		func() {
