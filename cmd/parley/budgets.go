@@ -106,7 +106,7 @@ func budgetRow(b budgets.BudgetState) []string {
 func budgetDetails(b budgets.BudgetState) [][]string {
 	rows := [][]string{
 		{"Name", b.Name}, {"Agent", cmp.Or(b.Agent, "(all)")}, {"Counts", countedBy(b)},
-		{"Limit", fmt.Sprintf("%s %s per %s", b.Limit, b.Unit, b.Per)}, {"Groups", strings.Join(b.ApproverGroups, ", ")},
+		{"Limit", fmt.Sprintf("%s per %s", b.Limit.In(b.Unit), b.Per)}, {"Groups", strings.Join(b.ApproverGroups, ", ")},
 	}
 	if b.Balance == nil {
 		return append(rows, []string{"Spent", "see 'parley budgets --call ID' for one tree"})
