@@ -59,15 +59,25 @@ func setBudgetCommand(r *remote) *cobra.Command {
 		sum  budget.Sum
 	)
 	cmd := &cobra.Command{
-		Use: "set NAME LIMIT --per PERIOD", Short: "Put a budget in force, in place of any of that name", Args: exactly("NAME", "LIMIT"),
+		Use: "set NAME LIMIT", Short: "Put a budget in force, or change the limit and the given flags of one", Args: exactly("NAME", "LIMIT"),
 		Example: `  parley budgets set research 2000000 --per day --agent researcher
-  parley budgets set refunds 500 --per day --tool stripe --action refund --parameter amount --currency EUR`,
+  parley budgets set refunds 500 --per day --tool stripe --action refund --parameter amount --currency EUR
+  parley budgets set refunds 800`,
 		RunE: r.run(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			path := api.Path("/v1/budgets/%s", args[0])
+			former, err := callAPI[budgets.BudgetState](cmd.Context(), client, http.MethodGet, path, nil)
+			if err != nil && api.Code(err) != "not_found" {
+				return err
+			}
 			plan.Limit = budget.Amount(args[1])
+			plan.Per, plan.Agent, plan.Sum = cmp.Or(plan.Per, former.Per), cmp.Or(plan.Agent, former.Agent), former.Sum
+			if !cmd.Flags().Changed("group") {
+				plan.ApproverGroups = former.ApproverGroups
+			}
 			if sum != (budget.Sum{}) {
 				plan.Sum = &sum
 			}
-			b, err := callAPI[budgets.BudgetState](cmd.Context(), client, http.MethodPut, api.Path("/v1/budgets/%s", args[0]), plan)
+			b, err := callAPI[budgets.BudgetState](cmd.Context(), client, http.MethodPut, path, plan)
 			if err != nil {
 				return err
 			}
@@ -75,7 +85,7 @@ func setBudgetCommand(r *remote) *cobra.Command {
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&plan.Per), "per", "", "hour, day, week or month in UTC, or tree for each tree of calls")
+	flags.StringVar((*string)(&plan.Per), "per", "", "hour, day, week or month in UTC, or tree for each tree of calls; a new budget needs it")
 	flags.StringVar(&plan.Agent, "agent", "", "count only this agent; by default all agents share the budget")
 	flags.StringArrayVar(&plan.ApproverGroups, "group", nil, "a group that whoever allows more must be in")
 	flags.StringVar(&sum.Tool, "tool", "", "add up a parameter of this tool's action, in place of tokens")
@@ -83,7 +93,6 @@ func setBudgetCommand(r *remote) *cobra.Command {
 	flags.StringVar(&sum.Parameter, "parameter", "", "that parameter, such as amount or price.amount")
 	flags.StringVar(&sum.Currency, "currency", "", "count only actions in this currency, and refuse those in one that no budget has")
 	flags.StringVar(&sum.CurrencyParameter, "currency-parameter", "", `the parameter that names the currency, if that is not "currency"`)
-	cobra.CheckErr(cmd.MarkFlagRequired("per"))
 	completeFlag(cmd, "per", budget.PerHour, budget.PerDay, budget.PerWeek, budget.PerMonth, budget.PerTree)
 	return cmd
 }

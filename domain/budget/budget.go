@@ -184,6 +184,11 @@ func (all Budgets) Set(name string, plan Plan) ([]event.Fact, error) {
 	switch former, exists := all.ByName.Get(name); {
 	case exists && reflect.DeepEqual(former.Plan, plan):
 		return nil, nil
+	// Whoever raises a limit and leaves a field out would otherwise lift the budget from what it guarded.
+	case exists && !reflect.DeepEqual(former.Sum, plan.Sum):
+		return nil, fault.InvalidField.At("sum", "the budget %s counts something else; give its sum as it is, or remove the budget first", name)
+	case exists && former.Agent != plan.Agent:
+		return nil, fault.InvalidField.At("agent", "the budget %s is for %s; give that as it is, or remove the budget first", name, cmp.Or(former.Agent, "all agents"))
 	case !exists && all.ByName.Len() >= maxBudgets:
 		return nil, fault.LimitReached.New("there are already %d budgets, which is the limit", maxBudgets)
 	default:

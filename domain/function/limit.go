@@ -108,8 +108,8 @@ func (all Limits) KeyOf(value codec.Raw) string {
 	}
 	// One caller's 17 is another's 17.0, or "17".
 	text := strings.Trim(string(form), `"`)
-	if value.Kind() == '0' {
-		text = strings.TrimSuffix(text, ".0")
+	if value.Kind() == '0' && strings.Contains(text, ".") && !strings.ContainsAny(text, "eE") {
+		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
 	}
 	return canon.Sum([]byte(text))[:32]
 }

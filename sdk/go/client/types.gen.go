@@ -660,7 +660,7 @@ type Message struct {
 	CausationID   string `json:"causation_id,omitzero"`
 	CorrelationID string `json:"correlation_id,omitzero"`
 
-	// Delay How long from now, such as 90s or 720h, up to 366 days.
+	// Delay How long from now, such as 90s, 72h or 14d, up to 366 days.
 	Delay Duration `json:"delay,omitzero"`
 
 	// ExpiresAt The same as a point in time.
@@ -983,7 +983,7 @@ type Request struct {
 	// Consent The parent's by default, and execute for a root.
 	Consent string `json:"consent,omitzero"`
 
-	// Delay How long from now, such as 90s or 720h, up to 366 days.
+	// Delay How long from now, such as 90s, 72h or 14d, up to 366 days.
 	Delay Duration `json:"delay,omitzero"`
 
 	// Detached The parent will not wait for it. It then borrows no place under a limit, and its sleeps put off no timeout above it.
@@ -1248,7 +1248,7 @@ type Sleep struct {
 	// Branch The path of steps and tasks that the request is made in, joined by slashes.
 	Branch string `json:"branch,omitzero"`
 
-	// Delay How long from now, such as 90s or 720h, up to 366 days.
+	// Delay How long from now, such as 90s, 72h or 14d, up to 366 days.
 	Delay Duration `json:"delay,omitzero"`
 
 	// Name Tells it from the call's other sleeps.

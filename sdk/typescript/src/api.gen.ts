@@ -3690,7 +3690,7 @@ export interface components {
             /** @description The id of an event that the caller sent or received. */
             causation_id?: string;
             correlation_id?: string;
-            /** @description How long from now, such as 90s or 720h, up to 366 days. */
+            /** @description How long from now, such as 90s, 72h or 14d, up to 366 days. */
             delay?: string;
             /**
              * Format: date-time
@@ -4623,7 +4623,7 @@ export interface components {
              * @enum {string}
              */
             consent?: "read" | "execute" | "admin";
-            /** @description How long from now, such as 90s or 720h, up to 366 days. */
+            /** @description How long from now, such as 90s, 72h or 14d, up to 366 days. */
             delay?: string;
             /** @description The parent will not wait for it. It then borrows no place under a limit, and its sleeps put off no timeout above it. */
             detached?: boolean;
@@ -5111,7 +5111,7 @@ export interface components {
             attempt?: number;
             /** @description The path of steps and tasks that the request is made in, joined by slashes. */
             branch?: string;
-            /** @description How long from now, such as 90s or 720h, up to 366 days. */
+            /** @description How long from now, such as 90s, 72h or 14d, up to 366 days. */
             delay?: string;
             /** @description Tells it from the call's other sleeps. */
             name: string;

@@ -952,7 +952,7 @@ Letter = TypedDict("Letter", {
     # The id of an event that the caller sent or received.
     "causation_id": NotRequired[str],
     "correlation_id": NotRequired[str],
-    # How long from now, such as 90s or 720h, up to 366 days.
+    # How long from now, such as 90s, 72h or 14d, up to 366 days.
     "delay": NotRequired[str],
     # The same as a point in time.
     "expires_at": NotRequired[str],
@@ -1654,7 +1654,7 @@ Request = TypedDict("Request", {
     "capability": NotRequired[str],
     # The parent's by default, and execute for a root.
     "consent": NotRequired[Literal["read", "execute", "admin"]],
-    # How long from now, such as 90s or 720h, up to 366 days.
+    # How long from now, such as 90s, 72h or 14d, up to 366 days.
     "delay": NotRequired[str],
     # The parent will not wait for it. It then borrows no place under a limit, and its sleeps put off no timeout above it.
     "detached": NotRequired[bool],
@@ -2009,7 +2009,7 @@ Sleep = TypedDict("Sleep", {
     "attempt": NotRequired[int],
     # The path of steps and tasks that the request is made in, joined by slashes.
     "branch": NotRequired[str],
-    # How long from now, such as 90s or 720h, up to 366 days.
+    # How long from now, such as 90s, 72h or 14d, up to 366 days.
     "delay": NotRequired[str],
     # Tells it from the call's other sleeps.
     "name": str,
