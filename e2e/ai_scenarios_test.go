@@ -53,7 +53,13 @@ func cents(amount string) string {
 	return `{"charge":"CHARGE","cents":` + amount + `,"why":"{{words}}"}`
 }
 
+// because gives arguments that are the same in every answer.
+func because(why, amount string) string {
+	return `{"charge":"CHARGE","cents":` + amount + `,"why":"` + why + `"}`
+}
+
 const (
+	alreadyDone = "nothing was done again"
 	theCharge   = `{"charge":"CHARGE"}`
 	longNumbers = `{"id":9007199254740993,"amount":0.12345678901234567891}`
 )
@@ -210,6 +216,54 @@ var toolScenarios = []modelScenario{
 		complaint: "the database is gone", paid: 1,
 	},
 	{
+		name: "an equal use acts once, and a read runs again", only: "openai", input: `"tools":["refund","gateway bank"]`,
+		script: turns{
+			uses("refund", because("late", "1"), "refund", because("late", "1"), "bank__pay", because("late", "1"), "bank__look", theCharge),
+			uses("refund", because("late", "1"), "bank__pay", because("late", "1"), "bank__look", theCharge, "refund", because("late", "2")), done,
+		},
+		answer: `"Done."`, results: []string{"paid", alreadyDone, "late", "charge", alreadyDone, alreadyDone, "charge", "paid"}, paid: 3, payments: 3,
+		check: func(p *modelPlay) {
+			assert.Equal(p.t, 2, p.ranAtBank("look"))
+			results := p.mock.Requests(p.charge)[2].Results
+			assert.Equal(p.t, []string{"paid", "paid"}, []string{results[0], results[7]})
+			assert.NotContains(p.t, results[2], alreadyDone)
+		},
+	},
+	{
+		name: "a rejection stands", only: "openai", input: `"tools":["refund"]`,
+		script: turns{uses("refund", because("late", "500")), uses("refund", because("late", "500")), done},
+		during: func(p *modelPlay) { p.decide("reject") }, answer: `"Done."`, results: []string{"rejected", "rejected"}, paid: 3,
+	},
+	{
+		name: "a rejection stands at the gateway", only: "openai", input: `"tools":["gateway bank.pay"]`,
+		script: turns{uses("bank__pay", because("late", "500")), uses("bank__pay", because("late", "500")), done},
+		during: func(p *modelPlay) { p.decide("reject") }, answer: `"Done."`, results: []string{"rejected", "rejected"}, paid: 3,
+	},
+	{
+		name: "the model is told of an edit", only: "openai", input: `"tools":["refund"]`,
+		script: turns{uses("refund", cents("500"), "refund", cents("500")), done}, during: (*modelPlay).editToTen,
+		answer: `"Done."`, results: []string{`"cents":10`, alreadyDone}, paid: 2, payments: 1,
+	},
+	{
+		name: "but not of what policy hides from it", only: "openai", input: `"tools":["refund"]`,
+		script: turns{uses("refund", cents("777")), done}, during: (*modelPlay).editToTen,
+		answer: `"Done."`, results: []string{"A person changed"}, paid: 2, payments: 1,
+		check: func(p *modelPlay) { assert.NotContains(p.t, p.request(1).Raw, "secret") },
+	},
+	{
+		name: "it is told of a tool that did not act, and of a once that gave an earlier action", only: "openai", input: `"tools":["settle"]`,
+		script: turns{uses("settle", because("closed", "1"), "settle", because("closed", "1"), "settle", cents("1"), "settle", cents("2")), done},
+		answer: `"Done."`, results: []string{"closed", "closed", "paid", "in other words"}, paid: 2, payments: 1,
+	},
+	{
+		name: "and of an amount that a budget cannot add up", only: "openai", input: `"tools":["refund"]`,
+		before: func(p *modelPlay) {
+			p.fields = []string{`"budget":{"limit":10,"sum":{"tool":"stripe","action":"refund","parameter":"cents"}}`}
+		},
+		script: turns{uses("refund", cents("-1"), "refund", cents("1")), done},
+		answer: `"Done."`, results: []string{"must not be negative", "paid"}, paid: 2, payments: 1,
+	},
+	{
 		name: "numbers keep their digits", input: `"tools":["digits","mesh shop.echo","gateway bank.look"]`,
 		script: turns{thinking, uses("shop__echo", `{"input":`+longNumbers+`}`, "bank__look", longNumbers), done},
 		answer: `"Done."`, results: []string{"9007199254740993 0.12345678901234567891", longNumbers, "9007199254740993"}, paid: 3,
@@ -275,6 +329,24 @@ var crashScenarios = []modelScenario{
 		name: "a kill after a payment through the gateway", input: `"tools":["gateway bank.pay","hang"]`,
 		script: turns{uses("bank__pay", cents("1"), "hang", theCharge), done}, reach: (*modelPlay).hangs,
 		answer: `"Done."`, results: []string{"wording", "awake"}, paid: 2, payments: 1, retries: 1,
+	},
+	{
+		name: "a kill between equal uses", input: `"tools":["refund","hang"]`,
+		script: turns{uses("refund", because("late", "1"), "hang", theCharge, "refund", because("late", "1")), done}, reach: (*modelPlay).hangs,
+		answer: `"Done."`, results: []string{"paid", "awake", alreadyDone}, paid: 2, payments: 1, retries: 1,
+	},
+	{
+		name: "a kill during an action, which a person resolves without a result", input: `"tools":["settle"]`,
+		script: turns{uses("settle", because("hang", "1")), done}, reach: (*modelPlay).hangs,
+		resume: func(p *modelPlay) {
+			var doubted gjson.Result
+			eventually(p.t, "the action is in doubt", func() bool {
+				doubted = p.s.get("/v1/actions?status=in_doubt&call=" + p.call).Get("items.0.id")
+				return doubted.Exists()
+			})
+			p.s.ok("POST /v1/actions/"+doubted.Str+"/resolve", `{"try":1,"happened":true}`)
+		},
+		answer: `"Done."`, results: []string{"has happened, but no result"}, paid: 2, retries: 1,
 	},
 	{
 		name: "a kill while a person is asked", input: `"tools":["refund"]`, script: turns{uses("refund", cents("500")), done},

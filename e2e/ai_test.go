@@ -33,7 +33,8 @@ const beforeConversations = "c6baea1c05ce8df52f2e19df43b2cf92384fafbb"
 
 const modelPolicy = `
 	permit (principal, action, resource) when { context.mutates_state && context.parameters.cents <= 100 };
-	forbid (principal, action, resource) when { context.mutates_state && context.parameters.cents == 13 };`
+	forbid (principal, action, resource) when { context.mutates_state && context.parameters.cents == 13 };
+	@redact_model("why") permit (principal, action, resource) when { context.mutates_state && context.parameters.cents == 777 };`
 
 // modelLedger counts what the agents' tools have done.
 type modelLedger struct {
@@ -240,9 +241,14 @@ func (p *modelPlay) pending() (a asked) {
 	return a
 }
 
-func (p *modelPlay) decide(verb string) {
+func (p *modelPlay) decide(verb string, fields ...string) {
 	a := p.pending()
-	p.s.ok(a.route(verb), a.body())
+	p.s.ok(a.route(verb), a.body(fields...))
+}
+
+// editToTen has a person lower the amount.
+func (p *modelPlay) editToTen() {
+	p.decide("edit", `"parameters":{"charge":"`+p.charge+`","cents":10,"why":"secret"}`)
 }
 
 // exchanges returns the results of the call's steps of the kind model.
@@ -273,7 +279,8 @@ func (p *modelPlay) handleTwice() {
 
 var handlerScenario = modelScenario{
 	name: "a handler that runs again pays nobody twice", only: "openai", input: `"tools":["refund","gateway bank.pay"]`,
-	script: turns{uses("refund", cents("1"), "bank__pay", cents("1")), done}, results: []string{"paid", "wording"}, paid: 4, payments: 2,
+	script:  turns{uses("refund", cents("1"), "bank__pay", cents("1"), "refund", cents("1"), "bank__pay", cents("1")), done},
+	results: []string{"paid", "wording", alreadyDone, alreadyDone}, paid: 4, payments: 2,
 }
 
 // beginWithEarlierSDK has the function judge pay after two answers, of which the first does not fit, and kills it.

@@ -13,6 +13,13 @@ const refund = protect({ tool: "stripe", action: "refund" }, async ({ charge }) 
   return "paid";
 });
 
+const settle = protect({ tool: "stripe", action: "settle", once: ({ charge }) => charge }, async ({ charge, why }) => {
+  if (why === "closed") throw new Failure("the bank is closed", { acted: false });
+  if (why === "hang") return hang({ charge });
+  await tell("pay", charge);
+  return "paid";
+});
+
 async function hang({ charge }) {
   if (currentCall().attempt > 1) return "awake";
   await tell("hang", charge);
@@ -27,12 +34,14 @@ async function look({ charge }) {
 }
 
 const about = z.object({ charge: z.string() });
+const payment = about.extend({ cents: z.int(), why: z.string().optional() });
 const numbers = {
   input: z.object({ id: z.bigint(), amount: z.instanceof(Decimal) }),
   jsonSchema: { type: "object", properties: { id: { type: "integer" }, amount: { type: "number" } }, required: ["id", "amount"] },
 };
 const local = {
-  refund: tool({ name: "refund", description: "Pays back.", input: about.extend({ cents: z.int(), why: z.string().optional() }) }, refund),
+  refund: tool({ name: "refund", description: "Pays back.", input: payment }, refund),
+  settle: tool({ name: "settle", input: payment }, settle),
   hang: tool({ name: "hang", input: about }, hang),
   look: tool({ name: "look", input: about }, look),
   digits: tool({ name: "digits", ...numbers }, ({ id, amount }) => `${id} ${amount}`),

@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import Any
 
 from judge import Verdict, app, hang, refund, tell
-from parley import Failure, Message, ai
+from parley import Failure, Message, ai, protect_tool
 from pydantic import TypeAdapter
 
 
@@ -17,6 +17,16 @@ def look(charge: str) -> dict[str, str]:
     return {"charge": charge}
 
 
+@protect_tool("stripe", once=lambda charge, **_: charge)
+async def settle(charge: str, cents: int, why: str = "") -> str:
+    if why == "closed":
+        raise Failure("the bank is closed", acted=False)
+    if why == "hang":
+        return await hang(charge)
+    tell("pay", charge)
+    return "paid"
+
+
 async def digits(id: int, amount: Decimal) -> str:
     return f"{id} {amount}"
 
@@ -25,7 +35,7 @@ def tool(name: str) -> Any:
     where, _, target = name.partition(" ")
     if target:
         return {"mesh": ai.mesh, "gateway": ai.gateway}[where](target)
-    return {"refund": refund, "hang": hang, "look": look, "digits": digits}[name]
+    return {"refund": refund, "settle": settle, "hang": hang, "look": look, "digits": digits}[name]
 
 
 @app.reasoner()

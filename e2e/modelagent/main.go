@@ -43,8 +43,24 @@ type numbers struct {
 	Amount json.Number `json:"amount"`
 }
 
+// claim is a payment that names its deed.
+type claim payment
+
+func (c claim) Once() string { return c.Charge }
+
+var settle = agent.Protect(agent.Tool{Name: "stripe", Action: "settle"}, func(ctx context.Context, c claim) (string, error) {
+	switch c.Why {
+	case "closed":
+		return "", agent.DidNotAct(errors.New("the bank is closed"))
+	case "hang":
+		return hang(ctx, c.Charge)
+	}
+	return "paid", tell(ctx, "pay", c.Charge)
+})
+
 var local = map[string]ai.Tool{
 	"refund": ai.Func("refund", "Pays back.", refund),
+	"settle": ai.Func("settle", "", settle),
 	"hang":   ai.Func("hang", "", func(ctx context.Context, in about) (string, error) { return hang(ctx, in.Charge) }),
 	"digits": ai.Func("digits", "", func(_ context.Context, n numbers) (string, error) { return fmt.Sprint(n.ID, " ", n.Amount), nil }),
 	"look": ai.Func("look", "", func(ctx context.Context, in about) (about, error) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/sdk/go/client"
+	"github.com/parley/parley/sdk/go/internal/deeds"
 	"github.com/parley/parley/sdk/go/internal/wire"
 )
 
@@ -27,6 +28,8 @@ type use[P any] struct {
 	// run is nil outside an agent.
 	run *run
 	api *client.Client
+	// toolCall is nil unless a model has asked for it.
+	toolCall *deeds.ToolCall
 
 	unheard *unheard
 	tickets *tickets
@@ -46,6 +49,7 @@ type use[P any] struct {
 func (g *guarded[P]) newUse(ctx context.Context, parameters P) (u *use[P], err error) {
 	r, inAgent := runOf(ctx)
 	u = &use[P]{tool: g, run: r, api: g.Client, tickets: &g.tickets, unheard: new(unheard), parameters: parameters}
+	u.toolCall = deeds.From(ctx)
 	u.proposal = client.Proposal{Idempotent: g.Idempotent, Place: r.place(ctx)}
 	u.proposal.Action, u.hash, err = g.describe(parameters)
 	if err != nil {
@@ -69,6 +73,8 @@ func (g *guarded[P]) newUse(ctx context.Context, parameters P) (u *use[P], err e
 		if u.proposal.Once == "" {
 			return nil, errors.New("its once is empty")
 		}
+	} else if u.proposal.CallID != "" && !g.ReadOnly {
+		u.proposal.Once = u.toolCall.OnceInCall(u.hash)
 	}
 	u.takeTicket()
 	return u, nil
@@ -87,10 +93,19 @@ func (u *use[P]) takeTicket() {
 	if !unnamed {
 		return
 	}
-	if !u.isRetry {
-		u.ticket.once = u.defaultOnce()
+	if u.tool.ReadOnly {
+		u.ticket.once = u.ownOnce()
+	} else {
+		u.ticket.once = u.toolCall.OnceOutsideCall(u.hash, u.ownOnce)
 	}
 	u.proposal.Once = u.ticket.once
+}
+
+func (u *use[P]) ownOnce() string {
+	if u.isRetry {
+		return u.ticket.once
+	}
+	return u.defaultOnce()
 }
 
 func (u *use[P]) resource() string {
@@ -288,8 +303,20 @@ func (u *use[P]) perform(ctx context.Context, tool func(context.Context) (any, e
 			u.reportFailure(ctx, u.noteError(err))
 		}
 	}()
-	result, err = tool(context.WithValue(within(ctx, inside, step), keyInContext{}, u.leave.IdempotencyKey))
+	// What the tool does inside is a part of this action, and no repeat of what another has done.
+	result, err = tool(context.WithValue(within(deeds.With(ctx, nil), inside, step), keyInContext{}, u.leave.IdempotencyKey))
 	return err
+}
+
+// raised returns the error that an earlier run got from the tool.
+func (u *use[P]) raised() error {
+	err := revive(u.decision.Raised)
+	if u.decision.Status != "failed" {
+		return err
+	}
+	unacted := &unactedError{error: err}
+	unacted.reported.Store(true)
+	return unacted
 }
 
 // noteResult notes that the run has the action's result, unless its caller may have stopped waiting.
@@ -326,6 +353,8 @@ func (u *use[P]) reportFailure(ctx context.Context, err error) {
 	if unacted, ok := errors.AsType[*unactedError](err); ok && !unacted.reported.Swap(true) {
 		outcome.Acted = new(false)
 		u.unheard.settle(u.resource(), u.decision.ActionID)
+	} else if ok {
+		unacted.passedOn.Store(true)
 	}
 	// A tool that its worker has cut short has no error of its own.
 	if outcome.Acted != nil || !u.run.stopped() {

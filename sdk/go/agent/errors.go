@@ -18,6 +18,9 @@ const (
 	maxText  = 4000
 )
 
+// guardRefusals are the codes with which the guard says no for good. Every SDK reports them as NotAllowed.
+var guardRefusals = []string{"policy_denied", "approval_expired", "once_taken", "consent_exceeded", "forbidden", "invalid_field"}
+
 // Retryable marks an error as worth another attempt. Any other error that a function returns ends its call.
 func Retryable(err error) error { return retryableError{err} }
 
@@ -33,7 +36,7 @@ func failureOf(err error) *client.Failure {
 	if own, ok := errors.AsType[*client.Failure](err); ok {
 		failure = *own
 	}
-	if failure.Code == "" && errors.Is(err, ErrNotAllowed) {
+	if errors.Is(err, ErrNotAllowed) && (failure.Code == "" || slices.Contains(guardRefusals, client.Code(err))) {
 		failure.Code = "NotAllowed"
 	}
 	_, marked := errors.AsType[retryableError](err)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/parley/parley/sdk/go/client"
+	"github.com/parley/parley/sdk/go/internal/deeds"
 )
 
 // GatewayTool is a tool of an MCP server behind the gateway.
@@ -37,10 +38,24 @@ func (t GatewayTool) Use(ctx context.Context, arguments json.RawMessage) (client
 	if r.CallID == "" {
 		body.CausationID = r.event.ID
 	}
-	if r.CallID == "" && t.MutatesState {
-		asProtected := use[any]{tool: &guarded[any]{Tool: Tool{Name: t.Server, Action: t.Name}}, run: r, tickets: &r.tickets}
-		body.Once = asProtected.defaultOnce()
+	if t.MutatesState {
+		body.Once = t.once(r, deeds.From(ctx), arguments)
 	}
 	r.journal.markErrorsHandled()
-	return postUntilDecided(ctx, r, "/v1/gateway/calls", body, func(o client.ToolAnswer) bool { return o.Status != "pending" })
+	answer, err := postUntilDecided(ctx, r, "/v1/gateway/calls", body, func(o client.ToolAnswer) bool { return o.Status != "pending" })
+	if err == nil && answer.Status == "succeeded" {
+		deeds.From(ctx).NoteAction(t.Server+"."+t.Name, answer.ActionID, true)
+	}
+	return answer, err
+}
+
+// once names a use as that of a protected tool without a resource is named.
+func (t GatewayTool) once(r *run, call *deeds.ToolCall, arguments json.RawMessage) string {
+	// The server refuses arguments that have no hash, and says why.
+	hash, _ := client.Action{Tool: t.Server, Action: t.Name, MutatesState: true, Parameters: arguments}.Hash()
+	if r.CallID != "" {
+		return call.OnceInCall(hash)
+	}
+	asProtected := use[any]{tool: &guarded[any]{Tool: Tool{Name: t.Server, Action: t.Name}}, run: r, tickets: &r.tickets}
+	return call.OnceOutsideCall(hash, asProtected.defaultOnce)
 }

@@ -38,9 +38,18 @@ type unactedError struct {
 	// reported is set by the tool that returned the error. If that tool ran inside another,
 	// the outer one may pass the same error on, and it proves nothing about the outer one.
 	reported atomic.Bool
+	// passedOn is set by such an outer tool.
+	passedOn atomic.Bool
 }
 
 func (e *unactedError) Unwrap() error { return e.error }
+
+// Declined reports whether an error is a tool's word that it did nothing, and asks for no other attempt.
+func Declined(err error) bool {
+	unacted, ok := errors.AsType[*unactedError](err)
+	// One that wraps nothing comes from the record, which does not say whether it was passed on.
+	return ok && unacted.error != nil && !unacted.passedOn.Load() && !failureOf(err).Retryable
+}
 
 type keyInContext struct{}
 
@@ -70,9 +79,11 @@ func Protect[P, R any](tool Tool, run func(context.Context, P) (R, error)) func(
 		if err := u.permit(ctx); err != nil {
 			return result, g.errNotAllowed(err)
 		}
+		if u.decision.Raised != nil {
+			return result, u.noteError(u.raised())
+		}
+		u.toolCall.NoteDecision(g.Name+"."+g.Action, u.decision)
 		switch {
-		case u.decision.Raised != nil:
-			return result, u.noteError(revive(u.decision.Raised))
 		case u.decision.Status == "succeeded":
 			u.noteResult(ctx)
 			// A person who resolves an action need not give what the tool would have.

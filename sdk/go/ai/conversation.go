@@ -8,8 +8,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/parley/parley/sdk/go/agent"
+	"github.com/parley/parley/sdk/go/internal/deeds"
 	"github.com/parley/parley/sdk/go/internal/schema"
 	"github.com/parley/parley/sdk/go/internal/wire"
 )
@@ -29,6 +31,7 @@ type conversation struct {
 	schema  json.RawMessage
 
 	id     string
+	deeds  deeds.Conversation
 	turns  int
 	tokens int64
 	// recorded is how many of the messages earlier exchanges have on the record.
@@ -86,15 +89,34 @@ func (c *conversation) answer(ctx context.Context) (exchange, error) {
 		}
 		results := make([]ToolResult, len(e.ToolCalls))
 		for i, call := range e.ToolCalls {
-			results[i], err = agent.RepeatableStep(ctx, fmt.Sprintf("tool:%s/%d/%d", c.id, c.turns, i+1), func(ctx context.Context) (ToolResult, error) {
-				return use(ctx, c.tools, call)
+			step, err := agent.RepeatableStep(ctx, fmt.Sprintf("tool:%s/%d/%d", c.id, c.turns, i+1), func(ctx context.Context) (toolStep, error) {
+				return c.use(ctx, call)
 			})
 			if err != nil {
 				return exchange{}, fmt.Errorf("the tool %s: %w", call.Name, err)
 			}
+			c.deeds.Recall(step.Actions)
+			results[i] = step.ToolResult
 		}
 		c.follow(e, Message{Role: "user", ToolResults: results})
 	}
+}
+
+// toolStep is the record of a tool call. By its actions, a rerun knows what the model has already had done.
+type toolStep struct {
+	ToolResult
+	Actions []string `json:"actions,omitzero"`
+}
+
+func (c *conversation) use(ctx context.Context, call ToolCall) (toolStep, error) {
+	toolCall := &deeds.ToolCall{Conversation: &c.deeds, ConversationID: c.id}
+	result, err := use(deeds.With(ctx, toolCall), c.tools, call)
+	actions, remarks := toolCall.Notes()
+	if len(remarks) == 0 || result.Text != "" && result.Text != "null" {
+		remarks = slices.Insert(remarks, 0, result.Text)
+	}
+	result.Text = strings.Join(remarks, "\n")
+	return toolStep{result, actions}, err
 }
 
 func (c *conversation) checkWhole(e exchange) error {

@@ -65,7 +65,7 @@ func listed[T any](ctx context.Context, what string, list func(context.Context) 
 }
 
 func asToolError(err error) error {
-	if slices.Contains(refusals, client.Code(err)) {
+	if isRefusal(err) {
 		return ToolError("%v", err)
 	}
 	return err

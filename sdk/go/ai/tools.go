@@ -33,6 +33,14 @@ var refusals = []string{
 	"unknown_agent", "unknown_function", "not_found",
 }
 
+// isRefusal also counts a field that is invalid, if the model chose it, as with an amount that a budget cannot add up.
+func isRefusal(err error) bool {
+	if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Code == "invalid_field" {
+		return strings.HasPrefix(problem.Field, "parameters") || problem.Field == "resource"
+	}
+	return slices.Contains(refusals, client.Code(err))
+}
+
 // Tool is one or more tools for a model, from Func, Mesh or Gateway.
 type Tool struct {
 	list func(context.Context) ([]tool, error)
@@ -55,7 +63,7 @@ func newTool(name, description string, inputSchema json.RawMessage, run func(con
 }
 
 // Func makes a tool of a function, such as one from agent.Protect. The model is told of arguments that do not fit In,
-// of a refusal by the guard, and of a ToolError. Any other error ends the conversation.
+// of a refusal by the guard, and of an error that says that nothing was done. Any other error ends the conversation.
 func Func[In, Out any](name, description string, run func(context.Context, In) (Out, error)) Tool {
 	wanted, err := shapeOf[In]()
 	return Tool{func(context.Context) ([]tool, error) {
@@ -131,11 +139,14 @@ func run(ctx context.Context, tools []tool, call ToolCall) (any, error) {
 // isForModel reports whether an error is a refusal. After any other the tool may have acted,
 // and a model that asked again in other words would have it act twice.
 func isForModel(err error) bool {
+	if agent.Declined(err) {
+		return true
+	}
 	if failure, ok := errors.AsType[*client.Failure](err); ok {
 		return slices.Contains([]string{"tool_error", "invalid_input", "NotAllowed"}, failure.Code)
 	}
 	if _, ok := errors.AsType[*client.Problem](err); ok {
-		return errors.Is(err, agent.ErrNotAllowed) && slices.Contains(refusals, client.Code(err))
+		return errors.Is(err, agent.ErrNotAllowed) && isRefusal(err)
 	}
 	cutShort := client.Temporary(err) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
 	return errors.Is(err, agent.ErrNotAllowed) && !cutShort

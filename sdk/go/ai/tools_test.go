@@ -24,6 +24,10 @@ func useOne(t *testing.T, name, result string, failure error) (ToolResult, error
 func TestOnlyRefusalsGoBackToTheModel(t *testing.T) {
 	notAllowed := func(cause error) error { return fmt.Errorf("%w: %w", agent.ErrNotAllowed, cause) }
 	for failure, isTold := range map[error]bool{
+		agent.DidNotAct(errors.New("closed")):                                                      true,
+		agent.DidNotAct(agent.Retryable(errors.New("closed"))):                                     false,
+		notAllowed(&client.Problem{Status: 422, Code: "invalid_field", Field: "parameters.cents"}): true,
+		notAllowed(&client.Problem{Status: 422, Code: "invalid_field", Field: "branch"}):           false,
 		ToolError("sold out"):                                            true,
 		notAllowed(errors.New("its approval is rejected")):               true,
 		notAllowed(&client.Problem{Status: 403, Code: "policy_denied"}):  true,

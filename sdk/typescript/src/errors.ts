@@ -38,6 +38,8 @@ export class Failure extends Error {
   readonly retryable: boolean;
   readonly details: unknown;
   acted: false | undefined;
+  /** What `acted` said to the last protected tool that threw it, which takes that away. */
+  declare didNothing?: boolean;
 
   constructor(message: string, options: FailureOptions = {}) {
     super(message, options);

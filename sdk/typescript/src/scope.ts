@@ -1,6 +1,7 @@
 // Where the running code is: in which call, inside which steps and branches, and under which signal.
 
 import { AsyncLocalStorage } from "node:async_hooks";
+import type { ModelToolCall } from "./deeds.ts";
 import type { Run } from "./run.ts";
 import { abortable } from "./time.ts";
 
@@ -11,6 +12,8 @@ export interface Scope {
   /** The name of the innermost step. */
   readonly step: string;
   readonly signal?: AbortSignal;
+  /** It is set if a model has asked for the work. */
+  readonly toolCall?: ModelToolCall;
 }
 
 const storage = new AsyncLocalStorage<Scope>();

@@ -47,17 +47,20 @@ export class ToolUse<Parameters, Result> {
       this.#api = run?.session.api ?? (tool.client as Client);
       // A copy is asked for, so that nothing can change the request between its repeats.
       this.#action = decode(encode(describeAction(tool, parameters)));
-      const named = tool.once && String(tool.once(parameters) ?? "");
-      if (named === "") throw new Error("its once is empty");
+      const given = tool.once && String(tool.once(parameters) ?? "");
+      if (given === "") throw new Error("its once is empty");
 
       const hash = actionHash(this.#action);
+      const asker = tool.readOnly ? undefined : this.#scope.toolCall;
+      const named = given ?? (run?.call ? asker?.onceInCall(hash) : undefined);
       const needsOnce = !named && !run?.call;
       // A handler has no journal that would notice a retry with other parameters, so a second use on the resource counts as one.
       this.#slot = needsOnce && run && this.#action.resource ? this.#target() : hash + (named ?? "");
-      this.#branch = run && !named && !tool.readOnly ? this.#beginOverlap(run, hash) : this.#scope.path;
+      this.#branch = run && !named && !asker && !tool.readOnly ? this.#beginOverlap(run, hash) : this.#scope.path;
       this.#ticket = this.#tickets.take(this.#slot, hash) ?? newTicket(hash);
       this.#isRetry = this.#ticket.once !== undefined;
-      if (needsOnce) this.#ticket.once ??= this.#defaultOnce();
+      const ownOnce = (): string => this.#ticket.once ?? this.#defaultOnce();
+      if (needsOnce) this.#ticket.once = asker?.onceOutsideCall(hash, ownOnce) ?? ownOnce();
 
       const place = run?.call
         ? { call_id: run.call.call_id, attempt: run.call.attempt, branch: this.#branch }
@@ -78,6 +81,7 @@ export class ToolUse<Parameters, Result> {
       // From here to the tool's start nothing is awaited, so a begin's answer goes either to this use or to its retry.
       this.#signal.throwIfAborted();
       const { decision, leave, parameters } = this.#permission;
+      if (decision && !decision.raised) this.#scope.toolCall?.noteDecision(`${this.#tool.tool}.${this.#tool.action}`, decision);
       if (leave) return await this.#act(leave, parameters);
       if (decision?.raised) throw this.#noteError(decision.action_id, revive(decision.raised));
       if (decision?.status === "succeeded") return await this.#earlierResult(decision);
@@ -179,7 +183,8 @@ export class ToolUse<Parameters, Result> {
     this.#begun = leave.action_id;
     this.#ticket.beginKey = undefined;
     this.#run?.state.givenUp.delete(leave.action_id);
-    const inside = insideStep({ ...this.#scope, path: this.#branch }, `${leave.action_id}/${leave.try}`);
+    // What the tool does inside is a part of this action, and no repeat of what another has done.
+    const inside = insideStep({ ...this.#scope, path: this.#branch, toolCall: undefined }, `${leave.action_id}/${leave.try}`);
     const act = async (): Promise<Result> => {
       let result: Result;
       try {
@@ -206,6 +211,7 @@ export class ToolUse<Parameters, Result> {
   }
 
   async #reportFailure(leave: Api["Leave"], error: unknown): Promise<void> {
+    if (error instanceof Failure) error.didNothing = error.acted === false;
     const outcome = { error: preserve(error, this.#signal), acted: error instanceof Failure ? error.acted : undefined };
     if (error instanceof Failure && error.acted === false) {
       // That is this tool's word, and proves nothing about a tool around it.

@@ -80,6 +80,8 @@ for (const framework of ["vercel-ai", "openai-agents", "langgraph"]) {
         { text: "I will look. ", calls: [{ name: "look", arguments: "{}" }], faults: [{ status: 500 }] },
         uses(refund("single")),
         uses(refund("twin"), refund("twin")),
+        uses(refund("closed", 500, "again")),
+        uses(refund("closed", 500, "again")),
         uses({ name: "hang", arguments: "{}" }),
         done,
       ];
@@ -91,16 +93,18 @@ for (const framework of ["vercel-ai", "openai-agents", "langgraph"]) {
       for (const [streamed, call] of calls.entries()) {
         const { status, error, attempt, result } = await call.ended();
         assert.deepEqual({ status, error, attempt }, { status: "succeeded", error: undefined, attempt: 2 });
-        assert.deepEqual(call.paid().flat(), ["single", 500, "twin", 500, "twin", 500]);
+        assert.deepEqual(call.paid().flat(), ["single", 500, "twin", 500]);
         assert.match(result.answer, /It is settled/);
         assert.equal(result.pieces.length > 2, Boolean(streamed));
         if (streamed) assert.match(result.pieces.join(""), /^I will look\. It is settled, in wording \d+\.$/);
 
         const requests = await call.answered();
         assert.equal(requests.length, turns.length);
-        const [before, since] = requests.slice(-2).map(({ results }) => results.slice(1, 4));
+        const [before, since] = requests.slice(-2).map(({ results }) => results.slice(1, 4).sort());
         assert.equal(new Set(before).size, 3);
         assert.deepEqual(since, before);
+        assert.equal(requests.at(-1).results.filter((told) => told.includes("the bank is closed")).length, 2);
+        assert.equal(since.filter((told) => told.includes("nothing was done again")).length, 1);
 
         const journal = await Array.fromAsync(mesh.admin.items(`/v1/calls/${call.id}/journal`));
         const { name } = journal.find((entry) => entry.kind === "model" && !entry.error);
@@ -123,7 +127,7 @@ for (const framework of ["vercel-ai", "openai-agents", "langgraph"]) {
         await mesh.answer(framework, "edit", { parameters: { charge: "c", cents: 1500, why: "half" } });
         assert.equal((await call.ended()).status, "succeeded");
         assert.deepEqual(call.paid(), [["c", 1500]]);
-        assert.match((await call.answered()).at(-1).results.join("\n"), /it is too much.*\n.*rejected.*\n.*receipt/);
+        assert.match((await call.answered()).at(-1).results.join("\n"), /it is too much.*\n.*rejected.*\n.*receipt.*\n.*changed.*1500/);
       });
 
       await t.test(`a tool's own error fails the call, once the tool beside it is done${suffix}`, async () => {

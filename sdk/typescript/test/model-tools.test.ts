@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { z } from "zod";
+import { ask } from "../src/ai/conversation.ts";
 import { gather, ToolError, tool, use } from "../src/ai/tools.ts";
 import { Failure, NotAllowed, Problem, Unreachable } from "../src/errors.ts";
 
@@ -22,13 +23,18 @@ test("a refusal goes back to the model", async () => {
 });
 
 test("no other error does", async () => {
+  const forNow = new Failure("no", { acted: false, retryable: true });
   const causes = [new Unreachable("", ""), AbortSignal.abort().reason, problem(409, "stale_attempt"), problem(403, "agent_frozen")];
-  for (const error of [...causes.map(notAllowed), problem(404, "not_found"), new Failure("no", { code: "timeout" })]) {
+  for (const error of [...causes.map(notAllowed), problem(404, "not_found"), new Failure("no", { code: "timeout" }), forNow]) {
     await assert.rejects(
       useOne(() => Promise.reject(error)),
       (thrown) => thrown === error,
     );
   }
+});
+
+test("an option that does not exist is refused", async () => {
+  await assert.rejects(ask({ name: "unused" }, "Well?", { max_turns: 3 }), /there is no option max_turns/);
 });
 
 test("a name and a result are cut to fit", async () => {

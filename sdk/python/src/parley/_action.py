@@ -16,6 +16,7 @@ from pydantic_core import PydanticSerializationError
 from ._branch import inside
 from ._canon import action_hash, encode, has_iterator
 from ._client import LONG_POLL, Client, Problem, Unreachable
+from ._deeds import tool_call, working_for
 from ._errors import Failure, NotAllowed, preserve, revive
 from ._functions import Signature
 from ._numbers import validate
@@ -74,6 +75,7 @@ class Use:
         self.api = shared.for_any_loop()
         self.tickets = self.run.tickets if self.run else tool.tickets
         self.abandoned = abandonment()
+        self.tool_call = tool_call.get()
         self.asked = tool.describe(arguments) | {"idempotent": tool.idempotent}
         self.hash = self.slot = ""
         self.ticket = Ticket("")
@@ -100,13 +102,17 @@ class Use:
                 "start it with asyncio.to_thread, or give the tool a once"
             )
         call_id = run.info.call_id if run else ""
+        asker = None if tool.read_only else self.tool_call
+        if asker and call_id and not once:
+            once = asker.once_in_call(self.hash)
         # A handler has no journal to hold a retry in other words, so that gets the same once.
         by_resource = run and not call_id and not once and self.asked["resource"]
         self.slot = self._target() if by_resource else self.hash + once
         self.ticket = self.tickets.take(self.slot, self.hash)
         self.retries = bool(self.ticket.once)
         if not (once or call_id):
-            once = self.ticket.once = self.ticket.once or self._default_once()
+            once = asker.once_outside_call(self.hash, self._own_once) if asker else self._own_once()
+            self.ticket.once = once
         if once:
             self.asked["once"] = once
         if run:
@@ -118,6 +124,9 @@ class Use:
         """Names the tool and the resource, as every SDK does."""
         words = [self.tool.name, self.tool.action, self.asked["resource"] or ""]
         return hashlib.sha256("\n".join(words).encode()).hexdigest()[:16]
+
+    def _own_once(self) -> str:
+        return self.ticket.once or self._default_once()
 
     def _default_once(self) -> str:
         if not self.run:
@@ -155,6 +164,8 @@ class Use:
         if "raised" in self.decision:
             raise self._noted(revive(self.decision["raised"]))
         self._settle()
+        if self.tool_call and self.decision:
+            self.tool_call.note_decision(f"{self.tool.name}.{self.tool.action}", self.decision)
         if self.leave:
             self.abandoned.add_done_callback(lambda _: self.give_up())
         return runs
@@ -287,7 +298,8 @@ class Use:
             return
         outer = _key.set(self.leave["idempotency_key"])
         try:
-            with self._working(f"{self.leave['action_id']}/{self.leave['try']}"):
+            # What the tool does inside is a part of this action, and no repeat of another's.
+            with self._working(f"{self.leave['action_id']}/{self.leave['try']}"), working_for(None):
                 yield
         finally:
             _key.reset(outer)
@@ -325,6 +337,8 @@ class Use:
         # A tool that its worker has cut short has no outcome of its own.
         if not self.leave or (self.run and self.run.stopped and not isinstance(error, Exception)):
             return
+        if isinstance(error, Failure):
+            error.did_nothing = error.acted is False
         outcome: dict[str, Any] = {"error": preserve(self._noted(error))}
         if isinstance(error, Failure) and error.acted is False:
             # That is this tool's word, and not that of one around it.

@@ -30,6 +30,8 @@ class Failure(Exception):
     ) -> None:
         super().__init__(message)
         self.code, self.retryable, self.details, self.acted = code, retryable, details, acted
+        # What `acted` said to the last protected tool that raised it, which takes that away.
+        self.did_nothing = False
 
 
 class NotAllowed(PermissionError):
@@ -120,12 +122,13 @@ def revive(kept: api.Failure) -> Exception:
     if kept.get("code") == "CancelledError":
         # A timeout around the tool is what cancelled it.
         return TimeoutError()
-    error: Exception = Failure(
+    error = Failure(
         kept["message"],
         code=kept.get("code", ""),
         retryable=kept.get("retryable", False),
         details=details["details"],
     )
+    error.did_nothing = details["attributes"].get("did_nothing", False)
     for kind in _kinds(Exception):
         if _name(kind) == kept.get("type"):
             # Some kinds cannot be made, or shown, without what was left out.

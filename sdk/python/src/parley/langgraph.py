@@ -6,7 +6,7 @@ from typing import Any, NoReturn, cast
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, message_chunk_to_message
-from langchain_core.messages.tool import tool_call_chunk
+from langchain_core.messages.tool import ToolOutputMixin, tool_call_chunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
@@ -30,7 +30,9 @@ def recorded(model: BaseChatModel) -> BaseChatModel:
 
 def as_tool(function: Callable[..., Any], **options: Any) -> BaseTool:
     """Is `StructuredTool.from_function`, but only a refusal or a ToolError goes to the model."""
-    call = supervised_tool(function, _refuse, control_flow=(GraphBubbleUp,))
+    # A tuple is a content and its artifact.
+    own_results = (ToolOutputMixin, tuple)
+    call = supervised_tool(function, _refuse, (GraphBubbleUp,), own_results)
     return _Tool.from_function(coroutine=call, handle_tool_error=True, **options)
 
 

@@ -8,7 +8,7 @@ import os
 import sys
 from uuid import uuid4
 
-from parley import Agent, Client, protect_tool
+from parley import Agent, Client, Failure, protect_tool
 
 framework = importlib.import_module(f"with_{sys.argv[1]}")
 app = Agent("support", client=Client(patience=1), claim_ttl=2)
@@ -25,6 +25,8 @@ async def settle(model: str, stream: bool = False, supervised: bool = True):
     async def pay(charge: str, cents: int, why: str) -> str:
         if charge == "broken":
             raise ConnectionError("the bank hung up")
+        if charge == "closed":
+            raise Failure("the bank is closed", acted=False)
         tell(paid=[charge, cents])
         return f"receipt {uuid4()}"
 

@@ -139,6 +139,8 @@ def test_killed_after_its_payments_it_repeats_none_of_them_and_no_request(mesh):
         uses(look) | {"text": "I will look. ", "faults": [{"status": 500}]},
         uses(refund("single")),
         uses(refund("twin"), refund("twin")),
+        uses(refund("closed", why="again")),
+        uses(refund("closed", why="again")),
         uses(hang),
         DONE,
     ]
@@ -150,14 +152,16 @@ def test_killed_after_its_payments_it_repeats_none_of_them_and_no_request(mesh):
     for call in calls:
         ended = call.ended()
         assert (ended["status"], ended.get("error"), ended["attempt"]) == ("succeeded", None, 2)
-        assert call.told("paid") == [["single", 500], ["twin", 500], ["twin", 500]]
+        assert call.told("paid") == [["single", 500], ["twin", 500]]
         assert ended["result"]["answer"].startswith("It is settled")
 
         requests = call.answered()
         assert len(requests) == len(turns)
-        before, since = (request["results"][1:4] for request in requests[-2:])
+        before, since = (sorted(request["results"][1:4]) for request in requests[-2:])
         assert len(set(before)) == 3
         assert since == before
+        assert "".join(requests[-1]["results"]).count("the bank is closed") == 2
+        assert "".join(since).count("nothing was done again") == 1
 
         journal = mesh.get(f"{call.path}/journal")["items"]
         name = next(e["name"] for e in journal if e["kind"] == "model" and "try" not in e)
@@ -184,7 +188,7 @@ def test_the_model_is_told_of_a_no_and_an_edit_is_what_runs(mesh, stream):
     assert call.ended()["status"] == "succeeded"
     assert call.told("paid") == [["c", 1500]]
     results = "\n".join(call.answered()[-1]["results"])
-    assert re.search("it is too much.*\n.*rejected.*\n.*receipt", results)
+    assert re.search("it is too much.*\n.*rejected.*\n.*receipt.*\n.*changed.*1500", results)
 
 
 @either_way

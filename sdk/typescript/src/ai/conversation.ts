@@ -1,13 +1,14 @@
 // A prompt, and the exchanges that follow from it.
 
 import { randomBytes } from "node:crypto";
+import { Deeds, ModelToolCall } from "../deeds.ts";
 import { Failure, messageOf } from "../errors.ts";
 import { decode, encode } from "../json.ts";
 import { type Schema, validateDecoded } from "../schema.ts";
-import { currentSignal } from "../scope.ts";
+import { currentSignal, here, within } from "../scope.ts";
 import { repeatableStep } from "../steps.ts";
 import { exchange } from "./exchange.ts";
-import type { Message, Model, Reply, Request, ToolResult } from "./model.ts";
+import type { Message, Model, Reply, Request, ToolCall, ToolResult } from "./model.ts";
 import { complete } from "./retry.ts";
 import { dropNulls, forAnswer, isObject, type JsonSchema } from "./schemas.ts";
 import { gather, shown, type Tool, type Tools, use } from "./tools.ts";
@@ -17,6 +18,7 @@ const DEFAULT_LIMITS = { maxTokens: 8192, maxTurns: 20, maxTotalTokens: 500_000 
 const MAX_RECORDED_PROMPT = 1 << 20;
 /** The fields of a provider's request that the loop and the budgets depend on. */
 const OWN_FIELDS = ["model", "messages", "system", "tools", "stream", "n", "max_tokens", "max_completion_tokens", "response_format"];
+const OPTIONS = ["system", "history", "tools", "onText", "temperature", "extra", "schema", "jsonSchema", ...Object.keys(DEFAULT_LIMITS)];
 
 export interface AskOptions {
   system?: string;
@@ -66,7 +68,10 @@ export async function ask(model: Model, prompt: string, options: AskOptions & Pa
   }
 }
 
-function check({ maxTokens = 1, maxTurns = 1, maxTotalTokens = 1, history = [], extra = {} }: AskOptions): void {
+function check(options: AskOptions): void {
+  const unknown = Object.keys(options).find((name) => !OPTIONS.includes(name));
+  if (unknown) throw new TypeError(`there is no option ${unknown}; the options are ${OPTIONS.join(", ")}`);
+  const { maxTokens = 1, maxTurns = 1, maxTotalTokens = 1, history = [], extra = {} } = options;
   if (![maxTokens, maxTurns, maxTotalTokens].every((limit) => Number.isInteger(limit) && limit >= 1)) {
     throw new RangeError("a limit of tokens or of turns must be at least 1, and an integer");
   }
@@ -94,7 +99,7 @@ class Conversation {
   readonly #options: AskOptions;
   readonly #request: Request;
   readonly #tools: Map<string, Tool>;
-  #id = "";
+  readonly #deeds = new Deeds();
   #turns = 0;
   #tokens = 0;
   /** How many of the messages earlier exchanges have on the record. */
@@ -126,10 +131,20 @@ class Conversation {
       this.#checkLimits();
       const results: ToolResult[] = [];
       for (const [at, call] of reply.tool_calls.entries()) {
-        results.push(await repeatableStep(`tool:${this.#id}/${this.#turns}/${at + 1}`, null, () => use(this.#tools, call)));
+        const name = `tool:${this.#deeds.id}/${this.#turns}/${at + 1}`;
+        const { actions = [], ...result } = await repeatableStep(name, null, () => this.#use(call));
+        for (const id of actions) this.#deeds.actions.add(id);
+        results.push(result);
       }
       this.#follow(reply, { role: "user", tool_results: results });
     }
+  }
+
+  /** Records the actions too, by which a rerun knows what the model has already had done. */
+  async #use(call: ToolCall): Promise<ToolResult & { actions?: string[] }> {
+    const toolCall = new ModelToolCall(this.#deeds);
+    const result = await within({ ...here(), toolCall }, () => use(this.#tools, call));
+    return { ...result, text: toolCall.withRemarks(result.text), actions: toolCall.actions.length > 0 ? toolCall.actions : undefined };
   }
 
   sendBack(reply: Reply, mismatch: string): void {
@@ -165,14 +180,14 @@ class Conversation {
     };
     let isReplayed = true;
     // Stored steps depend on what is asked.
-    const asked = this.#id ? [this.#id, this.#turns] : [request.system, request.messages, request.schema ?? null];
+    const asked = this.#deeds.id ? [this.#deeds.id, this.#turns] : [request.system, request.messages, request.schema ?? null];
     const estimate = { model: this.#model.name, max_tokens: request.maxTokens, prompt_bytes: Buffer.byteLength(encode(request)) };
     const reply = await exchange(asked, estimate, async (report) => {
       isReplayed = false;
       const fresh = await complete(() => this.#model.complete(request, { signal: currentSignal(), onText: onText && write }), report);
       return {
         ...fresh,
-        conversation: this.#id || randomBytes(8).toString("hex"),
+        conversation: this.#deeds.id || randomBytes(8).toString("hex"),
         prompt: this.#newInPrompt(),
         max_tokens: request.maxTokens,
       };
@@ -181,7 +196,7 @@ class Conversation {
     if (reply.stop === "truncated" && reply.max_tokens < request.maxTokens) return this.#exchange();
     if (isReplayed && reply.answer && reply.stop !== "refused") await write(reply.answer);
     if (errors.length > 0) throw errors[0];
-    this.#id = reply.conversation;
+    this.#deeds.id = reply.conversation;
     this.#tokens += reply.input_tokens + reply.output_tokens;
     return reply;
   }

@@ -1,16 +1,17 @@
 // The mesh's functions and the gateway's tools, as tools of a model.
 
 import { hash } from "node:crypto";
+import { digest } from "../canonical.ts";
 import { path } from "../client.ts";
-import { codeOf, Failure, messageOf } from "../errors.ts";
+import { Failure, messageOf, Problem } from "../errors.ts";
 import { call, currentClient } from "../inside.ts";
 import { count } from "../journal.ts";
 import type { Run } from "../run.ts";
-import { thisRun } from "../scope.ts";
+import { here, thisRun } from "../scope.ts";
 import { repeatableStep } from "../steps.ts";
 import { originOf } from "../types.ts";
 import { postUntilDecided } from "./exchange.ts";
-import { newTool, REFUSALS, ToolError, type Tools } from "./tools.ts";
+import { isRefusal, newTool, ToolError, type Tools } from "./tools.ts";
 
 interface Declaration {
   name: string;
@@ -25,6 +26,7 @@ interface GatewayTool extends Declaration {
 
 interface Outcome {
   status: string;
+  action_id?: string;
   detail?: string;
   result?: { content?: { type: string; text?: string; resource?: { text?: string } }[]; isError?: boolean } | null;
 }
@@ -68,16 +70,18 @@ function listed<D extends Declaration>(
 }
 
 function explain(cause: unknown): never {
-  if (REFUSALS.includes(codeOf(cause))) throw new ToolError(messageOf(cause), { cause });
+  if (cause instanceof Problem && isRefusal(cause)) throw new ToolError(messageOf(cause), { cause });
   throw cause;
 }
 
 async function useGateway(server: string, declared: GatewayTool, input: unknown): Promise<unknown> {
   const run = thisRun();
-  const inHandler = run.call ? {} : { causation_id: run.event.id, once: declared.mutates_state ? onceOf(run, declared) : undefined };
-  const body = { server, tool: declared.name, arguments: input, ...inHandler };
-  const { status, detail, result } = await postUntilDecided<Outcome>(run, "/v1/gateway/calls", body, (o) => o.status !== "pending");
+  const once = declared.mutates_state ? onceOf(run, declared, input) : undefined;
+  const body = { server, tool: declared.name, arguments: input, once, causation_id: run.call ? undefined : run.event.id };
+  const outcome = await postUntilDecided<Outcome>(run, "/v1/gateway/calls", body, (o) => o.status !== "pending");
+  const { status, action_id, detail, result } = outcome;
   if (status !== "succeeded") throw new ToolError(detail ? `${status}: ${detail}` : status);
+  if (action_id) here().toolCall?.noteAction(`${server}.${declared.name}`, action_id, true);
   // A person who resolves an action need not give what the tool would have.
   const parts = Array.isArray(result?.content) ? result.content : [];
   const text = parts.map((part) => part.text || part.resource?.text || `[${part.type}]`).join("\n");
@@ -85,8 +89,19 @@ async function useGateway(server: string, declared: GatewayTool, input: unknown)
   return text || result;
 }
 
+function onceOf(run: Run, declared: GatewayTool, input: unknown): string | undefined {
+  const { toolCall } = here();
+  let asked: string;
+  try {
+    asked = digest([declared.server, declared.name, input]);
+  } catch (cause) {
+    throw new ToolError(`the arguments cannot be sent: ${messageOf(cause)}`, { cause });
+  }
+  return run.call ? toolCall?.onceInCall(asked) : toolCall?.onceOutsideCall(asked, () => onceInHandler(run, declared));
+}
+
 /** Names a use in a handler, as that of a protected tool without a resource is named. */
-function onceOf({ event, state }: Run, { server, name }: GatewayTool): string {
+function onceInHandler({ event, state }: Run, { server, name }: GatewayTool): string {
   const target = hash("sha256", `${server}\n${name}\n`).slice(0, 16);
   const source = event.authid.startsWith("trigger:") ? event.causationid : originOf(event);
   return `parley:${source}/${target}/${count(state.uses, target)}`;

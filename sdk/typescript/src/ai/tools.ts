@@ -15,7 +15,7 @@ const MAX_RESULT = 100_000;
 const MAX_NAME = 64;
 
 /** With these codes Parley says no to what a model has asked for, and nothing has happened. */
-export const REFUSALS = [
+const REFUSALS = [
   "invalid_input",
   "malformed_json",
   "policy_denied",
@@ -27,6 +27,11 @@ export const REFUSALS = [
   "unknown_function",
   "not_found",
 ];
+
+/** It counts an invalid field if the model chose it, as with an amount that a budget cannot add up. */
+export function isRefusal({ code, field }: Problem): boolean {
+  return code === "invalid_field" ? field.startsWith("parameters") || field === "resource" : REFUSALS.includes(code);
+}
 
 /** Throw it in a tool that has done nothing, to tell the model why. The model then goes on. */
 export class ToolError extends Failure {
@@ -77,7 +82,7 @@ export function shown(schema: Schema, given: JsonSchema | undefined, what: strin
 
 /**
  * Makes a tool of a function, such as one from `protect`. The model is told of arguments that do not fit,
- * of a refusal by the guard, and of a ToolError. Any other error ends the conversation.
+ * of a refusal by the guard, and of an error that says that nothing was done. Any other error ends the conversation.
  */
 export function tool<Input>({ name, description, input, jsonSchema }: ToolDescription<Input>, run: (input: Input) => unknown): Tools {
   const made = newTool(name, description, shown(input, jsonSchema, `the tool ${name}`), async (given) => {
@@ -129,9 +134,12 @@ function read({ schema, wrapped }: Tool, text: string): unknown {
 
 /** Whether an error is a refusal. After any other the tool may have acted, and a model that asked again in other words would have it act twice. */
 export function isForModel(error: unknown): boolean {
-  if (error instanceof Failure) return ["tool_error", "invalid_input", "NotAllowed"].includes(error.code);
+  if (error instanceof Failure) {
+    const hasDeclined = (error.acted === false || error.didNothing) && !error.retryable;
+    return hasDeclined || ["tool_error", "invalid_input", "NotAllowed"].includes(error.code);
+  }
   if (!(error instanceof NotAllowed)) return false;
-  return error.cause instanceof Problem ? REFUSALS.includes(error.cause.code) : !(error.cause instanceof DOMException);
+  return error.cause instanceof Problem ? isRefusal(error.cause) : !(error.cause instanceof DOMException);
 }
 
 function shortened(text: string): string {

@@ -25,7 +25,7 @@ export function recorded(model: BaseChatModel): BaseChatModel {
 /** Makes the function of a tool from one of yours, such as one from `protect`. Only a refusal or a ToolError goes to the model. */
 export function asTool<Input, Config extends { toolCall?: { id?: string; name: string }; signal?: AbortSignal }, Result>(
   run: (input: Input, config: Config) => Result,
-): (input: Input, config: Config) => Promise<Awaited<Result> | ToolMessage> {
+): (input: Input, config: Config) => Promise<Awaited<Result> | ToolMessage | string> {
   return (input, config) => {
     const { id, name } = config.toolCall ?? {};
     const refuse = (error: unknown): ToolMessage => {
@@ -33,7 +33,9 @@ export function asTool<Input, Config extends { toolCall?: { id?: string; name: s
       if (!id) throw error;
       return new ToolMessage({ status: "error", content: `Error: ${messageOf(error)}`, tool_call_id: id, name });
     };
-    return callTool({ id, signal: config.signal, refuse, isControlFlow: isGraphBubbleUp }, () => run(input, config));
+    // An array may be a content and its artifact.
+    const isOwnResult = (result: unknown): boolean => Array.isArray(result) || Object(result).lc_direct_tool_output === true;
+    return callTool({ id, signal: config.signal, refuse, isControlFlow: isGraphBubbleUp, isOwnResult }, () => run(input, config));
   };
 }
 

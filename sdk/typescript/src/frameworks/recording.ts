@@ -53,14 +53,16 @@ export async function record<Reply>(request: ModelRequest<Reply>, send: (signal:
     }
     const { answer, input_tokens = 0, output_tokens = 0 } = request.summarize(reply);
     if (input_tokens + output_tokens > 0) report({ input_tokens, output_tokens });
+    const conversation = supervisor.deeds.id || supervisor.freshId;
     // As text, the reply keeps the order of its keys and the types of its numbers.
-    return { model, prompt, answer: answer.toWellFormed(), input_tokens, output_tokens, reply: stringify(reply) };
+    return { model, conversation, prompt, answer: answer.toWellFormed(), input_tokens, output_tokens, reply: stringify(reply) };
   };
 
   for (;;) {
     try {
-      const { reply } = await exchange(asked, estimate, work);
+      const { reply, conversation = "" } = await exchange(asked, estimate, work);
       supervisor.modelFailure = undefined;
+      supervisor.deeds.id ||= conversation;
       return JSON.parse(reply);
     } catch (error) {
       if (failure) {

@@ -1,14 +1,20 @@
 // Frameworks catch errors and carry on. A supervisor remembers those that must end their work.
 
 import { AsyncLocalStorage } from "node:async_hooks";
+import { randomBytes } from "node:crypto";
 import { isForModel } from "../ai/tools.ts";
+import { Deeds, ModelToolCall } from "../deeds.ts";
 import type { Failure } from "../errors.ts";
-import { branch, currentSignal, here, withSignal } from "../scope.ts";
+import { encode } from "../json.ts";
+import { branch, currentSignal, here, within, withSignal } from "../scope.ts";
 
 export class Supervisor {
   /** The conversations so far, each by the hash of its messages. */
   readonly prompts = new Set<string>();
   readonly toolCalls = new Set<Promise<unknown>>();
+  /** Each exchange records their id, which is `freshId` unless an earlier run has recorded one. */
+  readonly deeds = new Deeds();
+  readonly freshId = randomBytes(8).toString("hex");
   /** It is set if the last request to a model failed. The framework may yet try again. */
   modelFailure: Failure | undefined;
   #halted: { error: unknown } | undefined;
@@ -52,18 +58,27 @@ interface ToolCall<Refusal> {
   refuse(error: unknown): Refusal;
   /** Whether an error is the framework's way to steer, and no failure. */
   isControlFlow?(error: unknown): boolean;
+  /** Whether a result means something to the framework, so that no remark can be added to it. */
+  isOwnResult?(result: unknown): boolean;
 }
 
-/** Runs a tool in a branch of its own, so that a rerun gives each of several equal calls the result that it had. */
-export async function callTool<Result, Refusal>(call: ToolCall<Refusal>, work: () => Result): Promise<Awaited<Result> | Refusal> {
+/**
+ * Runs a tool in a branch of its own, so that a rerun gives each of several equal calls the result that it had.
+ * Where the model must be told more than the result, it returns both as text.
+ */
+export async function callTool<Result, Refusal>(call: ToolCall<Refusal>, work: () => Result): Promise<Awaited<Result> | Refusal | string> {
   const supervisor = currentSupervisor();
   supervisor.throwIfHalted();
+  // Before the first exchange, no model can have asked for the tool.
+  const toolCall = supervisor.deeds.id ? new ModelToolCall(supervisor.deeds) : undefined;
   // A tool may run an agent of its own.
-  const supervised = () => supervise(work);
+  const supervised = () => within({ ...here(), toolCall }, () => supervise(work));
   const running = branch(call.id ?? "", () => (call.signal ? withSignal(call.signal, supervised) : supervised()));
   supervisor.toolCalls.add(running);
   try {
-    return await running;
+    const result = await running;
+    if (!toolCall?.remarks.length || call.isOwnResult?.(result)) return result;
+    return toolCall.withRemarks(typeof result === "string" ? result : encode(result ?? null));
   } catch (error) {
     if (call.isControlFlow?.(error)) throw error;
     if (!currentSignal()?.aborted && isForModel(error)) return call.refuse(error);

@@ -25,7 +25,7 @@ export function recorded(model: Parameters<typeof wrapLanguageModel>[0]["model"]
 /** Makes the `execute` of a tool from a function, such as one from `protect`. Only a refusal or a ToolError goes to the model. */
 export function asTool<Input, Context extends { toolCallId: string; abortSignal?: AbortSignal }, Result>(
   run: (input: Input, context: Context) => Result,
-): (input: Input, context: Context) => Promise<Awaited<Result>> {
+): (input: Input, context: Context) => Promise<Awaited<Result> | string> {
   const refuse = (error: unknown): never => {
     throw error;
   };

@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { z } from "zod";
-import { Agent, Client, currentCall, protect } from "../../src/index.ts";
+import { Agent, Client, currentCall, Failure, protect } from "../../src/index.ts";
 import { quiet, until } from "../mesh.ts";
 
 const framework = process.argv[2];
@@ -15,6 +15,7 @@ app.reasoner("settle", async ({ model, stream, supervised = true }) => {
   const isRerun = currentCall().attempt > 1;
   const pay = protect({ tool: "bank", action: "refund", resource: (order) => order.charge }, (order) => {
     if (order.charge === "broken") throw new RangeError("the bank hung up");
+    if (order.charge === "closed") throw new Failure("the bank is closed", { acted: false });
     tell({ paid: order });
     return `receipt ${randomUUID()}`;
   });

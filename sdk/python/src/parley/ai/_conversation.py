@@ -10,6 +10,7 @@ from typing import Any, TypedDict, TypeVar, Unpack, overload
 from pydantic import TypeAdapter
 
 from .._canon import digest, encode
+from .._deeds import Deeds, ToolCall, working_for
 from .._errors import Failure
 from .._numbers import parse_float, validate
 from . import _anthropic, _openai
@@ -106,7 +107,7 @@ class Conversation:
         self.max_turns = options.get("max_turns", 20)
         self.max_total_tokens = options.get("max_total_tokens", 500_000)
         self.tools: dict[str, Tool] = {}
-        self.id, self.turns, self.tokens = "", 0, 0
+        self.deeds, self.turns, self.tokens = Deeds(), 0, 0
         # How many of the messages earlier exchanges have on the record.
         self.recorded = 0
 
@@ -129,9 +130,18 @@ class Conversation:
             self._check_limits()
             results = []
             for number, call in enumerate(reply["tool_calls"], 1):
-                name = f"tool:{self.id}/{self.turns}/{number}"
-                results.append(await repeatable_step(name, partial(use, self.tools, call)))
+                name = f"tool:{self.deeds.id}/{self.turns}/{number}"
+                step = await repeatable_step(name, partial(self._use, call))
+                self.deeds.actions.update(step.get("actions", ()))
+                results.append({k: v for k, v in step.items() if k != "actions"})
             self._follow(reply, {"role": "user", "tool_results": results})
+
+    async def _use(self, call: dict[str, str]) -> dict[str, Any]:
+        """Records the actions too, by which a rerun knows what the model has already had done."""
+        with working_for(tool_call := ToolCall(self.deeds)):
+            result = await use(self.tools, call)
+        result["text"] = tool_call.with_remarks(result["text"])
+        return result | {"actions": tool_call.actions} if tool_call.actions else result
 
     def parse(self, shape: TypeAdapter[T], reply: Reply) -> T:
         if _is_bare(reply):
@@ -186,7 +196,7 @@ class Conversation:
             on_text = write if self.on_text else None
             reply = await complete(self.provider, send, request, on_text, report)
             asked = {"prompt": self._new_in_prompt(), "max_tokens": request.max_tokens}
-            return reply | {"conversation": self.id or secrets.token_hex(8)} | asked
+            return reply | {"conversation": self.deeds.id or secrets.token_hex(8)} | asked
 
         reply: Reply = await exchange(
             self._step_name(),
@@ -202,14 +212,14 @@ class Conversation:
             await write(reply["answer"])
         if errors:
             raise errors[0]
-        self.id = reply.get("conversation", "")
+        self.deeds.id = reply.get("conversation", "")
         self.tokens += reply["input_tokens"] + reply["output_tokens"]
         return reply
 
     def _step_name(self) -> str:
         """Stored steps depend on this."""
-        if self.id:
-            return f"ai:{self.id}/{self.turns}"
+        if self.deeds.id:
+            return f"ai:{self.deeds.id}/{self.turns}"
         *history, prompt = self.request.messages
         before = [self.request.system, history] if self.request.system or history else []
         return f"ai:{digest([prompt['text'], self.whole, *before])[:16]}"

@@ -60,6 +60,7 @@ async def record(request: Request, send: Callable[[], Awaitable[Reply]]) -> Any:
             report({"input_tokens": tokens_in, "output_tokens": tokens_out})
         return {
             "model": request.model,
+            "conversation": supervisor.deeds.id or supervisor.fresh_id,
             "prompt": prompt,
             "answer": reply.answer.encode(errors="replace").decode(),
             "input_tokens": tokens_in,
@@ -82,6 +83,7 @@ async def record(request: Request, send: Callable[[], Awaitable[Reply]]) -> Any:
             supervisor.halt(error)
             raise
         supervisor.model_failure = None
+        supervisor.deeds.id = supervisor.deeds.id or kept.get("conversation", "")
         return json.loads(kept["reply"])
     supervisor.model_failure = failure
     # The framework knows by the provider's own error whether to try again.

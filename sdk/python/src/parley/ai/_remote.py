@@ -7,12 +7,14 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from .._canon import canonical
 from .._client import Problem
+from .._deeds import tool_call
 from .._errors import Failure
 from .._run import Run, this_run
 from ._exact import dumps
 from ._exchange import post_until_decided, repeatable_step
-from ._tools import REFUSALS, Tool, ToolError, Tools
+from ._tools import Tool, ToolError, Tools, is_refusal
 
 Declaration = dict[str, Any]
 
@@ -65,7 +67,7 @@ def _refusals_as_tool_errors() -> Iterator[None]:
     try:
         yield
     except Problem as problem:
-        if problem.code in REFUSALS:
+        if is_refusal(problem):
             raise ToolError(str(problem)) from problem
         raise
 
@@ -86,17 +88,21 @@ async def _call(agent: str, function: Declaration, given: Any) -> object:
 
 
 async def _use_gateway(server: str, declared: Declaration, given: Any) -> object:
-    run = this_run()
+    run, call, name = this_run(), tool_call.get(), f"{server}.{declared['name']}"
     body = {"server": server, "tool": declared["name"], "arguments": given}
     body |= {"call_id": run.info.call_id} if run.info.call_id else {"causation_id": run.event.id}
-    if declared["mutates_state"] and not run.info.call_id:
-        body["once"] = _once(run, server, declared["name"])
+    if call and declared["mutates_state"]:
+        asked, fresh = _hash(name, given), partial(_once, run, server, declared["name"])
+        in_call = run.info.call_id
+        body["once"] = call.once_in_call(asked) if in_call else call.once_outside_call(asked, fresh)
     with _refusals_as_tool_errors():
         outcome = await post_until_decided(
             run, "/v1/gateway/calls", body, lambda answer: answer["status"] != "pending"
         )
     if outcome["status"] != "succeeded":
         raise ToolError(f"{outcome['status']}: {outcome.get('detail', '')}".removesuffix(": "))
+    if call and "action_id" in outcome:
+        call.note_action(name, outcome["action_id"], succeeded=True)
     # A person who resolves an action need not give what the tool would have.
     result = outcome.get("result")
     known = result if isinstance(result, dict) else {}
@@ -104,6 +110,13 @@ async def _use_gateway(server: str, declared: Declaration, given: Any) -> object
     if known.get("isError"):
         raise ToolError(text)
     return text or dumps(result)
+
+
+def _hash(name: str, given: Any) -> str:
+    try:
+        return hashlib.sha256(canonical(dumps([name, given]))).hexdigest()
+    except ValueError as error:
+        raise ToolError(f"the arguments cannot be sent: {error}") from error
 
 
 def _text(part: dict[str, Any]) -> str:

@@ -4,13 +4,17 @@ import asyncio
 import contextlib
 import functools
 import inspect
+import secrets
 from collections.abc import Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
+from pydantic_core import to_json
+
 from .._branch import Branch, branch, here
+from .._deeds import Deeds, ToolCall, working_for
 from .._errors import Failure, NotAllowed
 from .._run import current
 from ._tools import _is_for_model
@@ -20,6 +24,9 @@ from ._tools import _is_for_model
 class Supervisor:
     # The conversations so far, each by the hash of its messages.
     prompts: set[str] = field(default_factory=set)
+    # Each exchange records their id, which is `fresh_id` unless an earlier run has recorded one.
+    deeds: Deeds = field(default_factory=Deeds)
+    fresh_id: str = field(default_factory=lambda: secrets.token_hex(8))
     # Each is done once its tool has ended.
     tool_calls: set[asyncio.Future[None]] = field(default_factory=set)
     # It is set if the last request to a model failed. The framework may yet try again.
@@ -88,10 +95,12 @@ def supervised_tool(
     function: Callable[..., Any],
     refuse: Callable[[Exception], object],
     control_flow: tuple[type[Exception], ...] = (),
+    own_results: tuple[type, ...] = (),
 ) -> Callable[..., Awaitable[Any]]:
     """`refuse` tells the model of an error after which nothing has happened.
 
-    The errors in `control_flow` are the framework's way to steer, and no failure.
+    The errors in `control_flow` are the framework's way to steer, and no failure. Results of the
+    types in `own_results` mean something to the framework, so no remark is added to them.
     """
     is_async = inspect.iscoroutinefunction(function)
     run = function if is_async else functools.partial(asyncio.to_thread, function)
@@ -100,10 +109,13 @@ def supervised_tool(
     async def call(*arguments: object, **named: object) -> Any:
         supervisor = current_supervisor()
         supervisor.raise_if_halted()
+        tool_call = ToolCall(supervisor.deeds)
+        # Before the first exchange, no model can have asked for the tool.
+        asker = tool_call if supervisor.deeds.id else None
         try:
             # A tool may run an agent of its own.
-            with _under_way(supervisor), supervise():
-                return await run(*arguments, **named)
+            with _under_way(supervisor), supervise(), working_for(asker):
+                result = await run(*arguments, **named)
         except control_flow:
             raise
         except asyncio.CancelledError:
@@ -118,8 +130,15 @@ def supervised_tool(
             if supervisor.tool_calls:
                 await asyncio.wait(supervisor.tool_calls)
             raise
+        if not tool_call.remarks or isinstance(result, own_results):
+            return result
+        return tool_call.with_remarks(_as_text(result))
 
     return call
+
+
+def _as_text(result: object) -> str:
+    return result if isinstance(result, str) else to_json(result, serialize_unknown=True).decode()
 
 
 @contextlib.contextmanager

@@ -29,6 +29,13 @@ REFUSALS = (
 )
 
 
+def is_refusal(problem: Problem) -> bool:
+    """Counts an invalid field if the model chose it, as with an amount that a budget refuses."""
+    if problem.code == "invalid_field":
+        return problem.field.startswith("parameters") or problem.field == "resource"
+    return problem.code in REFUSALS
+
+
 class ToolError(Failure):
     """Raise it in a tool that has done nothing, to tell the model why. The model then goes on."""
 
@@ -120,8 +127,9 @@ def _is_for_model(error: Failure | NotAllowed) -> bool:
     if (run := current.get(None)) and run.stopped:
         return False
     if isinstance(error, Failure):
-        return error.code in ("tool_error", "invalid_input", "NotAllowed")
-    return not isinstance(error.__cause__, Problem) or error.__cause__.code in REFUSALS
+        declined = (error.acted is False or error.did_nothing) and not error.retryable
+        return declined or error.code in ("tool_error", "invalid_input", "NotAllowed")
+    return not isinstance(error.__cause__, Problem) or is_refusal(error.__cause__)
 
 
 def _shortened(text: str) -> str:
