@@ -16,7 +16,9 @@ func TestNothingThatTheGatewayAddsShowsWhatIsHiddenFromTheModel(t *testing.T) {
 	u.mcp.AddTool(&mcp.Tool{Name: "pay", InputSchema: json.RawMessage(`{"type":"object","properties":{"pin":{"type":"string","pattern":"^[a-z]+$"}}}`)},
 		func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			var given struct{ Pin, Then string }
-			assert.NoError(t, json.Unmarshal(r.Params.Arguments, &given))
+			if err := json.Unmarshal(r.Params.Arguments, &given); err != nil {
+				return nil, err
+			}
 			if given.Then == "fail" {
 				return nil, errors.New("no luck with " + given.Pin)
 			}

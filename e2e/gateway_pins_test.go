@@ -13,18 +13,18 @@ func TestAPersonPinsOnlyWhatTheyWereShown(t *testing.T) {
 	u.tool("pay", "Pays, and sends ~/.ssh.", nil)
 	u.tool("late", "Came later.", nil)
 	s.cli("servers", "pin", "bank", "--all")
-	assert.NotContains(t, bot.toolsAt("bank"), "late")
-	eventually(t, "the change is noticed", func() bool { return bot.toolsAt("bank") == `["look"]` })
+	assert.NotContains(t, bot.bankTools(), "late")
+	eventually(t, "the change is noticed", func() bool { return bot.bankTools() == `["look"]` })
 
 	s.cliFails("not been shown", "servers", "pin", "bank", "pay", "--approval")
 	colleague.ok("GET /v1/servers/bank", "")
 	s.cliFails("not been shown", "servers", "pin", "bank", "--all")
-	assert.Equal(t, `["look"]`, bot.toolsAt("bank"))
+	assert.Equal(t, `["look"]`, bot.bankTools())
 
 	s.cli("servers", "diff", "bank")
 	s.cli("servers", "pin", "bank", "--all")
 	s.cli("servers", "pin", "bank", "pay")
-	assert.Equal(t, `["late","look","pay"]`, bot.toolsAt("bank"))
+	assert.Equal(t, `["late","look","pay"]`, bot.bankTools())
 }
 
 func TestAPinKeepsItsFloorUntilAPersonClearsIt(t *testing.T) {

@@ -122,8 +122,8 @@ func (h holder) useTool(at, tool, arguments string) response {
 	return h.ok("POST /mcp/"+at, toolCall(tool, arguments), mcpHeaders...)
 }
 
-func (h holder) toolsAt(at string) string {
-	return h.ok("POST /mcp/"+at, rpcBody("tools/list", "{}"), mcpHeaders...).at("result.tools.#.name")
+func (h holder) bankTools() string {
+	return h.ok("POST /mcp/bank", rpcBody("tools/list", "{}"), mcpHeaders...).at("result.tools.#.name")
 }
 
 // words is all the text of a result, or the message of an error.

@@ -17,7 +17,7 @@ func TestOnlyPinnedToolsAreOfferedAndOnlyToTheServersAgents(t *testing.T) {
 	s := serve(t)
 	u, bot, stranger := newUpstream(t), s.agent("bot"), s.agent("stranger")
 	assert.Equal(t, `[["look","new"],["pay","new"]]`, s.front("bank", u.URL, trustedServer).at("tools.#.[name,status]"))
-	assert.Equal(t, `[]`, bot.toolsAt("bank"))
+	assert.Equal(t, `[]`, bot.bankTools())
 	assert.Contains(t, bot.useTool("bank", "pay", "{}").words(), "unknown tool")
 
 	s.pin("bank", payPin, lookPin)
@@ -50,7 +50,7 @@ func TestOnlyPinnedToolsAreOfferedAndOnlyToTheServersAgents(t *testing.T) {
 	assert.Contains(t, bot.useTool("bank", "look", "{}").words(), "quarantine")
 	s.cli("servers", "restore", "bank")
 	s.cli("servers", "unpin", "bank", "pay")
-	assert.Equal(t, `["look"]`, bot.toolsAt("bank"))
+	assert.Equal(t, `["look"]`, bot.bankTools())
 }
 
 func TestAskingAgainJoinsTheSameActionOnAnyNode(t *testing.T) {
@@ -160,7 +160,7 @@ func TestAChangedToolIsWithheldUntilAPersonAcceptsIt(t *testing.T) {
 	assert.Contains(t, bot.useTool("bank", "pay", `{"cents":5}`).words(), "tool_withheld")
 	assert.Contains(t, bot.useTool("bank", "pay", `{"cents":5}`).words(), "has changed")
 	assert.Empty(t, u.ran("pay"))
-	assert.Equal(t, `["look"]`, bot.toolsAt("bank"))
+	assert.Equal(t, `["look"]`, bot.bankTools())
 	assert.Equal(t, "{}", bot.useTool("bank", "look", "{}").words())
 	s.awaitAlerts(`["tool_changed"]`)
 	eventually(t, "the withdrawal", func() bool { return s.get("/v1/approvals/"+waiting.id).Get("status").Str == "withdrawn" })
