@@ -40,7 +40,11 @@ export function calls(query) {
   const { status = "", agent, after } = query;
   const cells = {
     Call: (c) => link(url`/calls/${c.id.split(".")[0]}?call=${c.id}`, target(c)),
-    Status: (c) => [badge(c.status), c.reason && h("small", ` ${words(c.reason)}`), c.queued_for && h("small", " ", QUEUED_FOR[c.queued_for](c))],
+    Status: (c) => [
+      badge(c.status),
+      c.reason && h("small", ` ${words(c.reason)}`),
+      c.queued_for && h("small", " ", QUEUED_FOR[c.queued_for](c)),
+    ],
     Caller: (c) => actor(c.caller),
     Began: (c) => when(c.created_at),
     Took: took,
