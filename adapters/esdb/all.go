@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
+	"math"
 	"net"
 	"sync"
 
@@ -67,37 +68,58 @@ func at(p event.Position) *streams.ReadReq_Options_AllOptions {
 	}}
 }
 
-// find sets no deadline, since a mesh that has long been quiet is far back in a busy store.
-func (f *finder) find(ctx context.Context, direction streams.ReadReq_Options_ReadDirection, from *streams.ReadReq_Options_AllOptions) (event.Position, error) {
-	request := &streams.ReadReq{Options: &streams.ReadReq_Options{
+// visitor is told of one event, and returns false if it wants no more.
+type visitor = func(stream string, position event.Position) bool
+
+// each visits the events of the streams whose names have that prefix, hidden ones included.
+func (f *finder) each(ctx context.Context, prefix string, visit visitor) error {
+	start := &streams.ReadReq_Options_AllOptions{AllOption: &streams.ReadReq_Options_AllOptions_Start{Start: &shared.Empty{}}}
+	return f.read(ctx, readRequest(prefix, streams.ReadReq_Options_Forwards, start, math.MaxInt32), visit)
+}
+
+func (f *finder) find(ctx context.Context, direction streams.ReadReq_Options_ReadDirection, from *streams.ReadReq_Options_AllOptions) (found event.Position, err error) {
+	err = f.read(ctx, readRequest(f.prefix, direction, from, 1), func(_ string, position event.Position) bool {
+		found = position
+		return false
+	})
+	return found, err
+}
+
+func readRequest(prefix string, direction streams.ReadReq_Options_ReadDirection, from *streams.ReadReq_Options_AllOptions, count uint64) *streams.ReadReq {
+	return &streams.ReadReq{Options: &streams.ReadReq_Options{
 		StreamOption:  &streams.ReadReq_Options_All{All: from},
 		ReadDirection: direction,
-		CountOption:   &streams.ReadReq_Options_Count{Count: 1},
+		CountOption:   &streams.ReadReq_Options_Count{Count: count},
 		FilterOption: &streams.ReadReq_Options_Filter{Filter: &streams.ReadReq_Options_FilterOptions{
 			Filter: &streams.ReadReq_Options_FilterOptions_StreamIdentifier{
-				StreamIdentifier: &streams.ReadReq_Options_FilterOptions_Expression{Prefix: []string{f.prefix}},
+				StreamIdentifier: &streams.ReadReq_Options_FilterOptions_Expression{Prefix: []string{prefix}},
 			},
 			Window: &streams.ReadReq_Options_FilterOptions_Max{Max: searchWindow},
 		}},
 		UuidOption: &streams.ReadReq_Options_UUIDOption{Content: &streams.ReadReq_Options_UUIDOption_Structured{Structured: &shared.Empty{}}},
 	}}
-	attempt := func() (event.Position, error) {
-		found, err := f.ask(ctx, request)
-		if ctx.Err() != nil {
-			return found, backoff.Permanent(ctx.Err())
-		}
-		if err != nil && !isTransient(err) {
-			return found, backoff.Permanent(err)
-		}
-		return found, err
-	}
-	return retry(ctx, attempt, backoff.WithMaxTries(uint(readAttempts+len(f.config.GossipSeeds))))
 }
 
-func (f *finder) ask(ctx context.Context, request *streams.ReadReq) (event.Position, error) {
+// read sets no deadline, since a mesh that has long been quiet is far back in a busy store.
+func (f *finder) read(ctx context.Context, request *streams.ReadReq, visit visitor) error {
+	attempt := func() (none struct{}, _ error) {
+		err := f.ask(ctx, request, visit)
+		if ctx.Err() != nil {
+			return none, backoff.Permanent(ctx.Err())
+		}
+		if err != nil && !isTransient(err) {
+			return none, backoff.Permanent(err)
+		}
+		return none, err
+	}
+	_, err := retry(ctx, attempt, backoff.WithMaxTries(uint(readAttempts+len(f.config.GossipSeeds))))
+	return err
+}
+
+func (f *finder) ask(ctx context.Context, request *streams.ReadReq, visit visitor) error {
 	conn, err := f.connection()
 	if err != nil {
-		return event.Position{}, err
+		return err
 	}
 	ctx, cancel := context.WithCancel(metadata.AppendToOutgoingContext(ctx, f.headers()...))
 	defer cancel()
@@ -106,25 +128,27 @@ func (f *finder) ask(ctx context.Context, request *streams.ReadReq) (event.Posit
 	for err == nil {
 		var answer *streams.ReadResp
 		answer, err = answers.Recv()
-		if e := answer.GetEvent().GetEvent(); e != nil {
-			return event.Position{Commit: e.GetCommitPosition(), Prepare: e.GetPreparePosition()}, nil
+		e := answer.GetEvent().GetEvent()
+		position := event.Position{Commit: e.GetCommitPosition(), Prepare: e.GetPreparePosition()}
+		if e != nil && !visit(string(e.GetStreamIdentifier().GetStreamName()), position) {
+			return nil
 		}
 	}
 	host, port := trailer.Get("leader-endpoint-host"), trailer.Get("leader-endpoint-port")
 	switch {
 	case errors.Is(err, io.EOF):
-		return event.Position{}, nil
+		return nil
 	case ctx.Err() != nil:
-		return event.Position{}, err
+		return err
 	case len(host) > 0 && len(port) > 0:
 		f.retire(conn, net.JoinHostPort(host[0], port[0]))
-		return event.Position{}, status.Error(codes.Unavailable, "EventStoreDB has another leader")
+		return status.Error(codes.Unavailable, "EventStoreDB has another leader")
 	case status.Code(err) == codes.Canceled:
-		return event.Position{}, status.Error(codes.Unavailable, "the connection to EventStoreDB was replaced")
+		return status.Error(codes.Unavailable, "the connection to EventStoreDB was replaced")
 	case isConnectionTrouble(err):
 		f.retire(conn, "")
 	}
-	return event.Position{}, err
+	return err
 }
 
 func (f *finder) headers() []string {

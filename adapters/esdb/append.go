@@ -44,8 +44,8 @@ func (l *Log) Append(ctx context.Context, events []event.Event) (event.Position,
 	batch := make([]esdb.EventData, len(events))
 	size := 0
 	for i := range events {
-		batch[i] = esdb.EventData{EventID: uuid.New(), EventType: eventType(events[i].Type), ContentType: esdb.ContentTypeJson, Data: events[i].Bytes}
-		size += len(events[i].Bytes)
+		batch[i] = esdb.EventData{EventID: uuid.New(), EventType: eventType(events[i].Type), ContentType: esdb.ContentTypeJson, Data: events[i].Stored()}
+		size += len(events[i].Stored())
 	}
 
 	result, err := l.write(ctx, func(ctx context.Context, client *esdb.Client) (*esdb.WriteResult, error) {

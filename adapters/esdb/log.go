@@ -33,7 +33,7 @@ type Options struct {
 	Logger    zerolog.Logger
 }
 
-// Log implements command.Log.
+// Log implements command.Store.
 type Log struct {
 	catalog   event.Catalog
 	connector connector
@@ -45,6 +45,10 @@ type Log struct {
 	retained *lru.Cache[event.Stream, struct{}]
 
 	drops atomic.Int64
+
+	reclaiming sync.Mutex
+	// lingering is a replaced event that was still in $all when Reclaim last looked.
+	lingering event.Position
 
 	mu sync.Mutex
 	// live is nil while nobody follows the log.

@@ -16,7 +16,7 @@ const metadataPrefix = "$$"
 
 // retain makes a stream's $maxAge the configured retention, once in a node's life.
 func (l *Log) retain(ctx context.Context, stream event.Stream) error {
-	if !l.catalog.AgesOut(stream) || l.retained.Contains(stream) {
+	if l.catalog.Of(stream).Lifespan != event.Aging || l.retained.Contains(stream) {
 		return nil
 	}
 	// Setting metadata replaces it all, so what an operator put there is read first and kept.

@@ -104,7 +104,7 @@ func (p *packer) writeEvent(w io.Writer, leaf auditing.Leaf, e *event.Event) err
 		p.policies = append(p.policies, policy)
 	}
 	p.report.note(leaf.Index, e)
-	_, err := fmt.Fprintf(w, "%s\n", []byte(leaf.Body))
+	_, err := fmt.Fprintf(w, "%s\n", leaf.Stored)
 	return err
 }
 

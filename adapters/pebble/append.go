@@ -117,7 +117,7 @@ func (l *Log) stage(g *group, pending *pendingAppend) error {
 	for i := range pending.events {
 		e := &pending.events[i]
 		g.head++
-		g.records = append(g.records, event.Record{Ref: e.Ref(), Position: positionOf(g.head), Bytes: e.Bytes, Shared: &event.Shared{Sealed: e}})
+		g.records = append(g.records, event.Record{Ref: e.Ref(), Position: positionOf(g.head), Bytes: e.Stored(), Shared: &event.Shared{Sealed: e}})
 		key := eventKey(g.head)
 		g.value = appendEventValue(g.value[:0], e)
 		if err := g.batch.Set(key, g.value, nil); err != nil {

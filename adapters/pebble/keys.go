@@ -12,14 +12,16 @@ import (
 //
 //	e <number>               -> <revision> <stream> 0x00 <event>
 //	s <stream> 0x00 <revision> -> <number>
+//	d <number>               -> nothing; the event was dropped, and a file may still hold it
 //	mesh                     -> the mesh's name
 //
 // Events are numbered from 1 in the order of the log.
 const (
-	eventPrefix  = 'e'
-	streamPrefix = 's'
-	meshKey      = "mesh"
-	numberBytes  = 8
+	eventPrefix   = 'e'
+	streamPrefix  = 's'
+	droppedPrefix = 'd'
+	meshKey       = "mesh"
+	numberBytes   = 8
 )
 
 var errDamaged = errors.New("a record of the log is damaged")
@@ -43,7 +45,7 @@ func appendEventValue(value []byte, e *event.Event) []byte {
 	value = binary.BigEndian.AppendUint64(value, uint64(e.Revision))
 	value = append(value, e.Stream...)
 	value = append(value, 0)
-	return append(value, e.Bytes...)
+	return append(value, e.Stored()...)
 }
 
 // recordOf copies what it keeps, since Pebble reuses value.

@@ -2,6 +2,7 @@
 package pebble
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -37,10 +38,11 @@ type Options struct {
 	FS vfs.FS
 }
 
-// Log implements command.Log.
+// Log implements command.Store.
 type Log struct {
 	catalog event.Catalog
 	db      *pebble.DB
+	files   *files
 	// durable is the last event known to be on disk. Pebble shows a write
 	// before its fsync has returned, so every read stops here.
 	durable signal.Mark
@@ -50,15 +52,17 @@ type Log struct {
 	appends       chan *pendingAppend
 
 	// inUse is held for reading by every call, since Pebble panics once closed.
-	inUse   sync.RWMutex
-	closing chan struct{}
-	workers sync.WaitGroup
+	inUse      sync.RWMutex
+	reclaiming sync.Mutex
+	closing    chan struct{}
+	workers    sync.WaitGroup
 }
 
 // Open opens the log, and creates it if the folder has none.
 func Open(options Options) (*Log, error) {
+	files := &files{FS: cmp.Or(options.FS, vfs.Default), dir: options.Dir}
 	db, err := openDB(options.Dir, &pebble.Options{
-		FS: options.FS,
+		FS: files,
 		// Pinned, so that a newer Pebble never changes the files by itself.
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		MemTableSize:       16 << 20,
@@ -70,7 +74,7 @@ func Open(options Options) (*Log, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the log in %s: %w", options.Dir, err)
 	}
-	l := &Log{catalog: options.Catalog, db: db, appends: make(chan *pendingAppend, queuedAppends), closing: make(chan struct{})}
+	l := &Log{catalog: options.Catalog, db: db, files: files, appends: make(chan *pendingAppend, queuedAppends), closing: make(chan struct{})}
 	if err := l.load(options.Mesh); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}

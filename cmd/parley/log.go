@@ -28,12 +28,15 @@ key is not copied.`,
 				return err
 			}
 			show, finish := shareBar("Copying")
-			return node.WithLog(cmd.Context(), args[0], mesh, true, func(source command.Log) error {
-				return node.WithLog(cmd.Context(), args[1], mesh, false, func(target command.Log) error {
+			return node.WithLog(cmd.Context(), args[0], mesh, true, func(source command.Store) error {
+				return node.WithLog(cmd.Context(), args[1], mesh, false, func(target command.Store) error {
 					copied, err := logcopy.Copy(cmd.Context(), node.Catalog(), source, target, show)
 					finish()
 					if err != nil {
 						return err
+					}
+					if copied.AwaitsScavenge {
+						cmd.PrintErrln("The target has the keys of erased payloads until you scavenge it.")
 					}
 					return out.say(cmd, copied, "Copied %d events; %d were there already, and %d heartbeats and leases were left out.",
 						copied.Written, copied.Present, copied.Skipped)

@@ -41,6 +41,7 @@ func rootCommand() *cobra.Command {
 		callCommand(), callsCommand(), approvalsCommand(), actionsCommand(), triggersCommand(), memoryCommand(),
 		guardCommand(), policyCommand(), toolsCommand(), channelsCommand(), decisionsCommand(), receiptsCommand(), alertsCommand(), incidentsCommand(),
 		budgetsCommand(), usageCommand(), serversCommand(), secretsCommand(), hooksCommand(),
+		eraseCommand(), erasuresCommand(), legalHoldsCommand(), retentionCommand(),
 		auditCommand(), queryCommand(), viewsCommand(), initCommand(), consoleCommand(),
 		tailCommand(), statusCommand(), keysCommand(), deadLettersCommand(), redeliverCommand(), logCommand(), versionCommand())
 	return root

@@ -108,6 +108,7 @@ own and keeps them in the data folder:
 	flags.IntVar(&config.Limits.Depth, "max-depth", 32, "how deep calls may nest, and how often a message may be forwarded")
 	flags.IntVar(&config.Limits.Size, "max-tree-size", 20_000, "how many calls, or forwarded messages, may come of one beginning")
 	flags.StringVar(&config.PrivateURLs, "private-urls", "auto", "whether to post to loopback and private addresses: allow, deny, or auto to allow if --listen is loopback")
+	flags.BoolVar(&config.Erasable, "erasable", false, "encrypt each payload under a key of its own, so that it can be erased; it then stays on for the mesh")
 	flags.BoolVar(&config.AllowExec, "allow-exec", false, "let admins set up MCP servers that are commands, which this node then runs")
 	flags.DurationVar(&config.ApprovalTTL, "approval-ttl", 30*time.Minute, "how long there is to approve an action and run it, unless policy says otherwise")
 	flags.IntVar(&config.RunawayDecisions, "runaway-decisions", 20, "how many decisions for one agent within 10s open an incident")

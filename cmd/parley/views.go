@@ -1,6 +1,8 @@
 package main
 
 import (
+	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,6 +21,7 @@ func viewsCommand() *cobra.Command {
 			if err := fromEnvironment(cmd.Flags()); err != nil {
 				return err
 			}
+			config.MasterKey = strings.TrimSpace(os.Getenv("PARLEY_KEY"))
 			show, finish := shareBar("Rebuilding")
 			began := time.Now()
 			events, err := node.RebuildViews(cmd.Context(), config, show)

@@ -74,6 +74,7 @@ type Action struct {
 	Result         codec.Raw         `json:"result,omitzero"`
 	Error          *function.Failure `json:"error,omitzero" nullable:"false" doc:"Of the last try."`
 	Escalated      bool              `json:"escalated,omitzero" doc:"It is in doubt, and people have been told."`
+	Erased         bool              `json:"erased,omitzero" doc:"Some of its payloads were erased, and placeholders stand for them."`
 	LapsesAt       time.Time         `json:"lapses_at,omitzero" doc:"When people are told, unless an outcome or another try comes first."`
 	History        []Try             `json:"history,omitzero"`
 	Times          int               `json:"times,omitzero" doc:"How often it happened. It is over 1 only if a person was wrong to say that a try had not."`
@@ -206,6 +207,7 @@ func (a Action) Query() guard.Query {
 // Evolve applies one event.
 func (a Action) Evolve(e event.Event) Action {
 	a.Approval = a.Approval.Evolve(e)
+	a.Erased = a.Erased || e.Erased
 	switch fact := e.Fact.(type) {
 	case guard.Decided:
 		return a.afterDecision(fact, &e)
@@ -249,7 +251,7 @@ func (a Action) afterDecision(d guard.Decided, e *event.Event) Action {
 			ID: d.DecisionID, Status: Opening(d), AgentID: d.AgentID, CallID: d.CallID,
 			Action: d.Action, ActionHash: d.ActionHash, Terms: d.Terms, Gateway: d.Pin != "", Mutates: d.Mutates(),
 			Trust: d.Trust, LoweredBy: d.LoweredBy, Reason: d.Reason, DecidedAt: e.Recorded, Approval: a.Approval,
-			First: d, Verdict: d.Verdict, Request: e.Digest, Tab: a.Tab, askers: []asker{{d.AgentID, d.CallID}},
+			First: d, Verdict: d.Verdict, Request: e.Digest, Erased: e.Erased, Tab: a.Tab, askers: []asker{{d.AgentID, d.CallID}},
 		}
 	}
 	return a

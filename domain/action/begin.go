@@ -75,6 +75,9 @@ func (a Action) Begin(by Claimant, start Start, now time.Time) ([]event.Fact, er
 	if !a.AskedBy(by.AgentID) {
 		return nil, Unknown()
 	}
+	if a.Erased {
+		return nil, fault.Erased.New("the action %s is %s and was erased, so it cannot be begun", a.ID, a.Status)
+	}
 	ttl, err := event.ParseSpan("ttl", start.TTL, Patience, time.Millisecond, maxTTL)
 	if err != nil {
 		return nil, err

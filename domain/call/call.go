@@ -67,6 +67,7 @@ type Call struct {
 	Deadline       time.Time      `json:"deadline,omitzero" doc:"Absent once it has ended, and while its timeout stands still."`
 	ClaimExpiresAt time.Time      `json:"claim_expires_at,omitzero"`
 	RetryAt        time.Time      `json:"retry_at,omitzero" doc:"When it is next offered."`
+	Erased         bool           `json:"erased,omitzero" doc:"Some of its payloads were erased, and placeholders stand for them."`
 
 	// These are the events that hold its payloads. Latest has the outcome or the last error.
 	Request event.Cause `json:"-"`
@@ -161,6 +162,7 @@ func newCall(fact Requested, e *event.Event) Call {
 }
 
 func (c *Call) evolve(e *event.Event) {
+	c.Erased = c.Erased || e.Erased
 	switch fact := e.Fact.(type) {
 	case Requested:
 		if fact.Attempt != c.Attempt || c.phase == "" {

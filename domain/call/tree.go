@@ -26,6 +26,8 @@ type Tree struct {
 	owed    table.Table[owedAction]
 	// hasSlept says that some timeout in it has been put off, by a sleep or a delay.
 	hasSlept bool
+	// erased says that some payload in it was, so no call of it can run again.
+	erased bool
 }
 
 // Weight is roughly the memory that the state holds.
@@ -153,6 +155,7 @@ func (t Tree) Evolve(e event.Event) Tree {
 	if moved, ok := e.Fact.(ActionMoved); ok {
 		t = t.noteOwed(after, moved.ActionID)
 	}
+	t.erased = t.erased || e.Erased
 	t.hasSlept = t.hasSlept || !after.timedFrom.IsZero()
 	t.notes += len(after.Notes) - len(before.Notes)
 	return t.with(after)

@@ -15,6 +15,7 @@ import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/channel"
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/guard"
@@ -41,6 +42,7 @@ var Streams = event.Category{Name: "control", Facts: slices.Concat(gateway.Facts
 	channel.Set{}, channel.Disabled{}, channel.Removed{},
 	mesh.TierSet{}, mesh.SigningKeySet{}, secret.Set{}, secret.Removed{},
 	budget.Set{}, budget.Removed{},
+	erasure.Enabled{},
 })}
 
 // MeshCreated is the first event of every mesh.
@@ -65,6 +67,7 @@ type State struct {
 	Secrets  secret.Store
 	Servers  gateway.Servers
 	Budgets  budget.Budgets
+	Erasable erasure.Switch
 }
 
 // Evolve applies one event.
@@ -82,6 +85,7 @@ func (s State) Evolve(e event.Event) State {
 	s.Secrets = s.Secrets.Evolve(e)
 	s.Servers = s.Servers.Evolve(e)
 	s.Budgets = s.Budgets.Evolve(e)
+	s.Erasable = s.Erasable.Evolve(e)
 	return s
 }
 

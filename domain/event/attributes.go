@@ -164,8 +164,8 @@ func errIfFlawed(name, flaw string) error {
 	return fault.InvalidEvent.At(name, "%s", flaw)
 }
 
-// setByServer reports whether the server overwrites the attribute.
-func setByServer(name string) bool { return name == "authid" || strings.HasPrefix(name, "parley") }
+// SetByServer reports whether the server overwrites the attribute.
+func SetByServer(name string) bool { return name == "authid" || strings.HasPrefix(name, "parley") }
 
 // mediaTypeOf drops the parameters of a content type.
 func mediaTypeOf(contentType string) string {

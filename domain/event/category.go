@@ -34,6 +34,8 @@ const (
 	Transient
 	// Aging events are outside the audit tree, and a log may drop them after a while.
 	Aging
+	// Replaced events are outside the audit tree. A stream's last is kept for good, and those before it are dropped on request.
+	Replaced
 )
 
 // Category is a kind of stream. A fact counts only in a stream whose category
@@ -56,6 +58,9 @@ func (c Category) Stream(mesh, id string) Stream { return Stream(mesh + "." + c.
 
 // Retention is how long its aging events are kept by a node with that retention. Zero is for good.
 func (c Category) Retention(ofNode time.Duration) time.Duration {
+	if c.Lifespan != Aging {
+		return 0
+	}
 	if ofNode == 0 || c.MaxAge == 0 {
 		return max(ofNode, c.MaxAge)
 	}
@@ -122,7 +127,10 @@ func (c Catalog) Of(stream Stream) Category { return c.byName[stream.Category()]
 func (c Catalog) Lasts(stream Stream) bool { return c.Of(stream).Lifespan == Lasting }
 
 // AgesOut reports whether a log may drop a stream's old events.
-func (c Catalog) AgesOut(stream Stream) bool { return c.Of(stream).Lifespan == Aging }
+func (c Catalog) AgesOut(stream Stream) bool {
+	lifespan := c.Of(stream).Lifespan
+	return lifespan == Aging || lifespan == Replaced
+}
 
 // Decode reads a record by the rules of the stream that it is in.
 func (c Catalog) Decode(record Record) (Event, error) {

@@ -76,6 +76,8 @@ type Stamp struct {
 	Digest string `json:"parleydigest,omitzero"`
 	// Trust is that of the work that made the event's data. An event without it is of the mesh's own work.
 	Trust trust.Level `json:"parleytrust,omitzero"`
+	// Erased says that the event's payload is gone, and that placeholders stand where it was.
+	Erased bool `json:"parleyerased,omitzero"`
 }
 
 // Ref names the event for good.
@@ -88,8 +90,20 @@ type Event struct {
 
 	// Fact is the decoded data of an event that Parley wrote, and nil for a message.
 	Fact Fact `json:"-"`
-	// Bytes is the one encoding of the event: what is stored, delivered and exported.
+	// Bytes is the one encoding of the event: what is delivered and shown.
 	Bytes []byte `json:"-"`
+	// Encrypted is what the log holds instead, if the payload is encrypted there.
+	Encrypted []byte `json:"-"`
+}
+
+// Stored is what the log holds, and so what the audit tree covers.
+func (e *Event) Stored() []byte { return stored(e.Encrypted, e.Bytes) }
+
+func stored(encrypted, plain []byte) []byte {
+	if encrypted != nil {
+		return encrypted
+	}
+	return plain
 }
 
 // AsCause names the event as the cause of another.

@@ -84,7 +84,7 @@ func fromMembers(members map[string]codec.Raw) (Envelope, error) {
 	)
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		value := members[name]
-		if name == "data" || value.Kind() == 'n' || setByServer(name) {
+		if name == "data" || value.Kind() == 'n' || SetByServer(name) {
 			continue
 		}
 		if name != "data_base64" {

@@ -23,9 +23,14 @@ type Record struct {
 	Ref
 	Position Position
 	Bytes    []byte
+	// Encrypted is set once Bytes have been decrypted, to what the log holds.
+	Encrypted []byte
 	// Shared, if a log sets it, lets the followers of a record decode it once between them.
 	Shared *Shared
 }
+
+// Stored is what the log holds, and so what the audit tree covers.
+func (r Record) Stored() []byte { return stored(r.Encrypted, r.Bytes) }
 
 // Anchor shows whether a log is still the one that something was derived from.
 type Anchor struct {
@@ -35,7 +40,7 @@ type Anchor struct {
 }
 
 // Anchor returns one that only this record matches.
-func (r Record) Anchor() Anchor { return Anchor{r.Ref, r.Position, sha256.Sum256(r.Bytes)} }
+func (r Record) Anchor() Anchor { return Anchor{r.Ref, r.Position, sha256.Sum256(r.Stored())} }
 
 // Shared is the decoding of one record.
 type Shared struct {
@@ -59,6 +64,12 @@ func (r Record) Attributes() (*Event, error) {
 
 // Decode reads the record as an event of that category. What it returns must not be changed in place.
 func (r Record) Decode(category Category) (Event, error) {
+	e, err := r.decode(category)
+	e.Encrypted = r.Encrypted
+	return e, err
+}
+
+func (r Record) decode(category Category) (Event, error) {
 	if r.Shared == nil {
 		return category.Decode(r.Bytes)
 	}

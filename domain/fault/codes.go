@@ -59,6 +59,8 @@ var (
 	JournalNeeded       = Code{"journal_needed", KindConflict}
 	AlreadyAnswered     = Code{"already_answered", KindConflict}
 	Replayed            = Code{"replayed", KindConflict}
+	NotErasable         = Code{"not_erasable", KindConflict}
+	Erased              = Code{"erased", KindGone}
 	ApprovalExpired     = Code{"approval_expired", KindGone}
 	QueryExpired        = Code{"query_expired", KindGone}
 

@@ -71,17 +71,29 @@ func (f Deleted) Header() event.Envelope {
 	return event.Envelope{Type: "parley.memory.deleted.v1", Subject: f.Key}
 }
 
+// SlotOf returns the zero Slot for a fact that is not about memory.
+func SlotOf(fact event.Fact) Slot {
+	switch fact := fact.(type) {
+	case Set:
+		return fact.Slot
+	case Deleted:
+		return fact.Slot
+	default:
+		return Slot{}
+	}
+}
+
 // Cell is the state of one key. Versions go on counting after a deletion, so none is used twice.
 type Cell struct {
 	version          int64
 	exists, readOnly bool
 }
 
-// Evolve applies one event. The last event alone fixes the state.
+// Evolve applies one event. The last event alone fixes the state, and if it is erased the key does not exist.
 func (c Cell) Evolve(e event.Event) Cell {
 	switch fact := e.Fact.(type) {
 	case Set:
-		c = Cell{version: fact.Version, exists: true, readOnly: fact.ReadOnly}
+		c = Cell{version: fact.Version, exists: !e.Erased, readOnly: fact.ReadOnly}
 	case Deleted:
 		c = Cell{version: fact.Version}
 	}

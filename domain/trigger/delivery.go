@@ -122,13 +122,14 @@ type Delivery struct {
 	Replays int
 	// CallID is the call that it last became.
 	CallID string
+	erased bool
 }
 
 // Evolve applies one event.
 func (d Delivery) Evolve(e event.Event) Delivery {
 	switch fact := e.Fact.(type) {
 	case Received:
-		d = Delivery{Of: fact.Of, Status: Pending}
+		d = Delivery{Of: fact.Of, Status: Pending, erased: e.Erased}
 		if fact.Ignored {
 			d.Status = Ignored
 		}
@@ -145,12 +146,12 @@ func (d Delivery) Evolve(e event.Event) Delivery {
 }
 
 // Receive records an arrival, unless a copy came before it.
-func (d Delivery) Receive(t Trigger, arrival Arrival, testedBy event.Actor) []event.Fact {
+func (d Delivery) Receive(id string, t Trigger, arrival Arrival, testedBy event.Actor) []event.Fact {
 	if d.Status != "" {
 		return nil
 	}
 	return []event.Fact{Received{
-		Of: Of{DeliveryID(t.ID, arrival.Key), t.ID}, Source: t.Source, EventType: arrival.EventType, Key: arrival.Key,
+		Of: Of{id, t.ID}, Source: t.Source, EventType: arrival.EventType, Key: arrival.Key,
 		Ignored: !t.takes(arrival.EventType), TestedBy: testedBy, Shop: arrival.Shop, Payload: arrival.Payload, Signed: arrival.Signed,
 	}}
 }
@@ -171,6 +172,8 @@ func (d Delivery) Replay(triggerID string) ([]event.Fact, error) {
 	switch {
 	case d.TriggerID != triggerID:
 		return nil, UnknownDelivery()
+	case d.erased:
+		return nil, fault.Erased.New("the payload of the delivery %s was erased", d.DeliveryID)
 	case d.Status == Pending:
 		return nil, nil
 	default:

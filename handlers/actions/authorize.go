@@ -111,7 +111,9 @@ func (s *Service) newRequest(ctx context.Context, by command.Caller, proposal Pr
 			return nil, err
 		}
 	}
-	r.id = r.by.StreamID()
+	if r.id, err = s.IDFor(ctx, r.by); err != nil {
+		return nil, err
+	}
 	r.content = command.Named("authorize", r.query.ActionHash, r.Trust, r.Setting)
 	if r.Terms().Reports {
 		r.content = command.Named("authorize", r.query.ActionHash, r.Trust, r.Setting, r.Terms())
@@ -121,6 +123,11 @@ func (s *Service) newRequest(ctx context.Context, by command.Caller, proposal Pr
 	}
 	r.tree, err = s.treeOf(ctx, r.CallID)
 	return r, err
+}
+
+// IDFor returns the id of the action that a request opens.
+func (s *Service) IDFor(ctx context.Context, by command.Caller) (string, error) {
+	return s.Decisions.OpenedBy(ctx, by)
 }
 
 // Authorize decides whether an agent may act, and records the answer. A request that a call's
@@ -240,7 +247,7 @@ func (r *request) reopen(state action.Action, id string, joins bool, review acti
 	switch {
 	case !state.Exists():
 		return nil, fault.OnceTaken.At("once", "another request for the same deed has replaced this one")
-	case id == r.id && state.Request != "" && state.Request != digest:
+	case id == r.id && state.Request != "" && state.Request != digest && !state.Erased:
 		return nil, r.by.KeyConflict()
 	case joins:
 		facts = state.Join(r.agent, r.CallID)

@@ -28,6 +28,9 @@ func (s *Service) Screen(ctx context.Context, by command.Caller, signature mesh.
 	if err != nil {
 		return err
 	}
+	if stream, err = s.Nonces.Named(ctx, stream); err != nil {
+		return err
+	}
 	used, err := s.Nonces.Execute(ctx, stream, command.Command[command.Stateless]{
 		By: command.As(by.Principal), Opens: true, Decide: command.RecordOnce(action.NonceUsed{AgentID: id}),
 	})

@@ -20,7 +20,10 @@ func (s *Service) meetOnce(ctx context.Context, r *request, use call.Use, id str
 		return use, err
 	}
 	agent, _ := state.Agents.Agent(r.agent)
-	name := action.OnceID(r.agent, r.query.Action, r.Once)
+	name, err := s.Onces.Named(ctx, action.OnceID(r.agent, r.query.Action, r.Once))
+	if err != nil {
+		return use, err
+	}
 	asker := action.Holder{ActionID: id, ActionHash: r.query.ActionHash, AgentID: r.agent, Capabilities: agent.Capabilities}
 	for range maxRounds {
 		holder, held, err := s.holderOf(ctx, name)

@@ -57,7 +57,7 @@ func (s *Service) eachLasting(ctx context.Context, limit int64, handle func(stor
 			if !s.Node.Catalog.Lasts(record.Stream) {
 				continue
 			}
-			if err := handle(record.Bytes); err != nil {
+			if err := handle(record.Stored()); err != nil {
 				return err
 			}
 			limit--

@@ -51,6 +51,8 @@ func (s *Service) Credential(ctx context.Context, by command.Caller, id string) 
 
 var errUnknownCredential error = fault.NotFound.At("id", "there is no such credential; an id is %s<id> or %s<id>", credential.CallPrefix, credential.DeliveryPrefix)
 
+var errErasedSubject error = fault.Erased.At("id", "what the credential would vouch for was erased")
+
 func (s *Service) callCredential(ctx context.Context, by command.Caller, id string) (none credential.Secured, _ error) {
 	tree, err := s.Calls.Tree(ctx, id)
 	if err != nil {
@@ -70,6 +72,9 @@ func (s *Service) callCredential(ctx context.Context, by command.Caller, id stri
 	ending, err := s.Node.Event(ctx, c.Latest)
 	if err != nil {
 		return none, err
+	}
+	if request.Erased || ending.Erased {
+		return none, errErasedSubject
 	}
 	requested, _ := request.Fact.(call.Requested)
 	subject := credential.CredentialSubject{
@@ -107,6 +112,9 @@ func (s *Service) deliveryCredential(ctx context.Context, by command.Caller, id 
 	e, received, err := s.Deliveries.Arrival(ctx, id)
 	if err != nil {
 		return none, err
+	}
+	if e.Erased {
+		return none, errErasedSubject
 	}
 	envelope, err := received.Envelope(e.Recorded)
 	if err != nil {

@@ -124,7 +124,7 @@ func (s *Service) hashOn(ctx context.Context, p *pass, end int64) error {
 				return engine.ErrEnough
 			}
 			if s.Node.Catalog.Lasts(record.Stream) {
-				p.Frontier.Add(record.Bytes)
+				p.Frontier.Add(record.Stored())
 				last = record
 			}
 		}

@@ -44,7 +44,10 @@ func (s *Service) BeginExchange(ctx context.Context, by command.Caller, asked ex
 		return ExchangeID{}, err
 	}
 	o := &opening{Opening: asked, by: by.Within(asked.CallID), agent: agent}
-	o.id = o.by.StreamID()
+	var err error
+	if o.id, err = s.Exchanges.OpenedBy(ctx, o.by); err != nil {
+		return ExchangeID{}, err
+	}
 	giveUp := time.Now().Add(wait)
 	refusal := s.begin(ctx, o)
 	for errors.Is(refusal, fault.Held) && time.Now().Before(giveUp) && !s.Node.IsDraining() {

@@ -30,7 +30,9 @@ func (s *Service) Call(ctx context.Context, by command.Caller, request call.Requ
 	}
 	root := call.RootOf(request.Parent)
 	if request.Parent == "" {
-		root = by.StreamID()
+		if root, err = s.Trees.streams.OpenedBy(ctx, by); err != nil {
+			return command.Refused[CallState](err)
+		}
 	}
 	var (
 		assigned       call.Order

@@ -69,6 +69,9 @@ func (s *shortcuts) offer(e *event.Event, requested call.Requested) {
 	}
 }
 
+// Forget drops the outcomes that are kept at hand, as it must be after an erasure.
+func (t *Trees) Forget() { t.shortcuts.outcomes.Purge() }
+
 // announce spares those who wait on this node the lag of the view.
 func (t *Trees) announce(tree call.Tree, events []event.Event) {
 	for i := range events {

@@ -26,6 +26,17 @@ type Log interface {
 	Reader
 }
 
+// Store is a Log as it is kept, whose streams of event.Replaced events can lose all but their last.
+type Store interface {
+	Log
+
+	// Truncate drops a stream's events before that one. Follow may show them until Reclaim says that they are gone.
+	Truncate(ctx context.Context, first event.Ref) error
+
+	// Reclaim does what it can to get those out of the log's files, and reports whether they all are.
+	Reclaim(ctx context.Context) (gone bool, err error)
+}
+
 // Reader is a Log that cannot be written to.
 type Reader interface {
 	// Read returns a stream's events in order, from that revision on. It may

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cenkalti/backoff/v7"
 
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/internal/signal"
@@ -27,6 +28,14 @@ const (
 
 // AppendCost is what an event counts against SharedAppendBytes. EventStoreDB counts its type as UTF-16.
 func AppendCost(e *event.Event) int { return len(e.Bytes) + 2*len(e.Type) }
+
+// appendCost is AppendCost for an event that may yet be encrypted.
+func (n *Node) appendCost(e *event.Event) int {
+	if n.Lookup.IsZero() {
+		return AppendCost(e)
+	}
+	return AppendCost(e) + len(e.Bytes)/3 + erasure.Overhead
+}
 
 // job is a command on its way through the loop.
 type job[S any] struct {
@@ -166,14 +175,14 @@ func (s *Streams[S]) load(ctx context.Context, stream event.Stream, last event.C
 	snap, err := s.current(ctx, stream)
 	if s.category.Lifespan != event.Lasting && snap.Next < last.Next {
 		// Every event of the stream has aged out, so no read shows where it ends.
-		snap = Snapshot[S]{Next: last.Next}
+		snap = Snapshot[S]{Next: last.Next, generation: snap.generation}
 	}
 	return snap, err
 }
 
 // decide stages the events of as many jobs as fit one append.
 func (s *Streams[S]) decide(ctx context.Context, stream event.Stream, snap Snapshot[S], jobs []*job[S]) (_ *Transaction[S], served int) {
-	tx := &Transaction[S]{State: snap.State, Next: snap.Next, writer: s.writer, stream: stream, loaded: snap.Position}
+	tx := &Transaction[S]{State: snap.State, Next: snap.Next, writer: s.writer, stream: stream, loaded: snap.Position, generation: snap.generation}
 	if len(jobs) > 1 {
 		tx.staged = make([]event.Event, 0, min(len(jobs), typicalAppend))
 	}
@@ -188,7 +197,7 @@ func (s *Streams[S]) append(ctx context.Context, tx *Transaction[S]) error {
 	if err != nil {
 		return err
 	}
-	s.remember(tx.stream, Snapshot[S]{tx.State, tx.Next, position})
+	s.remember(tx.stream, Snapshot[S]{tx.State, tx.Next, position, tx.generation})
 	if s.Committed != nil {
 		s.Committed(tx.State, tx.staged)
 	}
@@ -206,7 +215,7 @@ func serve[S Aggregate[S]](ctx context.Context, tx *Transaction[S], j *job[S]) b
 	if err == nil && !isRepeat {
 		size := 0
 		for i := range events {
-			size += AppendCost(&events[i])
+			size += tx.writer.node.appendCost(&events[i])
 		}
 		if tx.stagedBytes > 0 && tx.stagedBytes+size > SharedAppendBytes {
 			return false

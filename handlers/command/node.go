@@ -33,6 +33,9 @@ type Node struct {
 	Name string
 	// PublicURL is where outsiders reach the mesh. It ends in no slash.
 	PublicURL string
+	// Lookup is zero unless the node encrypts payloads. IsErasable, if set, says whether the mesh has by now been told to.
+	Lookup     Lookup
+	IsErasable func() bool
 	// Draining closes when the node begins to shut down. That ends every wait for news, so that requests in progress can finish.
 	Draining <-chan struct{}
 

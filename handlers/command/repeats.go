@@ -27,7 +27,7 @@ func (tx *Transaction[S]) firstAnswer(ctx context.Context, j *job[S]) ([]event.E
 		return nil, nil
 	}
 	events, err := tx.storedUnder(ctx, keyed{j.By.Actor, j.By.StoredKey()})
-	if len(events) > 0 && events[0].Digest != j.digest {
+	if len(events) > 0 && events[0].Digest != j.digest && !events[0].Erased {
 		return nil, j.By.KeyConflict()
 	}
 	return events, err
@@ -51,7 +51,8 @@ func (tx *Transaction[S]) storedUnder(ctx context.Context, k keyed) ([]event.Eve
 		return nil, err
 	}
 	events, err := tx.stored(ctx, revisions)
-	return slices.DeleteFunc(events, func(e event.Event) bool { return keyed{e.Actor, e.Key} != k }), err
+	lookups := tx.writer.node.Lookup.Key
+	return slices.DeleteFunc(events, func(e event.Event) bool { return e.Actor != k.actor || lookups.OfKey(e.Key) != lookups.OfKey(k.key) }), err
 }
 
 // StoredAs finds the earlier message in this stream that its sender gave that source and id.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/internal/quota"
@@ -30,6 +31,9 @@ type Snapshot[S any] struct {
 	// Next is the revision that the next event will have, and Position that of the last.
 	Next     int64
 	Position event.Position
+
+	// generation is that of the cache when the state began to be loaded.
+	generation uint64
 }
 
 type weighed interface{ weight() int }
@@ -55,6 +59,8 @@ type Streams[S Aggregate[S]] struct {
 	// snapshots holds *Snapshot[S]. A cache of that type would be compiled again for each S in every package.
 	snapshots *simplelru.LRU[event.Stream, weighed]
 	weight    int
+	// generation counts the times that snapshots was emptied. A state from before then may hold an erased payload.
+	generation uint64
 	// queues has an entry for each stream that has a writer running.
 	queues map[event.Stream][]*job[S]
 }
@@ -64,7 +70,17 @@ func NewStreams[S Aggregate[S]](writer *Writer, category event.Category) *Stream
 	all := &Streams[S]{writer: writer, category: category, queues: map[event.Stream][]*job[S]{}}
 	// Only a size below 1 fails.
 	all.snapshots, _ = simplelru.NewLRU(cachedStates, func(_ event.Stream, evicted weighed) { all.weight -= evicted.weight() })
+	if erasure.KindOf(all.Name("")) != "" {
+		writer.caches = append(writer.caches, all.forget)
+	}
 	return all
+}
+
+func (s *Streams[S]) forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.generation++
+	s.snapshots.Purge()
 }
 
 // Name returns the stream with that id.
@@ -117,7 +133,9 @@ func (s *Streams[S]) Restore(id string, snap Snapshot[S]) { s.remember(s.Name(id
 func (s *Streams[S]) remembered(stream event.Stream) (Snapshot[S], bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return snapshotOf[S](s.snapshots.Get(stream))
+	snap, found := snapshotOf[S](s.snapshots.Get(stream))
+	snap.generation = s.generation
+	return snap, found
 }
 
 func (s *Streams[S]) current(ctx context.Context, stream event.Stream) (Snapshot[S], error) {
@@ -136,7 +154,7 @@ func (s *Streams[S]) current(ctx context.Context, stream event.Stream) (Snapshot
 			if err != nil {
 				return snap, err
 			}
-			snap = Snapshot[S]{snap.State.Evolve(e), record.Revision + 1, record.Position}
+			snap = Snapshot[S]{snap.State.Evolve(e), record.Revision + 1, record.Position, snap.generation}
 		}
 		s.remember(stream, snap)
 		if s.category.Loading == event.LastEvent {
@@ -165,7 +183,7 @@ func (s *Streams[S]) remember(stream event.Stream, snap Snapshot[S]) {
 	s.writer.node.seen.Advance(snap.Position)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.Finished != nil && s.Finished(snap.State) {
+	if snap.generation != s.generation || s.Finished != nil && s.Finished(snap.State) {
 		s.snapshots.Remove(stream)
 		return
 	}

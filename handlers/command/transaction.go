@@ -25,7 +25,8 @@ type Transaction[S any] struct {
 	writer *Writer
 	stream event.Stream
 	// loaded is the position of the stream's last stored event.
-	loaded event.Position
+	loaded     event.Position
+	generation uint64
 
 	staged      []event.Event
 	stagedBytes int

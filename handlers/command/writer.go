@@ -18,11 +18,20 @@ type Writer struct {
 	log        Log
 	index      Index
 	goroutines *goroutines.Pool
+	// caches has a function for each cache of states that holds payloads, which empties it.
+	caches []func()
 }
 
 // NewWriter returns the writer of a node.
 func NewWriter(node *Node, log Log, index Index) *Writer {
 	return &Writer{node: node, log: log, index: index, goroutines: goroutines.NewPool()}
+}
+
+// Forget has every state that holds payloads loaded again, as it must be after an erasure.
+func (w *Writer) Forget() {
+	for _, forget := range w.caches {
+		forget()
+	}
 }
 
 // Close waits for the commands in progress. Call it once.

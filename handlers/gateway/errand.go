@@ -23,7 +23,8 @@ type round struct {
 	number  int64
 	agent   string
 	// by has the key that names the action.
-	by command.Caller
+	by       command.Caller
+	actionID string
 }
 
 // attach returns the action that a request joins, which does not exist yet if the request is the first.
@@ -42,7 +43,10 @@ func (s *Service) attach(ctx context.Context, by command.Caller, proposal guard.
 			return r, action.Action{}, err
 		}
 		r.number, r.by.Key = errand.Round, s.MasterKey.Blind(fmt.Sprint("round ", r.errand, " ", errand.Round))
-		state, err := s.Actions.Current(ctx, r.by.StreamID())
+		if r.actionID, err = s.Actions.IDFor(ctx, r.by); err != nil {
+			return r, action.Action{}, err
+		}
+		state, err := s.Actions.Current(ctx, r.actionID)
 		switch ended := state.Status == action.StatusSucceeded || state.Status == action.StatusRejected; {
 		case err != nil || !state.Exists():
 			return r, state, err
@@ -61,7 +65,7 @@ func (s *Service) attach(ctx context.Context, by command.Caller, proposal guard.
 // close makes the next equal request a new action.
 func (r round) close(ctx context.Context) error {
 	return r.service.Errands.Apply(ctx, r.errand, func(errand gateway.Errand, _ time.Time) ([]event.Fact, error) {
-		return errand.Close(r.number, gateway.Answered{ActionID: r.by.StreamID(), AgentID: r.agent}), nil
+		return errand.Close(r.number, gateway.Answered{ActionID: r.actionID, AgentID: r.agent}), nil
 	})
 }
 

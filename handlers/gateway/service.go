@@ -28,6 +28,7 @@ type Actions interface {
 	OpenAtOnce(ctx context.Context, by command.Caller, proposal guard.Proposal, place call.Place) (action.Action, error)
 	Enter(ctx context.Context, by command.Caller, proposal guard.Proposal, place call.Place, wait time.Duration) (_ action.Action, raised int, _ error)
 	Escalate(ctx context.Context, by command.Caller, id, callID string, attempt int) error
+	IDFor(ctx context.Context, by command.Caller) (string, error)
 	Current(ctx context.Context, id string) (action.Action, error)
 	AwaitChange(ctx context.Context, by command.Caller, id string, from action.Status, wait time.Duration) (action.Action, error)
 	Permit(ctx context.Context, by command.Caller, state action.Action, start action.Start) (action.Action, error)

@@ -11,6 +11,10 @@ import (
 	"github.com/parley/parley/handlers/paging"
 )
 
+func (s *Service) streamOf(ctx context.Context, slot memory.Slot) (string, error) {
+	return s.Cells.Named(ctx, slot.StreamID())
+}
+
 // Memory returns what a key holds.
 func (s *Service) Memory(ctx context.Context, by command.Caller, slot memory.Slot) (MemoryItem, error) {
 	item, err := readScope(ctx, s, by, slot.Scope, func(scope memory.Scope) (item MemoryItem, err error) {
@@ -18,12 +22,16 @@ func (s *Service) Memory(ctx context.Context, by command.Caller, slot memory.Slo
 		if err := slot.Check(); err != nil {
 			return item, err
 		}
-		last, err := s.Cells.Last(ctx, slot.StreamID())
+		stream, err := s.streamOf(ctx, slot)
+		if err != nil {
+			return item, err
+		}
+		last, err := s.Cells.Last(ctx, stream)
 		if err != nil {
 			return item, err
 		}
 		set, exists := last.Fact.(memory.Set)
-		if !exists {
+		if !exists || last.Erased {
 			return item, slot.Missing()
 		}
 		item = itemOf(last)
@@ -65,7 +73,11 @@ func (s *Service) MemoryHistory(ctx context.Context, by command.Caller, slot mem
 		if err := slot.Check(); err != nil {
 			return page, err
 		}
-		cell, err := s.Cells.Current(ctx, slot.StreamID())
+		stream, err := s.streamOf(ctx, slot)
+		if err != nil {
+			return page, err
+		}
+		cell, err := s.Cells.Current(ctx, stream)
 		if err != nil {
 			return page, err
 		}
@@ -74,7 +86,7 @@ func (s *Service) MemoryHistory(ctx context.Context, by command.Caller, slot mem
 		if want.After != "" && (err != nil || from < 1 || from > cell.Next) {
 			return page, fault.InvalidCursor.At("after", "%.40q is not a version of the key", want.After)
 		}
-		entries, err := paging.ReadStream(ctx, s.Node, s.Cells.Name(slot.StreamID()), from, cell.Next, want.Limit)
+		entries, err := paging.ReadStream(ctx, s.Node, s.Cells.Name(stream), from, cell.Next, want.Limit)
 		if err != nil {
 			return page, err
 		}

@@ -51,6 +51,7 @@ type MemoryItem struct { //nolint:revive // It is the name in the OpenAPI docume
 	ReadOnly   bool        `json:"read_only,omitzero"`
 	Relabelled bool        `json:"relabelled,omitzero" doc:"This version changed only trust or read_only."`
 	Deleted    bool        `json:"deleted,omitzero"`
+	Erased     bool        `json:"erased,omitzero" doc:"This version's key and content were erased."`
 	UpdatedAt  time.Time   `json:"updated_at,omitzero"`
 	UpdatedBy  event.Actor `json:"updated_by,omitzero"`
 }
@@ -67,7 +68,7 @@ func show[T interface{ label() trust.Label }](ctx context.Context, s *Service, b
 }
 
 func itemOf(e event.Event) MemoryItem {
-	item := MemoryItem{Trust: cmp.Or(e.Trust, trust.Internal), UpdatedAt: e.Recorded, UpdatedBy: e.Actor}
+	item := MemoryItem{Trust: cmp.Or(e.Trust, trust.Internal), UpdatedAt: e.Recorded, UpdatedBy: e.Actor, Erased: e.Erased}
 	switch fact := e.Fact.(type) {
 	case memory.Set:
 		item.Slot, item.Version, item.Value, item.Metadata = fact.Slot, fact.Version, fact.Value, fact.Metadata

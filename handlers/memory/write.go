@@ -40,14 +40,18 @@ func (s *Service) RelabelMemory(ctx context.Context, by command.Caller, slot mem
 	if err != nil {
 		return item, err
 	}
+	stream, err := s.streamOf(ctx, slot)
+	if err != nil {
+		return item, err
+	}
 	var last memory.Set
-	result, err := s.Cells.Execute(ctx, slot.StreamID(), command.Command[memory.Cell]{
+	result, err := s.Cells.Execute(ctx, stream, command.Command[memory.Cell]{
 		By: by, Request: command.Named("memory.relabel", r),
 		Gather: func(ctx context.Context, tx *command.Transaction[memory.Cell]) error {
 			if tx.Next == 0 {
 				return nil
 			}
-			e, err := tx.Event(ctx, event.Ref{Stream: s.Cells.Name(slot.StreamID()), Revision: tx.Next - 1})
+			e, err := tx.Event(ctx, event.Ref{Stream: s.Cells.Name(stream), Revision: tx.Next - 1})
 			last, _ = e.Fact.(memory.Set)
 			tx.Trust = cmp.Or(r.Trust, e.Trust)
 			return err
@@ -78,11 +82,15 @@ func (s *Service) change(
 			return MemoryItem{Slot: slot, Deleted: true}, err
 		}
 	}
+	stream, err := s.streamOf(ctx, slot)
+	if err != nil {
+		return item, err
+	}
 	label, err := s.Trust.TrustOf(ctx, by.Principal, by.Work)
 	if err != nil {
 		return item, err
 	}
-	result, err := s.Cells.Execute(ctx, slot.StreamID(), command.Command[memory.Cell]{
+	result, err := s.Cells.Execute(ctx, stream, command.Command[memory.Cell]{
 		By: by, Request: request, Gather: command.Stamp[memory.Cell](trust.Lowest(trust.Internal, label.Trust, given)), Decide: decideCell,
 	})
 	return written(slot, result), err
@@ -107,7 +115,11 @@ func (s *Service) joinToWrite(
 	if err != nil || session.Has(by.Actor) {
 		return err == nil, err
 	}
-	cell, err := s.Cells.State(ctx, slot.StreamID())
+	stream, err := s.streamOf(ctx, slot)
+	if err != nil {
+		return false, err
+	}
+	cell, err := s.Cells.State(ctx, stream)
 	if err != nil {
 		return false, err
 	}

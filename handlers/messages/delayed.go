@@ -35,7 +35,10 @@ func (s *Service) schedule(ctx context.Context, by command.Caller, letter mesh.L
 	content.TraceParent, content.Schedule = "", event.Schedule{}
 	p := posting{command.Named("schedule", content), []event.Envelope{envelope}, envelope.Address, "to", "causation_id", letter.Trust}
 	refusal := s.vet(ctx, by, p)
-	id := by.Within("schedule").StreamID()
+	id, err := s.Delayed.OpenedBy(ctx, by.Within("schedule"))
+	if err != nil {
+		return command.Refused[Sent](err)
+	}
 	stored := s.Delayed.Submit(context.WithoutCancel(ctx), id, delayedCommand{
 		By: by, Request: p.request, Opens: true, Cause: event.Cause{ID: letter.CausationID, Ref: p.envelopes[0].Cause},
 		Gather: func(ctx context.Context, tx *command.Transaction[mesh.DelayedMessage]) (err error) {

@@ -54,7 +54,10 @@ func (s *Service) QueryPreferences(ctx context.Context, by command.Caller, quest
 		assumed preference.Profile
 		refusal error
 	)
-	id := by.StreamID()
+	id, err := s.Exchanges.OpenedBy(ctx, by)
+	if err != nil {
+		return preference.Exchange{}, err
+	}
 	result, err := s.Exchanges.Execute(ctx, id, command.Command[preference.Exchange]{
 		By: by, Request: command.Named("preferences.query", question),
 		Gather: func(ctx context.Context, tx *command.Transaction[preference.Exchange]) (err error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/receipt"
@@ -34,12 +35,18 @@ type Trust interface {
 	ReadAnything(ctx context.Context, by command.Caller) error
 }
 
+// Keys are those that payloads are encrypted under.
+type Keys interface {
+	KeyOf(ctx context.Context, stored []byte) (key erasure.Key, encrypted bool, err error)
+}
+
 // Service is the feature.
 type Service struct {
 	Node      *command.Node
 	Directory *directory.Directory
 	View      *view.Reader
 	Trust     Trust
+	Keys      Keys
 	Chain     *command.Streams[receipt.Head]
 }
 
@@ -65,10 +72,24 @@ func (s *Service) seal(ctx context.Context, events []reactor.Event) error {
 	var due []receipt.Receipt
 	for i := range events {
 		if e := &events[i]; lastSealed.Before(e.Position) && receipt.Due(e.Fact) {
-			due = append(due, receipt.For(&e.Event))
+			r, err := s.receiptFor(ctx, &e.Event)
+			if err != nil {
+				return err
+			}
+			due = append(due, r)
 		}
 	}
 	return s.extend(ctx, head, due)
+}
+
+// receiptFor keeps an erasable payload out of the chain, which is never erased. A commitment under the event's key stands for it.
+func (s *Service) receiptFor(ctx context.Context, e *event.Event) (receipt.Receipt, error) {
+	r := receipt.For(e)
+	key, encrypted, err := s.Keys.KeyOf(ctx, e.Stored())
+	if encrypted {
+		r.Resource, r.ActionHash, r.ClaimedHash = key.Commit(r.Resource), key.Commit(r.ActionHash), key.Commit(r.ClaimedHash)
+	}
+	return r, command.LogError(err)
 }
 
 // extend appends only behind the receipt that it was given, so a second sealer can only conflict.

@@ -110,11 +110,14 @@ func (s *Service) openSecrets(t trigger.Trigger) (secrets []string, err error) {
 
 func (s *Service) store(ctx context.Context, t trigger.Trigger, arrival trigger.Arrival, testedBy event.Actor) (HookAnswer, error) {
 	arrival.Key = cmp.Or(arrival.Key, command.NewID())
-	id := trigger.DeliveryID(t.ID, arrival.Key)
+	id, err := s.Deliveries.Named(ctx, trigger.DeliveryID(t.ID, arrival.Key))
+	if err != nil {
+		return HookAnswer{}, err
+	}
 	result, err := s.Deliveries.Execute(ctx, id, command.Command[trigger.Delivery]{
 		By: onBehalfOf(t), Gather: command.Stamp[trigger.Delivery](t.Trust),
 		Decide: func(state trigger.Delivery, _ time.Time) ([]event.Fact, error) {
-			return state.Receive(t, arrival, testedBy), nil
+			return state.Receive(id, t, arrival, testedBy), nil
 		},
 	})
 	return HookAnswer{ID: id, Duplicate: len(result.Events) == 0, Ignored: result.State.Status == trigger.Ignored}, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/projections/engine"
@@ -57,6 +58,10 @@ CREATE TABLE call_actions (
 CREATE INDEX calls_of_action ON call_actions (action);
 CREATE INDEX lagging_calls ON call_actions (call) WHERE lags;`,
 	Fold: engine.EachRow(foldAction),
+	Copies: engine.Copies{
+		From: []event.Category{action.Streams}, Tables: []string{"action_rows"},
+		Mend: engine.Refold[action.Action](`UPDATE action_rows SET state = ? WHERE id = ?`),
+	},
 }
 
 func foldAction(tx *engine.Tx, r *engine.Row) error {

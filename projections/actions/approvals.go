@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"time"
 
+	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/approval"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/event"
@@ -48,6 +49,10 @@ CREATE TABLE pauses (
 CREATE INDEX pauses_by_call ON pauses (call);
 CREATE INDEX pauses_by_due ON pauses (due);`,
 	Fold: engine.EachRow(foldApproval),
+	Copies: engine.Copies{
+		From: []event.Category{action.Streams}, Tables: []string{"approval_rows"},
+		Mend: engine.Refold[approval.Approval](`UPDATE approval_rows SET state = ? WHERE id = ?`),
+	},
 }
 
 func foldApproval(tx *engine.Tx, r *engine.Row) error {

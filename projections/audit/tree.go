@@ -50,7 +50,7 @@ func growTree(tx *engine.Tx, rows iter.Seq[*engine.Row]) (err error) {
 		if !r.Leaf.Valid {
 			continue
 		}
-		hash := tlog.RecordHash(r.Bytes)
+		hash := tlog.RecordHash(r.Stored())
 		hashes = append(hashes, hash[:]...)
 		size = r.Leaf.V + 1
 		if !audit.IsEcho(r.Stream) {
@@ -135,15 +135,17 @@ func (v *Reader) Hashes(ctx context.Context) tlog.HashReader {
 type Leaf struct {
 	engine.Entry
 	Index int64
+	// Stored is what the tree covers. It differs from Body if the payload is encrypted.
+	Stored []byte
 }
 
 // Leaves returns the events at those seqs, in order, for as long as a page has room.
 func (v *Reader) Leaves(ctx context.Context, seqs []int64) ([]Leaf, error) {
 	leaves, err := engine.ReadPart(ctx, v.Searches, len(seqs), `
-		SELECT seq, stream, revision, leaf, parley_body(body) FROM event_rows WHERE seq IN (SELECT value FROM json_each(?)) AND leaf IS NOT NULL ORDER BY seq`,
+		SELECT seq, stream, revision, leaf, parley_body(body), parley_stored(body) FROM event_rows WHERE seq IN (SELECT value FROM json_each(?)) AND leaf IS NOT NULL ORDER BY seq`,
 		[]any{engine.JSON(seqs)}, func(rows *sql.Rows, l *Leaf) (int, error) {
-			err := rows.Scan(&l.Seq, (*string)(&l.Ref.Stream), &l.Ref.Revision, &l.Index, (*[]byte)(&l.Body))
-			return len(l.Body), err
+			err := rows.Scan(&l.Seq, (*string)(&l.Ref.Stream), &l.Ref.Revision, &l.Index, (*[]byte)(&l.Body), &l.Stored)
+			return len(l.Body) + len(l.Stored), err
 		})
 	return leaves.Items, err
 }

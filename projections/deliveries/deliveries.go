@@ -16,9 +16,10 @@ import (
 //
 //   - status is parked, discarded, expired, returned while the server owes a resend, or else open.
 //   - copy is the seq that the event was last sent again at. Acks and the relay go by that.
+//   - parking is the seq of the event that error is from.
 var deliveriesView = engine.View{
 	Name:    "deliveries",
-	Version: 2,
+	Version: 3,
 	Schema: `
 CREATE TABLE undelivered (
 	seq      INTEGER NOT NULL,
@@ -30,11 +31,19 @@ CREATE TABLE undelivered (
 	recorded INTEGER NOT NULL,
 	retry_at INTEGER,
 	copy     INTEGER,
+	parking  INTEGER,
 	PRIMARY KEY (seq, agent)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX parked ON undelivered (seq, agent) WHERE status = 'parked';
 CREATE INDEX resends ON undelivered (retry_at) WHERE status = 'returned';`,
-	Fold: engine.EachRow(foldDelivery),
+	Fold:   engine.EachRow(foldDelivery),
+	Copies: engine.Copies{From: []event.Category{delivery.Streams}, Tables: []string{"undelivered"}, Mend: mendDelivery},
+}
+
+func mendDelivery(tx *engine.Tx, r engine.Erased) error {
+	fact, _ := r.Fact.(delivery.Parked)
+	return tx.Exec(`UPDATE undelivered SET error = ? WHERE seq = (SELECT seq FROM event_rows WHERE stream = ? AND revision = ?) AND parking = ?`,
+		fact.Error, string(fact.Event.Stream), fact.Event.Revision, r.Seq)
 }
 
 func foldDelivery(tx *engine.Tx, r *engine.Row) error {
@@ -56,8 +65,8 @@ func foldDelivery(tx *engine.Tx, r *engine.Row) error {
 		return change(fact.Event, []string{fact.AgentID}, `status = iif(?5, 'returned', 'open'), failures = ?6, retry_at = ?7`,
 			fact.Resend, fact.Failures, fact.RetryAt.UnixMicro())
 	case delivery.Parked:
-		return change(fact.Event, []string{fact.AgentID}, `status = 'parked', recorded = ?4, reason = ?5, error = ?6, failures = ?7, retry_at = NULL`,
-			string(fact.Reason), fact.Error, fact.Failures)
+		return change(fact.Event, []string{fact.AgentID}, `status = 'parked', recorded = ?4, reason = ?5, error = ?6, failures = ?7, parking = ?8, retry_at = NULL`,
+			string(fact.Reason), fact.Error, fact.Failures, r.Seq)
 	case delivery.Retried:
 		expired := !fact.ExpiresAt.IsZero() && !r.Recorded.Before(fact.ExpiresAt)
 		// A retry by the first release has no place of its own in the inbox.

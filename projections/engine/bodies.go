@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -8,14 +10,23 @@ import (
 
 	"github.com/ncruces/go-sqlite3"
 
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 )
 
-// BodyFunction is the SQL function that turns the column body of event_rows into the event as it was stored.
+// The column body of event_rows is for these SQL functions to read.
 //
-// Where the log is on this machine, that column holds only the event's position, and the function reads the log.
-// Otherwise it holds the event itself, which spares each query a round trip for every row.
-const BodyFunction = "parley_body"
+// Where the log is on this machine, that column holds only the event's position, and they read the log.
+// Otherwise it holds the event as it is stored, which spares each query a round trip for every row.
+const (
+	// BodyFunction gives the event as its readers see it.
+	BodyFunction = "parley_body"
+	// storedFunction gives it as the log holds it.
+	storedFunction = "parley_stored"
+)
+
+// keyTimeout bounds a query's wait for a key that is not at hand.
+const keyTimeout = 10 * time.Second
 
 // LocalLog is a Source that is quick to give any one event.
 type LocalLog interface {
@@ -23,55 +34,118 @@ type LocalLog interface {
 	At(commit uint64) ([]byte, error)
 }
 
-func (db *DB) bodyOf(r *Row) any {
-	// The log drops an aging event in its own time, which may be before its row goes.
-	if db.local == nil || db.ages(r) {
-		return r.Bytes
-	}
-	return int64(r.position.Commit)
+// Keys decrypt payloads.
+type Keys interface {
+	Decrypt(ctx context.Context, stored event.Record) (event.Record, error)
+	// Generation changes when what Decrypt has given may no longer be shown.
+	Generation() uint64
 }
 
-// File is where views are, and the log that their rows point into, if they do.
+func (db *DB) decrypt(ctx context.Context, record event.Record) (event.Record, error) {
+	if db.options.Keys == nil {
+		return record, nil
+	}
+	return db.options.Keys.Decrypt(ctx, record)
+}
+
+func (db *DB) bodyOf(r *Row) any {
+	switch {
+	// The log drops an aging event in its own time, which may be before its row goes.
+	case db.local != nil && !db.ages(r):
+		return int64(r.position.Commit)
+	case db.options.Keys != nil:
+		return r.Stored()
+	default:
+		return r.Bytes
+	}
+}
+
+// File is where views are, and what their rows need to be read, if anything.
 type File struct {
 	Path string
 	Log  LocalLog
+	Keys Keys
 }
 
 // File is that of the views.
-func (db *DB) File() File { return File{db.options.Path, db.local} }
+func (db *DB) File() File { return File{db.options.Path, db.local, db.options.Keys} }
 
 var errNoLog = errors.New("this file is a server's own, whose events are in its log; query the server, or a file that replay has made")
 
-// Attach gives a connection to the file the function that its events are read with.
+// Attach gives a connection to the file the functions that its events are read with.
 func (f File) Attach(conn *sqlite3.Conn) error {
-	// A query often asks for one event several times in a row, once for each column.
-	var (
-		lastCommit int64
-		last       []byte
-	)
-	return conn.CreateFunction(BodyFunction, 1, sqlite3.INNOCUOUS, func(result sqlite3.Context, args ...sqlite3.Value) {
-		body := args[0]
-		if body.Type() != sqlite3.INTEGER {
-			result.ResultValue(body)
-			return
-		}
-		if f.Log == nil {
-			result.ResultError(errNoLog)
-			return
-		}
-		if commit := body.Int64(); commit != lastCommit {
-			stored, err := f.Log.At(uint64(commit))
-			if err != nil {
-				result.ResultError(err)
-				return
-			}
-			lastCommit, last = commit, stored
-		}
-		result.ResultBlob(last)
-		if len(last) > maxRememberedBody {
-			lastCommit, last = 0, nil
+	reader := bodyReader{File: f}
+	return errors.Join(attach(conn, BodyFunction, reader.body), attach(conn, storedFunction, f.stored))
+}
+
+func attach(conn *sqlite3.Conn, name string, read func(sqlite3.Value) ([]byte, error)) error {
+	return conn.CreateFunction(name, 1, sqlite3.INNOCUOUS, func(result sqlite3.Context, args ...sqlite3.Value) {
+		if args[0].Type() == sqlite3.NULL {
+			result.ResultNull()
+		} else if body, err := read(args[0]); err != nil {
+			result.ResultError(err)
+		} else {
+			result.ResultBlob(body)
 		}
 	})
+}
+
+func (f File) stored(body sqlite3.Value) ([]byte, error) {
+	switch {
+	case body.Type() != sqlite3.INTEGER:
+		return body.Blob(nil), nil
+	case f.Log == nil:
+		return nil, errNoLog
+	default:
+		return f.Log.At(uint64(body.Int64()))
+	}
+}
+
+// bodyReader remembers one event, since a query often asks for it several times in a row, once for each column.
+type bodyReader struct {
+	File
+	commit     int64
+	generation uint64
+	last       event.Record
+}
+
+func (r *bodyReader) body(body sqlite3.Value) ([]byte, error) {
+	var generation uint64
+	if r.Keys != nil {
+		generation = r.Keys.Generation()
+	}
+	if generation == r.generation && r.remembers(body) {
+		return r.last.Bytes, nil
+	}
+	record, err := r.read(body)
+	r.commit, r.generation, r.last = 0, generation, event.Record{}
+	if err == nil && len(record.Bytes) <= maxRememberedBody {
+		r.last = record
+		if body.Type() == sqlite3.INTEGER {
+			r.commit = body.Int64()
+		}
+	}
+	return record.Bytes, err
+}
+
+func (r *bodyReader) remembers(body sqlite3.Value) bool {
+	if body.Type() == sqlite3.INTEGER {
+		return body.Int64() == r.commit
+	}
+	return bytes.Equal(body.RawBlob(), r.last.Stored())
+}
+
+func (r *bodyReader) read(body sqlite3.Value) (event.Record, error) {
+	stored, err := r.stored(body)
+	if _, isEncrypted := erasure.Parse(stored); err != nil || !isEncrypted {
+		return event.Record{Bytes: stored}, err
+	}
+	if r.Keys == nil {
+		return event.Record{}, errNoLog
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), keyTimeout)
+	defer cancel()
+	return r.Keys.Decrypt(ctx, event.Record{Bytes: stored})
 }
 
 // maxRememberedBody keeps an idle connection from holding a large event.
@@ -114,5 +188,5 @@ func keepBodiesSince(tx *Tx, eventType string, cutoff int64) error {
 	if err := tx.Exec(`DELETE FROM event_rows WHERE type = ? AND recorded < ? AND `+points, eventType, cutoff); err != nil {
 		return err
 	}
-	return tx.Exec(`UPDATE event_rows SET body = parley_body(body) WHERE type = ? AND `+points, eventType)
+	return tx.Exec(`UPDATE event_rows SET body = parley_stored(body) WHERE type = ? AND `+points, eventType)
 }

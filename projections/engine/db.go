@@ -34,7 +34,9 @@ type Options struct {
 	Views   []View
 	// Retention is how long aging events are kept. Zero keeps them for good.
 	Retention time.Duration
-	Logger    zerolog.Logger
+	// Keys is set if the source's payloads may be encrypted.
+	Keys   Keys
+	Logger zerolog.Logger
 }
 
 // DB is the database of all views.
@@ -55,6 +57,7 @@ type DB struct {
 	// views begins with the engine's own.
 	views    []*progress
 	previews []func([]Row)
+	caches   []func()
 	// awaited has a value when someone waits for the next commit.
 	awaited chan struct{}
 	skipped atomic.Int64

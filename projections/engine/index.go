@@ -14,7 +14,7 @@ const IndexName = "events"
 
 const (
 	// indexVersion rebuilds every view when it is raised, since they all go by the numbering of event_rows.
-	indexVersion = 3
+	indexVersion = 4
 	// In event_rows, body is for parley_body to read.
 	indexSchema = `
 CREATE TABLE event_rows (
@@ -29,6 +29,7 @@ CREATE TABLE event_rows (
 	expires  INTEGER,
 	leaf     INTEGER,
 	size     INTEGER NOT NULL,
+	erased   INTEGER NOT NULL,
 	body     ANY NOT NULL
 ) STRICT;
 CREATE UNIQUE INDEX events_by_ref ON event_rows (stream, revision);
@@ -50,7 +51,7 @@ const rowsPerInsert = 16
 const (
 	// An aging event can come twice: see matchLog.
 	insertEvents = `INSERT OR IGNORE INTO event_rows VALUES `
-	eventValues  = `(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
+	eventValues  = `(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
 )
 
 var insertManyEvents = insertEvents + strings.Repeat(eventValues+", ", rowsPerInsert-1) + eventValues
@@ -95,7 +96,7 @@ func (db *DB) indexSingly(tx *Tx, rows []Row) error {
 
 func (db *DB) indexOne(tx *Tx, r *Row) error {
 	if r.unreadable {
-		return tx.Exec(`INSERT INTO unreadable_rows VALUES (?, ?, ?, ?, coalesce(?, x''))`, r.Seq, string(r.from.Stream), r.from.Revision, r.Leaf, r.Bytes)
+		return tx.Exec(`INSERT INTO unreadable_rows VALUES (?, ?, ?, ?, coalesce(?, x''))`, r.Seq, string(r.from.Stream), r.from.Revision, r.Leaf, r.Stored())
 	}
 	if db.ages(r) {
 		// Each aging event takes up to two old ones with it, so they never pile up.
@@ -118,7 +119,7 @@ func (db *DB) appendValues(values []any, r *Row) []any {
 		leaf = r.Leaf.V
 	}
 	return append(values, r.Seq, string(r.from.Stream), r.from.Revision, r.ID, r.Type, string(r.Actor), r.Recorded.UnixMicro(),
-		OrNull(r.Address), expires, leaf, len(r.Bytes), db.bodyOf(r))
+		OrNull(r.Address), expires, leaf, len(r.Stored()), r.Erased, db.bodyOf(r))
 }
 
 // Latest returns the last event in history, without its body. The zero Entry means none.

@@ -77,16 +77,25 @@ func (db *DB) rebuildStep(ctx context.Context, views []*progress) error {
 }
 
 func (db *DB) rowsAfter(ctx context.Context, seq int64) (Part[Row], error) {
-	return ReadPart(ctx, db.writer, rebuildBatch, `
-		SELECT seq, stream, revision, leaf, parley_body(body) FROM event_rows WHERE seq > ?1
-		UNION ALL SELECT seq, stream, revision, leaf, body FROM unreadable_rows WHERE seq > ?1 ORDER BY seq`, []any{seq},
+	return db.readRows(ctx, rebuildBatch, `
+		SELECT seq, stream, revision, leaf, parley_stored(body) FROM event_rows WHERE seq > ?1
+		UNION ALL SELECT seq, stream, revision, leaf, body FROM unreadable_rows WHERE seq > ?1 ORDER BY seq`, seq)
+}
+
+// readRows decodes what a query gives of seq, stream, revision, leaf and the stored event.
+func (db *DB) readRows(ctx context.Context, limit int, query string, args ...any) (Part[Row], error) {
+	return ReadPart(ctx, db.writer, limit, query, args,
 		func(rows *sql.Rows, row *Row) (int, error) {
 			var body []byte
 			if err := rows.Scan(&row.Seq, (*string)(&row.from.Stream), &row.from.Revision, &row.Leaf, &body); err != nil {
 				return 0, err
 			}
+			record, err := db.decrypt(ctx, event.Record{Ref: row.from, Bytes: body})
+			if err != nil {
+				return 0, err
+			}
 			// A damaged event was reported when it first came. One of an unknown type is here only after a downgrade.
-			if err := db.decodeRow(row, event.Record{Ref: row.from, Bytes: body}); errors.Is(err, event.ErrUnknownType) {
+			if err := db.decodeRow(row, record); errors.Is(err, event.ErrUnknownType) {
 				return 0, err
 			}
 			return len(body), nil

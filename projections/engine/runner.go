@@ -64,7 +64,7 @@ func (db *DB) follow(ctx context.Context) error {
 
 // take commits a batch to event_rows, and to every view that is up to date.
 func (db *DB) take(ctx context.Context, records []event.Record) error {
-	rows, end, err := db.decode(records)
+	rows, end, err := db.decode(ctx, records)
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (db *DB) take(ctx context.Context, records []event.Record) error {
 }
 
 // decode numbers the records, and returns the checkpoint that follows them.
-func (db *DB) decode(records []event.Record) (rows []Row, end checkpoint, err error) {
+func (db *DB) decode(ctx context.Context, records []event.Record) (rows []Row, end checkpoint, err error) {
 	rows, end = make([]Row, 0, len(records)), db.checkpoint
 	var lastLasting *event.Record
 	for i, record := range records {
@@ -112,6 +112,10 @@ func (db *DB) decode(records []event.Record) (rows []Row, end checkpoint, err er
 			row.Leaf = sql.Null[int64]{V: end.Leaves, Valid: true}
 			end.Leaves++
 			lastLasting = &records[i]
+		}
+		record, err := db.decrypt(ctx, record)
+		if err != nil {
+			return nil, end, err
 		}
 		if err := db.decodeRow(&row, record); errors.Is(err, event.ErrUnknownType) {
 			return nil, end, err
@@ -129,7 +133,7 @@ func (db *DB) decode(records []event.Record) (rows []Row, end checkpoint, err er
 
 func (db *DB) decodeRow(row *Row, record event.Record) (err error) {
 	if row.Event, err = db.options.Catalog.Decode(record); err != nil {
-		row.Event = event.Event{Stamp: event.Stamp{Stream: record.Stream, Revision: record.Revision}, Bytes: record.Bytes}
+		row.Event = event.Event{Stamp: event.Stamp{Stream: record.Stream, Revision: record.Revision}, Bytes: record.Bytes, Encrypted: record.Encrypted}
 		row.unreadable = true
 	}
 	return err

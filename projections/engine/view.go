@@ -31,6 +31,8 @@ type View struct {
 	Fold Fold
 	// WantsUnreadable gives Fold the events that cannot be decoded too. They have only a stream, a revision and bytes.
 	WantsUnreadable bool
+	// Copies is set by a view that keeps payloads in its tables, and not only in event_rows.
+	Copies Copies
 }
 
 // Fold takes in a batch of events, in order. It returns at its first error.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 
 	"github.com/parley/parley/internal/signal"
 )
@@ -19,8 +20,9 @@ func (db *DB) openWriter(ctx context.Context) (*writer, error) {
 	// synchronous(normal) can lose the last commits in a power cut, but never
 	// damages the file, and the log has those events. A row with its event is about 1 KiB, which leaves much of a smaller page empty.
 	// A statement of several rows keeps an undo journal, which is not worth a file.
+	// secure_delete zeroes each page that is freed, which may have held a payload that is erased later.
 	pool := db.connect("rw", "busy_timeout(5000)", "page_size(8192)", "journal_mode(wal)", "synchronous(normal)", "cache_size(-8192)",
-		"wal_autocheckpoint(4096)", "journal_size_limit(67108864)", "temp_store(memory)")
+		"wal_autocheckpoint(4096)", "journal_size_limit(67108864)", "temp_store(memory)", fmt.Sprintf("secure_delete(%t)", db.options.Keys != nil))
 	conn, err := pool.Conn(ctx)
 	if err != nil {
 		return nil, errors.Join(err, pool.Close())

@@ -24,6 +24,7 @@ var SQL = public.Views{
 			public.Text("cause", public.Attribute("parleycause")).WithheldBy("cause").Is("The cursor of the event that led to it"),
 			public.Instant("recorded_at", "e.recorded"),
 			public.Integer("size", "e.size").Is("Bytes, as stored"),
+			public.Boolean("erased", "e.erased").Is("Its payload was erased, and placeholders stand in its place"),
 			public.Document("data", withoutSecrets, "data").Private().Is("Null if it is binary, or holds an encrypted secret"),
 		},
 	},

@@ -33,7 +33,15 @@ CREATE TABLE incident_rows (
 	status   TEXT NOT NULL,
 	state    TEXT NOT NULL
 ) STRICT;`,
-	Fold: engine.EachRow(foldIncident),
+	Fold:   engine.EachRow(foldIncident),
+	Copies: engine.Copies{From: []event.Category{incident.Streams}, Tables: []string{"incident_rows"}, Mend: mendIncident},
+}
+
+func mendIncident(tx *engine.Tx, r engine.Erased) error {
+	if _, closes := r.Fact.(incident.Closed); !closes {
+		return nil
+	}
+	return foldIncident(tx, r.Row)
 }
 
 // Incident is a pattern in one agent's decisions, from its first finding until an admin closes it.

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/limit"
 	"github.com/parley/parley/internal/signal"
 	"github.com/parley/parley/projections/engine"
@@ -59,8 +60,14 @@ CREATE TABLE turn_lines (
 CREATE INDEX lines_by_service ON turn_lines (target, served);
 
 CREATE TABLE turn_targets (target TEXT PRIMARY KEY, changed INTEGER NOT NULL) STRICT, WITHOUT ROWID;`,
-	Fold: engine.EachRow(foldTurn),
+	Fold:   engine.EachRow(foldTurn),
+	Copies: engine.Copies{From: []event.Category{call.Streams}, Tables: []string{"turn_rows", "turn_lines"}, Mend: mendTurn},
 }}
+
+func mendTurn(tx *engine.Tx, r engine.Erased) error {
+	fact, _ := r.Fact.(call.Enqueued)
+	return tx.Exec(`UPDATE turn_rows SET key = ? WHERE seq = ?`, fact.Key, r.Seq)
+}
 
 func foldTurn(tx *engine.Tx, r *engine.Row) error {
 	switch fact := r.Fact.(type) {

@@ -8,6 +8,7 @@ import (
 	"math"
 
 	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/memory"
 	"github.com/parley/parley/domain/trust"
 	"github.com/parley/parley/internal/quota"
@@ -18,7 +19,7 @@ import (
 // A trust is the rank of a level.
 var memoryView = engine.View{
 	Name:    "memory",
-	Version: 2,
+	Version: 3,
 	Schema: `
 CREATE TABLE memory_rows (
 	scope    TEXT NOT NULL,
@@ -29,6 +30,7 @@ CREATE TABLE memory_rows (
 	vector   BLOB,
 	PRIMARY KEY (scope, key)
 ) STRICT;
+CREATE INDEX memory_by_seq ON memory_rows (seq);
 
 CREATE TABLE memory_changes (
 	scope TEXT NOT NULL,
@@ -38,9 +40,28 @@ CREATE TABLE memory_changes (
 	PRIMARY KEY (scope, seq)
 ) STRICT, WITHOUT ROWID;`,
 	Fold: engine.EachRow(foldMemory),
+	Copies: engine.Copies{
+		From: []event.Category{memory.Streams}, Tables: []string{"memory_rows", "memory_changes"},
+		Mend: func(tx *engine.Tx, r engine.Erased) error { return foldErased(tx, r.Row) },
+	},
+}
+
+// foldErased ends a key whose last version is erased. The event no longer names the key, so its stream has to.
+func foldErased(tx *engine.Tx, r *engine.Row) error {
+	err := tx.Exec(`DELETE FROM memory_rows WHERE seq IN (SELECT seq FROM event_rows WHERE stream = ?1 AND revision IN (?2 - 1, ?2))`,
+		string(r.Stream), r.Revision)
+	if err != nil {
+		return err
+	}
+	slot := memory.SlotOf(r.Fact)
+	tx.Wake(ChangesIn(slot.Scope))
+	return tx.Exec(`REPLACE INTO memory_changes VALUES (?, ?, ?, ?)`, string(slot.Scope), r.Seq, slot.Key, cmp.Or(r.Trust, trust.Internal).Rank())
 }
 
 func foldMemory(tx *engine.Tx, r *engine.Row) (err error) {
+	if r.Erased && memory.Streams.Has(r.Stream) {
+		return foldErased(tx, r)
+	}
 	var slot memory.Slot
 	rank := cmp.Or(r.Trust, trust.Internal).Rank()
 	switch fact := r.Fact.(type) {

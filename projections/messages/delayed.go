@@ -27,6 +27,10 @@ CREATE TABLE delayed_rows (
 CREATE INDEX unsent_messages ON delayed_rows (at, sender, address, status) WHERE status IN ('scheduled', 'due');
 CREATE INDEX unsent_by_line ON delayed_rows (sender, address, at) WHERE status IN ('scheduled', 'due');`,
 	Fold: engine.EachRow(foldDelayed),
+	Copies: engine.Copies{
+		From: []event.Category{mesh.ScheduleStreams}, Tables: []string{"delayed_rows"},
+		Mend: engine.Refold[mesh.DelayedMessage](`UPDATE delayed_rows SET state = ? WHERE id = ?`),
+	},
 }
 
 func foldDelayed(tx *engine.Tx, r *engine.Row) error {

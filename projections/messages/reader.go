@@ -31,6 +31,7 @@ func Open(db *engine.DB) *Reader {
 	v.Delayed = db.Reader(delayedView.Name, "agents")
 	v.recent.floor = v.Events.Committed()
 	v.recent.head = v.recent.floor
+	db.OnPurge(v.recent.forget)
 	db.Preview(func(rows []engine.Row) {
 		for _, address := range v.recent.add(rows) {
 			if agent, isUnicast := address.Agent(); isUnicast {

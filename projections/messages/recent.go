@@ -75,6 +75,15 @@ func (m mail) size() int {
 	return overhead + len(m.Body)
 }
 
+// forget leaves all mail so far to the database.
+func (r *recentMail) forget() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for len(r.order) > 0 {
+		r.dropOldest()
+	}
+}
+
 func (r *recentMail) dropOldest() {
 	address := r.order[0]
 	queue := r.byAddress[address]

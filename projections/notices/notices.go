@@ -9,6 +9,7 @@ import (
 	"github.com/parley/parley/domain/audit"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/channel"
+	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/notice"
 	"github.com/parley/parley/projections/engine"
 )
@@ -35,6 +36,8 @@ CREATE TABLE channels (
 	settings TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;`,
 	Fold: engine.EachRow(foldNotice),
+	// A call counts as open while it has a row here, so no row needs mending.
+	Copies: engine.Copies{From: []event.Category{call.Streams}, Tables: []string{"outbox"}},
 }
 
 func foldNotice(tx *engine.Tx, r *engine.Row) error {

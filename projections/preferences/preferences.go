@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/preference"
 	"github.com/parley/parley/domain/trust"
 	"github.com/parley/parley/projections/engine"
@@ -12,7 +13,7 @@ import (
 // preferencesView holds the open queries, and what each agent last told each asker.
 var preferencesView = engine.View{
 	Name:    "preferences",
-	Version: 2,
+	Version: 3,
 	Schema: `
 CREATE TABLE open_queries (
 	id  TEXT PRIMARY KEY,
@@ -25,9 +26,16 @@ CREATE TABLE known_profiles (
 	target  TEXT NOT NULL,
 	profile TEXT NOT NULL,
 	trust   TEXT NOT NULL,
+	seq     INTEGER NOT NULL,
 	PRIMARY KEY (asker, target)
 ) STRICT, WITHOUT ROWID;`,
-	Fold: engine.EachRow(foldPreference),
+	Fold:   engine.EachRow(foldPreference),
+	Copies: engine.Copies{From: []event.Category{preference.Streams}, Tables: []string{"known_profiles"}, Mend: mendPreference},
+}
+
+func mendPreference(tx *engine.Tx, r engine.Erased) error {
+	fact, _ := r.Fact.(preference.Answered)
+	return tx.Exec(`DELETE FROM known_profiles WHERE asker = ? AND target = ? AND seq = ?`, fact.Asker, fact.Target, r.Seq)
 }
 
 func foldPreference(tx *engine.Tx, r *engine.Row) error {
@@ -43,7 +51,10 @@ func foldPreference(tx *engine.Tx, r *engine.Row) error {
 		if err := tx.Exec(closeQuery, fact.CorrelationID); err != nil {
 			return err
 		}
-		return tx.Exec(`REPLACE INTO known_profiles VALUES (?, ?, ?, ?)`, fact.Asker, fact.Target, engine.JSON(fact.Profile), string(r.Trust))
+		if r.Erased {
+			return tx.Exec(`DELETE FROM known_profiles WHERE asker = ? AND target = ?`, fact.Asker, fact.Target)
+		}
+		return tx.Exec(`REPLACE INTO known_profiles VALUES (?, ?, ?, ?, ?)`, fact.Asker, fact.Target, engine.JSON(fact.Profile), string(r.Trust), r.Seq)
 	default:
 		return nil
 	}

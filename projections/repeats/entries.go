@@ -28,8 +28,8 @@ const (
 
 type name [nameBytes]byte
 
-func nameOfKey(stream event.Stream, actor event.Actor, key string) name {
-	return nameOf("key", string(stream), string(actor), key)
+func (x *Index) nameOfKey(stream event.Stream, actor event.Actor, key string) name {
+	return nameOf("key", string(stream), string(actor), x.options.Lookups.OfKey(key))
 }
 
 func nameOfMessage(stream event.Stream, source, id string) name {

@@ -11,6 +11,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/internal/signal"
 	"github.com/parley/parley/projections/engine"
@@ -27,6 +28,8 @@ const (
 // checkpoint is how far the index has got in the log.
 type checkpoint struct {
 	Version int
+	// Keyed says that the names of keys are keyed hashes.
+	Keyed bool
 	// Last is the last record that was taken in, and LastLasting the last that cannot age out.
 	Last, LastLasting event.Anchor
 	Day               int64
@@ -43,7 +46,7 @@ func (x *Index) resume(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if matches && saved.Version == version {
+		if matches && saved.Version == version && saved.Keyed == x.isKeyed() {
 			saved.Last = anchor
 			x.publish(saved)
 			return nil
@@ -55,8 +58,10 @@ func (x *Index) resume(ctx context.Context) error {
 	return fmt.Errorf("%w: it was built from another log, or by another release", engine.ErrDamaged)
 }
 
+func (x *Index) isKeyed() bool { return x.options.Lookups != erasure.LookupKey{} }
+
 func (x *Index) savedCheckpoint() (checkpoint, error) {
-	saved := checkpoint{Version: version}
+	saved := checkpoint{Version: version, Keyed: x.isKeyed()}
 	value, closer, err := x.db.Get([]byte(checkpointEntry))
 	if errors.Is(err, pebble.ErrNotFound) {
 		return saved, nil
@@ -64,6 +69,7 @@ func (x *Index) savedCheckpoint() (checkpoint, error) {
 	if err != nil {
 		return saved, err
 	}
+	saved = checkpoint{}
 	err = codec.DecodeStored(value, &saved)
 	return saved, errors.Join(err, closer.Close())
 }
@@ -98,10 +104,10 @@ func (x *Index) take(records []event.Record) (err error) {
 	var lastLasting *event.Record
 	for i, record := range records {
 		category := x.options.Catalog.Of(record.Stream)
-		if category.Lifespan != event.Aging {
+		if !x.options.Catalog.AgesOut(record.Stream) {
 			lastLasting = &records[i]
 		}
-		if err := enter(batch, record, category, &reached.Day); err != nil {
+		if err := x.enter(batch, record, category, &reached.Day); err != nil {
 			return err
 		}
 	}
@@ -141,7 +147,10 @@ func (x *Index) commit(batch *pebble.Batch, reached checkpoint) error {
 }
 
 // enter adds a record's entries, if it has any, and moves the day on if it ages.
-func enter(batch *pebble.Batch, record event.Record, category event.Category, day *int64) error {
+func (x *Index) enter(batch *pebble.Batch, record event.Record, category event.Category, day *int64) error {
+	if category.Lifespan == event.Replaced {
+		return nil
+	}
 	e, err := record.Attributes()
 	if err != nil {
 		return nil //nolint:nilerr // The views report an event that cannot be read.
@@ -158,8 +167,8 @@ func enter(batch *pebble.Batch, record event.Record, category event.Category, da
 		return nil
 	case category.Lifespan == event.Aging:
 		*day = max(*day, dayOf(e.Recorded))
-		return batch.Merge(agingEntry(*day, nameOfKey(record.Stream, e.Actor, e.Key)), revision, nil)
+		return batch.Merge(agingEntry(*day, x.nameOfKey(record.Stream, e.Actor, e.Key)), revision, nil)
 	default:
-		return batch.Merge(lastingEntry(nameOfKey(record.Stream, e.Actor, e.Key)), revision, nil)
+		return batch.Merge(lastingEntry(x.nameOfKey(record.Stream, e.Actor, e.Key)), revision, nil)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/rs/zerolog"
 
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/internal/pebblelog"
@@ -31,6 +32,8 @@ const backgroundPause = 100 * time.Millisecond
 type Options struct {
 	Dir     string
 	Catalog event.Catalog
+	// Lookups, unless it is zero, keeps a guess at an erased key from being tested against the index.
+	Lookups erasure.LookupKey
 	Logger  zerolog.Logger
 }
 
@@ -147,7 +150,7 @@ func (x *Index) Await(ctx context.Context, position event.Position) error {
 
 // UnderKey returns the revisions of the events that an actor's idempotency key put in a stream, in order.
 func (x *Index) UnderKey(stream event.Stream, actor event.Actor, key string) ([]int64, error) {
-	name := nameOfKey(stream, actor, key)
+	name := x.nameOfKey(stream, actor, key)
 	if !x.options.Catalog.AgesOut(stream) {
 		return x.revisions(lastingEntry(name))
 	}

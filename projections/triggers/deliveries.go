@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/trigger"
 	"github.com/parley/parley/projections/engine"
 )
@@ -37,7 +38,13 @@ CREATE VIEW hook_deliveries AS
 SELECT h.seq, h.id, trigger_id, event_type, key, test, received, replays, call_id, message_id, h.reason,
 	iif(c.status IN ('failed', 'timed_out'), 'failed', h.status) AS status, coalesce(c.status, '') AS call_status
 FROM hook_rows h LEFT JOIN call_rows c ON c.id = h.call_id;`,
-	Fold: engine.EachRow(foldHook),
+	Fold:   engine.EachRow(foldHook),
+	Copies: engine.Copies{From: []event.Category{trigger.Streams}, Tables: []string{"hook_rows"}, Mend: mendHook},
+}
+
+func mendHook(tx *engine.Tx, r engine.Erased) error {
+	fact, _ := r.Fact.(trigger.Received)
+	return tx.Exec(`UPDATE hook_rows SET key = ? WHERE seq = ?`, fact.Key, r.Seq)
 }
 
 func foldHook(tx *engine.Tx, r *engine.Row) error {

@@ -40,6 +40,9 @@ type stored struct {
 
 // Store is the data that the members of a cluster share. The zero value is empty.
 type Store struct {
+	// NoScavenging leaves hidden events in $all, until Age or Scavenge is called.
+	NoScavenging atomic.Bool
+
 	mu      sync.Mutex
 	all     []*stored
 	streams map[string][]*stored
@@ -81,7 +84,7 @@ func (s *Store) append(stream string, expected int64, events []*stored) written 
 	if s.appends++; s.appends%systemEventEvery == 0 {
 		s.add("$stats-standin", &stored{id: events[0].id, eventType: "$statsCollected", data: []byte("{}")})
 	}
-	if time.Since(s.scavengedAt) >= scavengeInterval {
+	if !s.NoScavenging.Load() && time.Since(s.scavengedAt) >= scavengeInterval {
 		s.scavenge()
 	}
 	if s.grown != nil {
@@ -111,7 +114,7 @@ func (s *Store) log() ([]*stored, <-chan struct{}) {
 	return s.all, s.grown
 }
 
-// visible returns what $maxAge does not hide of a stream, and whether the stream exists.
+// visible returns what its metadata does not hide of a stream, and whether the stream exists.
 func (s *Store) visible(stream string) ([]*stored, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -123,18 +126,23 @@ func (s *Store) visible(stream string) ([]*stored, bool) {
 	return events, exists
 }
 
-// hidden counts the events of a stream that are older than its $maxAge.
+// hidden counts the events of a stream that lie before its $tb, or are older than its $maxAge.
 func (s *Store) hidden(stream string) int {
 	var metadata struct {
-		MaxAge int64 `json:"$maxAge"`
+		MaxAge         int64 `json:"$maxAge"`
+		TruncateBefore int   `json:"$tb"`
 	}
 	versions := s.streams["$$"+stream]
-	if len(versions) == 0 || json.Unmarshal(versions[len(versions)-1].data, &metadata) != nil || metadata.MaxAge == 0 {
+	if len(versions) == 0 || json.Unmarshal(versions[len(versions)-1].data, &metadata) != nil {
 		return 0
+	}
+	truncated := min(metadata.TruncateBefore, len(s.streams[stream]))
+	if metadata.MaxAge == 0 {
+		return truncated
 	}
 	cutoff := time.Now().Add(s.skew - time.Duration(metadata.MaxAge)*time.Second)
 	count, _ := slices.BinarySearchFunc(s.streams[stream], cutoff, func(e *stored, t time.Time) int { return e.created.Compare(t) })
-	return count
+	return max(count, truncated)
 }
 
 // scavenge removes hidden events from $all too, but for each stream's last.

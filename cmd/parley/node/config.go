@@ -37,7 +37,7 @@ type Config struct {
 	Listen, PublicURL                string
 	Pprof                            string
 	PrivateURLs                      string
-	AllowExec                        bool
+	AllowExec, Erasable              bool
 	Limits                           call.Limits
 	Mesh                             string
 	EventStore                       string

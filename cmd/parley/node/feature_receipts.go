@@ -14,7 +14,7 @@ var receiptsFeature = feature{
 	sql:     receiptsview.SQL,
 	start: func(w *wiring) error {
 		w.receipts = &receipts.Service{
-			Node: w.node, Directory: w.directory, View: receiptsview.Open(w.db), Trust: w.trust,
+			Node: w.node, Directory: w.directory, View: receiptsview.Open(w.db), Trust: w.trust, Keys: w.payloadKeys,
 			Chain: command.NewStreams[receipt.Head](w.writer, receipt.Streams),
 		}
 		w.reactors.Add(w.receipts.Reactors()...)

@@ -41,6 +41,7 @@ func features() []feature {
 		historyFeature,
 		auditFeature,
 		queryFeature,
+		erasuresFeature,
 	}
 }
 

@@ -49,7 +49,7 @@ var admin = command.Caller{Principal: directory.ConfiguredAdmin}
 
 // testLog is the real embedded log on a disk in memory, with switches for outages.
 type testLog struct {
-	command.Log
+	command.Store
 	down atomic.Bool
 	// loseReply makes the next append succeed and report a failure.
 	loseReply atomic.Bool
@@ -68,7 +68,7 @@ func newLog(t tester) *testLog {
 	log, err := pebble.Open(pebble.Options{Dir: "log", Mesh: "m", Catalog: Catalog(), FS: vfs.NewMem(), Logger: zerolog.Nop()})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, log.Close()) })
-	return &testLog{Log: log}
+	return &testLog{Store: log}
 }
 
 func (l *testLog) Append(ctx context.Context, events []event.Event) (event.Position, error) {
@@ -83,7 +83,7 @@ func (l *testLog) Append(ctx context.Context, events []event.Event) (event.Posit
 	if l.down.Load() {
 		return event.Position{}, errDown
 	}
-	position, err := l.Log.Append(ctx, events)
+	position, err := l.Store.Append(ctx, events)
 	if l.loseReply.CompareAndSwap(true, false) {
 		return event.Position{}, errDown
 	}
@@ -97,16 +97,16 @@ func (l *testLog) Read(ctx context.Context, stream event.Stream, from int64, lim
 	if l.hidden.Load() == stream {
 		return nil, nil
 	}
-	return l.Log.Read(ctx, stream, from, limit)
+	return l.Store.Read(ctx, stream, from, limit)
 }
 
-func (l *testLog) At(commit uint64) ([]byte, error) { return l.Log.(engine.LocalLog).At(commit) }
+func (l *testLog) At(commit uint64) ([]byte, error) { return l.Store.(engine.LocalLog).At(commit) }
 
 func (l *testLog) Head(ctx context.Context) (event.Position, error) {
 	if l.down.Load() {
 		return event.Position{}, errDown
 	}
-	return l.Log.Head(ctx)
+	return l.Store.Head(ctx)
 }
 
 func tempViews(t tester) string {
@@ -148,10 +148,10 @@ type testNode struct {
 	messagesOf sync.Map
 }
 
-func wireNode(t tester, log command.Log, viewsPath string, changes ...func(*parts)) *testNode {
+func wireNode(t tester, log command.Store, viewsPath string, changes ...func(*parts)) *testNode {
 	key, err := access.ParseMasterKey(strings.Repeat("01", 32))
 	require.NoError(t, err)
-	given := parts{log: log, viewsPath: viewsPath, cacheDir: viewsPath + ".cache", masterKey: key, clock: time.Now, config: Config{
+	given := parts{stored: log, viewsPath: viewsPath, cacheDir: viewsPath + ".cache", masterKey: key, clock: time.Now, config: Config{
 		Mesh: "m", MaxEventBytes: 1 << 20, Silence: time.Minute, Sweep: time.Minute, Logger: zerolog.Nop(), PrivateURLs: "allow",
 		Limits: call.Limits{Depth: 32, Size: 1000}, ApprovalTTL: time.Hour, RunawayDecisions: 20, CheckpointInterval: time.Hour, QueryTimeout: time.Minute,
 	}}
@@ -170,7 +170,7 @@ func wireNode(t tester, log command.Log, viewsPath string, changes ...func(*part
 	return n
 }
 
-func startNode(t tester, log command.Log, viewsPath string, changes ...func(*parts)) *testNode {
+func startNode(t tester, log command.Store, viewsPath string, changes ...func(*parts)) *testNode {
 	n := wireNode(t, log, viewsPath, changes...)
 	n.runViews()
 	return n

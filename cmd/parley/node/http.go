@@ -49,9 +49,12 @@ func (w *wiring) serveHTTP(ctx context.Context, p *port, listening func(url stri
 	if err == nil {
 		<-ended //nolint:errcheck // It only says that the server was shut down.
 	}
-	if w.db.Health() != nil {
+	switch {
+	case w.db.Health() != nil:
 		p.standIn("the views are damaged, and are being rebuilt")
-	} else {
+	case !w.isErasable() && bool(w.directory.Last().Erasable):
+		p.standIn(errNowErasable.Error() + ", and this node is starting again")
+	default:
 		logger.Info().Msg("shutting down")
 		p.close()
 	}

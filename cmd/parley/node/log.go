@@ -13,8 +13,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/parley/parley/adapters/datadir"
+	"github.com/parley/parley/adapters/erasable"
 	"github.com/parley/parley/adapters/esdb"
 	"github.com/parley/parley/adapters/pebble"
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/projections/engine"
@@ -23,7 +25,7 @@ import (
 var hostAndPort = regexp.MustCompile(`^[^/\\]+:\d+(\?.*)?$`)
 
 type closableLog interface {
-	command.Log
+	command.Store
 	io.Closer
 }
 
@@ -44,7 +46,7 @@ func nodeName(c Config) string {
 }
 
 // WithLog opens the log at a place, which is a data folder or an esdb:// URL, while use runs.
-func WithLog(ctx context.Context, place, mesh string, mustExist bool, use func(command.Log) error) (err error) {
+func WithLog(ctx context.Context, place, mesh string, mustExist bool, use func(command.Store) error) (err error) {
 	config := Config{Mesh: mesh, Logger: zerolog.New(os.Stderr).Level(zerolog.WarnLevel)}
 	if err := checkMesh(mesh); err != nil {
 		return err
@@ -81,11 +83,15 @@ func WithLog(ctx context.Context, place, mesh string, mustExist bool, use func(c
 
 // RebuildViews replaces the views in a data folder that no server is using.
 func RebuildViews(ctx context.Context, c Config, progress func(float64)) (events int64, err error) {
-	rebuild := func(log command.Log) (err error) {
+	rebuild := func(log command.Store) (err error) {
+		views := Views(c.Data.Views(), c.Logger)
+		if views.Keys, err = keysIfErasable(ctx, c, log); err != nil {
+			return err
+		}
 		if err := os.RemoveAll(c.Data.Cache()); err != nil {
 			return err
 		}
-		events, err = engine.Rebuild(ctx, log, Views(c.Data.Views(), c.Logger), progress)
+		events, err = engine.Rebuild(ctx, log, views, progress)
 		return err
 	}
 	if c.EventStore == "" {
@@ -98,4 +104,17 @@ func RebuildViews(ctx context.Context, c Config, progress func(float64)) (events
 	}
 	err = WithLog(ctx, c.EventStore, c.Mesh, true, rebuild)
 	return events, errors.Join(err, release())
+}
+
+// keysIfErasable asks for the master key only if the log needs it.
+func keysIfErasable(ctx context.Context, c Config, log command.Store) (engine.Keys, error) {
+	_, isErasable, err := log.Last(ctx, erasure.PoolStreams.Stream(c.Mesh, erasure.LookupPool))
+	if err != nil || !isErasable {
+		return nil, err
+	}
+	masterKey, err := masterKeyFor(ctx, c, log)
+	if err != nil {
+		return nil, err
+	}
+	return erasable.OpenKeys(ctx, log, c.Mesh, masterKey, c.Logger)
 }

@@ -51,6 +51,13 @@ func Run(ctx context.Context, config Config, listening func(url string)) (err er
 	defer p.close()
 	for {
 		err := serve(ctx, config, &p, func(url string) { announce.Do(func() { listening(url) }) })
+		if errors.Is(err, errNowErasable) {
+			if ctx.Err() != nil {
+				return nil
+			}
+			config.Logger.Info().Msg("payloads are encrypted from now on, so that they can be erased")
+			continue
+		}
 		if !errors.Is(err, engine.ErrDamaged) || ctx.Err() != nil || time.Since(lastDamage) < minSoundTime {
 			return err
 		}
@@ -68,7 +75,7 @@ func serve(ctx context.Context, config Config, p *port, listening func(url strin
 	}
 	defer also(log.Close)
 
-	given := parts{config: config, log: log, viewsPath: config.Data.Views(), cacheDir: config.Data.Cache(), clock: time.Now}
+	given := parts{config: config, stored: log, viewsPath: config.Data.Views(), cacheDir: config.Data.Cache(), clock: time.Now}
 	given.masterKey, err = masterKeyFor(ctx, config, log)
 	if err != nil {
 		return err
@@ -101,6 +108,9 @@ func serve(ctx context.Context, config Config, p *port, listening func(url strin
 	defer giveUp()
 	defer also(background(ctx, giveUp, w.runProjections))
 	defer w.writer.Close()
+	if err := w.purgeBeforeServing(serving); err != nil {
+		return fmt.Errorf("purge what was erased: %w", err)
+	}
 	// The port is opened before anything runs, since answers over AMQP name the node's URL too.
 	if err := p.open(ctx, config); err != nil {
 		return err

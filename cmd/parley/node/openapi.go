@@ -29,7 +29,7 @@ func OpenAPI(ctx context.Context) (_ *huma.OpenAPI, err error) {
 	if err != nil {
 		return nil, err
 	}
-	w, err := wire(ctx, parts{config: config, log: log, viewsPath: config.Data.Views(), cacheDir: config.Data.Cache(), masterKey: key, clock: time.Now})
+	w, err := wire(ctx, parts{config: config, stored: log, viewsPath: config.Data.Views(), cacheDir: config.Data.Cache(), masterKey: key, clock: time.Now})
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/parley/parley/adapters/commands"
 	"github.com/parley/parley/adapters/datadir"
 	"github.com/parley/parley/adapters/edge"
+	"github.com/parley/parley/adapters/erasable"
 	"github.com/parley/parley/adapters/mcp"
 	"github.com/parley/parley/adapters/metrics"
 	"github.com/parley/parley/adapters/rest"
@@ -35,6 +36,7 @@ import (
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/deliveries"
 	"github.com/parley/parley/handlers/directory"
+	"github.com/parley/parley/handlers/erasures"
 	"github.com/parley/parley/handlers/exposure"
 	"github.com/parley/parley/handlers/history"
 	"github.com/parley/parley/handlers/incidents"
@@ -57,7 +59,7 @@ import (
 // parts are what a node is given. A test may give it others than Run does.
 type parts struct {
 	config    Config
-	log       command.Log
+	stored    command.Store
 	viewsPath string
 	cacheDir  string
 	masterKey access.MasterKey
@@ -72,6 +74,12 @@ type parts struct {
 // wiring is a node while it is put together. Only this package sees all of it: a service gets just what it declares.
 type wiring struct {
 	parts
+	// log is the stored one as features see it, with its payloads in the clear.
+	log         command.Log
+	payloadKeys *erasable.Keys
+	// isFounding says that the log was empty.
+	isFounding bool
+
 	node      *command.Node
 	writer    *command.Writer
 	directory *directory.Directory
@@ -121,6 +129,7 @@ type services struct {
 	incidents *incidents.Service
 	history   *history.Service
 	query     *query.Service
+	erasures  *erasures.Service
 }
 
 // wire puts a node together. Nothing runs yet.
@@ -129,11 +138,19 @@ func wire(ctx context.Context, given parts) (_ *wiring, err error) {
 	w := &wiring{parts: given, sql: SQL(), poster: webhook.New(config.allowsPrivateURLs()), metrics: metrics.New(), draining: make(chan struct{})}
 	views := Views(w.viewsPath, config.Logger)
 	views.Retention = config.HeartbeatRetention
-	w.db, err = engine.Open(ctx, w.log, views)
+	if err := w.openKeys(ctx); err != nil {
+		return nil, err
+	}
+	if w.isErasable() {
+		views.Keys = w.payloadKeys
+	}
+	w.db, err = engine.Open(ctx, w.stored, views)
 	if err != nil {
 		return nil, err
 	}
-	w.repeats, err = repeats.Open(ctx, w.log, repeats.Options{Dir: filepath.Join(w.cacheDir, "repeats"), Catalog: views.Catalog, Logger: config.Logger})
+	w.repeats, err = repeats.Open(ctx, w.log, repeats.Options{
+		Dir: filepath.Join(w.cacheDir, "repeats"), Catalog: views.Catalog, Lookups: w.payloadKeys.Lookup.Key, Logger: config.Logger,
+	})
 	if err != nil {
 		return nil, errors.Join(err, w.db.Close())
 	}
@@ -141,10 +158,15 @@ func wire(ctx context.Context, given parts) (_ *wiring, err error) {
 	w.node = &command.Node{
 		Mesh: config.Mesh, Log: w.log, Catalog: views.Catalog, Clock: w.clock, News: &w.db.News, Logger: config.Logger,
 		MaxEventBytes: config.MaxEventBytes, Name: nodeName(config), Draining: w.draining,
-		Cache: datadir.Cache{Dir: w.cacheDir, Key: w.masterKey},
+		Cache:  datadir.Cache{Dir: w.cacheDir, Key: w.masterKey},
+		Lookup: w.payloadKeys.Lookup, IsErasable: func() bool { return bool(w.directory.Last().Erasable) },
 	}
 	w.writer = command.NewWriter(w.node, w.metrics.MeasureLog(w.log), w.repeats)
-	if err := w.startFeatures(ctx); err != nil {
+	err = w.startFeatures(ctx)
+	if err == nil {
+		err = w.prepareErasure(ctx)
+	}
+	if err != nil {
 		w.writer.Close()
 		return nil, errors.Join(err, w.closeProjections())
 	}
@@ -211,7 +233,7 @@ func (w *wiring) addEdges() {
 	w.metrics.WatchLag("reactor", w.reactors.Lags)
 	w.metrics.WatchSkipped(w.db.Skipped)
 	w.metrics.WatchLeading(w.reactors.Leading)
-	if remote, ok := w.log.(interface{ Drops() int64 }); ok {
+	if remote, ok := w.stored.(interface{ Drops() int64 }); ok {
 		w.metrics.WatchDrops(remote.Drops)
 	}
 

@@ -18,16 +18,18 @@ type Copied struct {
 	Present int64 `json:"present"`
 	// Skipped events are heartbeats and leases whose streams have lost their beginning.
 	Skipped int64 `json:"skipped"`
+	// AwaitsScavenge says that the target is an EventStoreDB which still has keys that were erased.
+	AwaitsScavenge bool `json:"awaits_scavenge,omitzero"`
 }
 
 // Copy appends to target what source holds now and target does not, with the
 // same bytes and in the same order. So a copy that was cut short, or an old
 // backup, is brought up to date by copying again. It refuses a target that has
 // a history of its own. progress gets the share of the source that is done.
-func Copy(ctx context.Context, catalog event.Catalog, source command.Reader, target command.Log, progress func(done float64)) (Copied, error) {
+func Copy(ctx context.Context, catalog event.Catalog, source command.Reader, target command.Store, progress func(done float64)) (Copied, error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	c := &copier{target: target, catalog: catalog, aging: map[event.Stream]int64{}}
+	c := &copier{target: target, catalog: catalog, aging: map[event.Stream]int64{}, pools: map[event.Stream]bool{}}
 	head, err := target.Head(ctx)
 	if err != nil {
 		return Copied{}, err
@@ -47,18 +49,24 @@ func Copy(ctx context.Context, catalog event.Catalog, source command.Reader, tar
 	if err != nil {
 		return c.Copied, err
 	}
-	return c.Copied, c.expectNoMore()
+	if err := c.expectNoMore(); err != nil {
+		return c.Copied, err
+	}
+	err = c.copyPools(ctx, source)
+	return c.Copied, err
 }
 
 type copier struct {
 	Copied
-	target  command.Log
+	target  command.Store
 	catalog event.Catalog
 	// existing yields the target's lasting events as they were at the start.
 	existing    <-chan event.Record
 	existingErr error
 	// aging has, for each aging stream met, the revision that the target needs next.
 	aging map[event.Stream]int64
+	// pools are the streams of which only the last event counts.
+	pools map[event.Stream]bool
 
 	run      []event.Event
 	runBytes int
@@ -104,6 +112,10 @@ func (c *copier) take(ctx context.Context, record event.Record) error {
 }
 
 func (c *copier) needs(ctx context.Context, record event.Record) (bool, error) {
+	if c.catalog.Of(record.Stream).Lifespan == event.Replaced {
+		c.pools[record.Stream] = true
+		return false, nil
+	}
 	if c.catalog.AgesOut(record.Stream) {
 		return c.needsAging(ctx, record)
 	}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/parley/parley/domain/erasure"
+	"github.com/parley/parley/handlers/erasures"
+	api "github.com/parley/parley/sdk/go/client"
+)
+
+func erasuresCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "erasures", Short: "List erasures, with who asked and why"}
+	r := newRemote(cmd)
+	withList(cmd, "List the latest erasures", listPage(r, "/v1/erasures", nil, []string{"ID", "STATUS", "BY", "EVENTS", "ASKED BY", "AT", "REASON"},
+		func(x erasure.Erasure) []string {
+			return []string{x.ID, string(x.Status), x.By, strconv.FormatInt(x.Count, 10), string(x.RequestedBy), localTime(x.RequestedAt), brief(x.Reason)}
+		}))
+	cmd.AddCommand(exportErasuresCommand(r), &cobra.Command{
+		Use: "show ID", Short: "Show how far an erasure has got", Args: exactly("ID"),
+		RunE: r.run(func(cmd *cobra.Command, client *api.Client, args []string) error {
+			report, err := callAPI[erasures.ErasureReport](cmd.Context(), client, http.MethodGet, api.Path("/v1/erasures/%s", args[0]), nil)
+			if err != nil {
+				return err
+			}
+			asked := fmt.Sprintf("%s asked at %s: %s\n", report.RequestedBy, localTime(report.RequestedAt), report.Reason)
+			return r.text(cmd, report, asked+describeErasure(report))
+		}),
+	})
+	return cmd
+}
+
+func exportErasuresCommand(r *remote) *cobra.Command {
+	var path string
+	cmd := &cobra.Command{
+		Use: "export -o FILE", Short: "Write the list of all erasures, which a restore repeats", Args: exactly(),
+		RunE: r.run(func(cmd *cobra.Command, client *api.Client, _ []string) error {
+			list, err := client.Open(cmd.Context(), http.MethodGet, "/v1/erasure-list", nil)
+			if err != nil {
+				return err
+			}
+			defer list.Close()
+			err = writeWhole(path, func(file *os.File) error {
+				_, err := io.Copy(file, list)
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			return r.say(cmd, map[string]string{"file": path}, "Wrote %s. Keep it with your backups, and give it to 'parley restore --erasures'.", path)
+		}),
+	}
+	cmd.Flags().StringVarP(&path, "output", "o", "", "the `file` to write; an earlier list there is replaced")
+	cobra.CheckErr(cmd.MarkFlagRequired("output"))
+	return cmd
+}

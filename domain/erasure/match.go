@@ -1,0 +1,120 @@
+package erasure
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/action"
+	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/delivery"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/memory"
+	"github.com/parley/parley/domain/output"
+	"github.com/parley/parley/domain/trigger"
+)
+
+// maxOpenOutputs is how many calls' output a search can follow at once.
+const maxOpenOutputs = 10_000
+
+// Matcher holds the events of the log against a selection, in order.
+type Matcher struct {
+	Selection
+	text   Text
+	root   string
+	master access.MasterKey
+	// tails has the end of each call's output so far, since a text can lie across its pieces.
+	tails, olderTails map[event.Stream]string
+}
+
+// NewMatcher is for a selection that has been checked. The master key opens what a payload holds sealed.
+func NewMatcher(s Selection, master access.MasterKey) *Matcher {
+	m := &Matcher{Selection: s, root: call.RootOf(s.Call), master: master, tails: map[event.Stream]string{}}
+	if s.Containing != nil {
+		m.text = NewText(*s.Containing)
+	}
+	return m
+}
+
+// Considers rules out most records without decoding them.
+func (m *Matcher) Considers(r event.Record) bool {
+	kind := KindOf(r.Stream)
+	switch {
+	case m.Containing != nil:
+		return m.text.In(r.Bytes) || output.Streams.Has(r.Stream) ||
+			kind != "" && (bytes.Contains(r.Bytes, []byte(`"data_base64":`)) || bytes.Contains(r.Bytes, []byte(`"ciphertext":`)))
+	case m.Call != "":
+		// Those two do not name their call.
+		return kind != "" && bytes.Contains(r.Bytes, []byte(m.root)) || action.OnceStreams.Has(r.Stream) || trigger.Streams.Has(r.Stream)
+	case m.Memory != nil:
+		return memory.Streams.Has(r.Stream)
+	case !m.Event.IsZero():
+		return r.Ref == m.Event
+	default:
+		return kind != "" && (m.Kind == "" || m.Kind == kind)
+	}
+}
+
+// Selects reports whether an event's payload is to go. caseOf is asked only if that matters.
+func (m *Matcher) Selects(e *event.Event, p Payload, caseOf func() (Case, error)) (bool, error) {
+	switch {
+	case m.Containing != nil:
+		return m.inPayload(e, p), nil
+	case m.Call != "":
+		c, err := caseOf()
+		return c.Root == m.root || delivery.ReplyStreams.Has(e.Stream), err
+	case m.Memory != nil:
+		slot := memory.SlotOf(e.Fact)
+		return slot.Scope == m.Memory.Scope && (m.Memory.Key == "" || m.Memory.Key == slot.Key), nil
+	case !m.Event.IsZero():
+		return true, nil
+	default:
+		return e.Recorded.Before(m.Before), nil
+	}
+}
+
+// Misses reports whether what was asked for is in the part of an event that cannot be erased.
+func (m *Matcher) Misses(e *event.Event, p Payload) bool {
+	if m.Containing != nil {
+		return m.text.In(p.Withheld())
+	}
+	return !m.Event.IsZero() && p.IsEmpty() && !e.Erased
+}
+
+func (m *Matcher) inPayload(e *event.Event, p Payload) bool {
+	if e.DataBase64 != nil {
+		data, _ := base64.StdEncoding.DecodeString(*e.DataBase64) // It was checked when it came.
+		if m.text.In(data) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(p.Values(), func(value []byte) bool { return m.text.In(value) || m.text.In(m.unseal(value)) })
+}
+
+// unseal returns nil for a value that is no sealed secret.
+func (m *Matcher) unseal(value []byte) []byte {
+	var sealed access.Sealed
+	if !bytes.HasPrefix(value, []byte(`{"master_key_fingerprint":`)) || codec.DecodeStored(value, &sealed) != nil {
+		return nil
+	}
+	secret, _ := m.master.Open(sealed) // What no key opens any more is gone already.
+	return []byte(secret)
+}
+
+// EndsInOutput reports whether the text lies across this piece of output and those before it.
+func (m *Matcher) EndsInOutput(e *event.Event) bool {
+	if m.Containing == nil || !output.Streams.Has(e.Stream) {
+		return false
+	}
+	written, _ := e.Fact.(output.Written)
+	joined := cmp.Or(m.tails[e.Stream], m.olderTails[e.Stream]) + written.Text
+	if len(m.tails) >= maxOpenOutputs {
+		m.olderTails, m.tails = m.tails, map[event.Stream]string{}
+	}
+	m.tails[e.Stream] = strings.Clone(joined[max(0, len(joined)-m.text.Longest()):])
+	return m.text.In([]byte(joined))
+}
