@@ -167,6 +167,7 @@ var requestFor = map[string]string{
 	"/": "GET /nowhere", "GET /{$}": "GET /", "GET /console/": "GET /console/app.js", "/mcp": "POST /mcp", "/mcp/{name}": "POST /mcp/{name}",
 	"POST /v1/events": "POST /v1/events?address=broadcast", "GET /v1/calls/{id}/steps": "GET /v1/calls/{id}/steps?name=s",
 	"GET /v1/audit/why": "GET /v1/audit/why?id=x", "GET /v1/audit/inclusion": "GET /v1/audit/inclusion?event={cursor}",
+	"PUT /v1/retention/{kind}": "PUT /v1/retention/other", "DELETE /v1/retention/{kind}": "DELETE /v1/retention/other",
 	"GET /v1/audit/consistency": "GET /v1/audit/consistency?from=1",
 }
 

@@ -55,7 +55,8 @@ type Verdict struct {
 	Size int64  `json:"size"`
 	Root string `json:"root"`
 	// Since is the size of the earlier checkpoint that the log was shown to extend.
-	Since int64 `json:"since,omitzero"`
+	Since    int64    `json:"since,omitzero"`
+	Payloads Payloads `json:"encrypted_payloads,omitzero"`
 	// Pack is set for a pack.
 	Pack *Manifest `json:"pack,omitzero"`
 }
@@ -75,11 +76,14 @@ func Verify(files fs.FS, key audit.Key, since []byte, watch io.Writer) (Verdict,
 		}
 		verdict.Since = earlier.N
 	}
+	keys := NewKeyring(KeyLines(files))
+	defer keys.Close()
 	if _, err := fs.Stat(files, manifestFile); err == nil {
 		if since != nil {
 			return verdict, errors.New("a pack holds only part of the log, so it cannot show that an earlier checkpoint still holds; that takes an export")
 		}
-		verdict.Pack, err = verifyPack(files, key, tree)
+		verdict.Pack, err = verifyPack(files, key, tree, keys)
+		verdict.Payloads = keys.Payloads
 		return verdict, err
 	}
 	events, err := files.Open(EventsFile)
@@ -87,7 +91,9 @@ func Verify(files fs.FS, key audit.Key, since []byte, watch io.Writer) (Verdict,
 		return verdict, err
 	}
 	defer events.Close() //nolint:errcheck // It is only read.
-	return verdict, VerifyEvents(io.TeeReader(events, watch), tree, earlier)
+	err = VerifyEvents(io.TeeReader(events, watch), keys, tree, earlier)
+	verdict.Payloads = keys.Payloads
+	return verdict, err
 }
 
 // ReadNote reads a file that should be a signed note.
@@ -114,19 +120,25 @@ func openCheckpoint(files fs.FS, key audit.Key) (tlog.Tree, error) {
 }
 
 // VerifyEvents checks that the lines are exactly the tree's events, and begin with those of the earlier one if it is not zero.
-func VerifyEvents(events io.Reader, tree, earlier tlog.Tree) error {
+// It also checks each of the keys against its event.
+func VerifyEvents(events io.Reader, keys *Keyring, tree, earlier tlog.Tree) error {
 	if earlier.N > tree.N {
 		return fmt.Errorf("the earlier checkpoint has %d events, and this one only %d: history was cut short, or the two are the wrong way round", earlier.N, tree.N)
 	}
 	var (
 		frontier  audit.Frontier
 		beginning tlog.Tree
+		// A changed event fails to decrypt too, and is then no fault of its key.
+		errKeys error
 	)
 	for line, err := range Lines(events) {
 		if err != nil {
 			return fmt.Errorf("event %d cannot be read: %w", frontier.Leaves+1, err)
 		}
 		frontier.Add(line)
+		if errKeys == nil {
+			_, errKeys = keys.Open(line)
+		}
 		if frontier.Leaves == earlier.N {
 			beginning = frontier.Tree()
 		}
@@ -138,7 +150,9 @@ func VerifyEvents(events io.Reader, tree, earlier tlog.Tree) error {
 		return errors.New("the events do not have the hash that was signed: some were changed, replaced or reordered, or the file was saved in another encoding")
 	case beginning != earlier:
 		return fmt.Errorf("the first %d events are not those of the earlier checkpoint: history was rewritten, and signed again", earlier.N)
+	case errKeys != nil:
+		return errKeys
 	default:
-		return nil
+		return keys.End()
 	}
 }

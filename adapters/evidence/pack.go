@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/parley/parley/domain/approval"
 	"github.com/parley/parley/domain/codec"
@@ -40,6 +41,8 @@ type Manifest struct {
 	MadeBy event.Actor    `json:"made_by"`
 	Scope  auditing.Scope `json:"scope"`
 	Events int            `json:"events"`
+	// Withheld counts those of them that are not as they are stored, because their payloads were taken out.
+	Withheld int `json:"withheld,omitzero"`
 	// Files has the hex SHA-256 of each file but the manifest and its signature.
 	Files map[string]string `json:"files"`
 }
@@ -57,6 +60,7 @@ type packer struct {
 	// policies and report are gathered while the events are written.
 	policies []guard.PolicySet
 	report   report
+	hasKeys  bool
 	// approvals has those whose last event has not been reached yet.
 	approvals map[event.Stream]approval.Approval
 }
@@ -75,13 +79,22 @@ func WritePack(ctx context.Context, out io.Writer, evidence *auditing.Evidence) 
 		if err != nil {
 			return err
 		}
-		return codec.WriteLine(w, proof)
+		line := packProof{Inclusion: proof}
+		if leaf.Withheld != nil {
+			line.Leaf = new(tlog.RecordHash(leaf.Stored))
+		}
+		return codec.WriteLine(w, line)
 	}
 	if err := p.lines(ctx, EventsFile, p.writeEvent); err != nil {
 		return err
 	}
 	if err := p.lines(ctx, proofsFile, writeProof); err != nil {
 		return err
+	}
+	if p.hasKeys {
+		if err := p.lines(ctx, KeysFile, writeKey); err != nil {
+			return err
+		}
 	}
 	if err := p.lines(ctx, receiptsFile, writeReceipt); err != nil {
 		return err
@@ -104,8 +117,21 @@ func (p *packer) writeEvent(w io.Writer, leaf auditing.Leaf, e *event.Event) err
 		p.policies = append(p.policies, policy)
 	}
 	p.report.note(leaf.Index, e)
-	_, err := fmt.Fprintf(w, "%s\n", leaf.Stored)
+	p.hasKeys = p.hasKeys || leaf.Key != nil
+	line := leaf.Stored
+	if leaf.Withheld != nil {
+		line = leaf.Withheld
+		p.manifest.Withheld++
+	}
+	_, err := fmt.Fprintf(w, "%s\n", line)
 	return err
+}
+
+func writeKey(w io.Writer, leaf auditing.Leaf, _ *event.Event) error {
+	if leaf.Key == nil {
+		return nil
+	}
+	return codec.WriteLine(w, leaf.Key)
 }
 
 func writeReceipt(w io.Writer, _ auditing.Leaf, e *event.Event) error {

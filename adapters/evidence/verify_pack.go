@@ -24,7 +24,7 @@ const (
 	maxPackBytes = 64 << 30
 )
 
-func verifyPack(files fs.FS, key audit.Key, tree tlog.Tree) (*Manifest, error) {
+func verifyPack(files fs.FS, key audit.Key, tree tlog.Tree, keys *Keyring) (*Manifest, error) {
 	manifest, err := openManifest(files, key)
 	if err != nil {
 		return nil, err
@@ -47,7 +47,7 @@ func verifyPack(files fs.FS, key audit.Key, tree tlog.Tree) (*Manifest, error) {
 	if len(missing) > 0 {
 		return nil, fmt.Errorf("%s is missing", strings.Join(slices.Sorted(maps.Keys(missing)), ", "))
 	}
-	return manifest, checkProofs(files, tree, manifest.Events)
+	return manifest, checkProofs(files, tree, manifest, keys)
 }
 
 func openManifest(files fs.FS, key audit.Key) (*Manifest, error) {
@@ -95,7 +95,7 @@ func checkDigest(files fs.FS, name, want string) error {
 }
 
 // checkProofs shows that each event is in the checkpoint's log. The manifest shows only that the server made the pack.
-func checkProofs(files fs.FS, tree tlog.Tree, count int) error {
+func checkProofs(files fs.FS, tree tlog.Tree, manifest *Manifest, keys *Keyring) error {
 	events, err := files.Open(EventsFile)
 	if err != nil {
 		return err
@@ -107,19 +107,39 @@ func checkProofs(files fs.FS, tree tlog.Tree, count int) error {
 	}
 	defer proofs.Close() //nolint:errcheck // It is only read.
 	in := jsontext.NewDecoder(proofs)
-	seen := 0
+	seen, withheld := 0, 0
 	last := int64(-1)
 	for line, err := range Lines(events) {
 		seen++
-		var proof audit.Inclusion
-		proven := err == nil && json.UnmarshalDecode(in, &proof) == nil && proof.Check(line, tree) == nil
+		var proof packProof
+		proven := err == nil && json.UnmarshalDecode(in, &proof) == nil && proof.check(line, tree) == nil
 		if !proven || proof.Index <= last {
 			return fmt.Errorf("event %d is not shown to be in the checkpoint's log, in that order", seen)
 		}
 		last = proof.Index
+		if proof.Leaf != nil {
+			withheld++
+		}
+		if _, err := keys.Open(line); err != nil {
+			return err
+		}
 	}
-	if seen != count {
-		return fmt.Errorf("there are %d events, and the manifest says %d", seen, count)
+	if seen != manifest.Events || withheld != manifest.Withheld {
+		return fmt.Errorf("there are %d events and %d are withheld, and the manifest says %d and %d", seen, withheld, manifest.Events, manifest.Withheld)
 	}
-	return nil
+	return keys.End()
+}
+
+// packProof is a line of the file of proofs.
+type packProof struct {
+	audit.Inclusion
+	// Leaf is set if the pack does not have the event as it is stored, since that would give its payload away.
+	Leaf *tlog.Hash `json:"leaf,omitzero"`
+}
+
+func (p packProof) check(line []byte, tree tlog.Tree) error {
+	if p.Leaf != nil {
+		return p.CheckLeaf(*p.Leaf, tree)
+	}
+	return p.Check(line, tree)
 }

@@ -8,7 +8,9 @@ import (
 
 	"github.com/parley/parley/adapters/evidence"
 	"github.com/parley/parley/domain/audit"
+	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/credential"
+	"github.com/parley/parley/domain/erasure"
 	auditing "github.com/parley/parley/handlers/audit"
 )
 
@@ -25,10 +27,12 @@ type (
 		To   int64 `query:"to" minimum:"1" doc:"By default the last checkpoint's size."`
 	}
 	packQuery struct {
-		From  time.Time `query:"from"`
-		To    time.Time `query:"to"`
-		Agent string    `query:"agent"`
-		Call  string    `query:"call" doc:"Any call of the tree."`
+		From       time.Time `query:"from"`
+		To         time.Time `query:"to"`
+		Agent      string    `query:"agent"`
+		Call       string    `query:"call" doc:"Any call of the tree."`
+		Tool       string    `query:"tool" doc:"Only its actions, with their decisions and approvals."`
+		NoPayloads bool      `query:"no_payloads"`
 	}
 	whyQuery struct {
 		ID string `query:"id" required:"true" doc:"An event's id or cursor, or the id of a call, decision, approval or delivery."`
@@ -75,9 +79,15 @@ func (s *Server) AuditRoutes(service *auditing.Service) {
 				return d.WriteByte('\n')
 			})
 		})
+	downloadRoute(s, operation("GET /v1/audit/payload-keys", "exportPayloadKeys", "Download the keys of their payloads, one on each line"), "application/jsonl", file,
+		func(ctx context.Context, r request, p *exportQuery, d *download) error {
+			return service.ExportKeys(ctx, r.by, p.Size, func(key erasure.ExportedKey) error { return codec.WriteLine(d, key) })
+		})
 	downloadRoute(s, operation("GET /v1/audit/pack", "makePack", "Download an evidence pack"), "application/zip", file,
 		func(ctx context.Context, r request, p *packQuery, d *download) error {
-			gathered, err := service.GatherEvidence(ctx, r.by, auditing.Scope{From: p.From.UTC(), To: p.To.UTC(), Agent: p.Agent, Call: p.Call})
+			gathered, err := service.GatherEvidence(ctx, r.by, auditing.Scope{
+				From: p.From.UTC(), To: p.To.UTC(), Agent: p.Agent, Call: p.Call, Tool: p.Tool, NoPayloads: p.NoPayloads,
+			})
 			if err != nil {
 				return err
 			}

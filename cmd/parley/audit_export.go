@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/natefinch/atomic"
@@ -45,7 +46,7 @@ func exportCommand(r *remote) *cobra.Command {
 			return r.say(cmd, signed, "Exported %d events to %s.", signed.Size, dir)
 		}),
 	}
-	cmd.Flags().StringVarP(&dir, "output", "o", "", "the `folder` for events.jsonl and checkpoint; an earlier export there is replaced")
+	cmd.Flags().StringVarP(&dir, "output", "o", "", "the `folder` for events.jsonl, checkpoint and any keys.jsonl; an earlier export there is replaced")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
 }
@@ -56,6 +57,11 @@ func export(ctx context.Context, client *api.Client, dir string, signed audit.Ch
 	if err != nil {
 		return err
 	}
+	if err := exportKeys(ctx, client, filepath.Join(dir, evidence.KeysFile), signed.Size); err != nil {
+		return err
+	}
+	keys := evidence.NewKeyring(evidence.KeyLines(os.DirFS(dir)))
+	defer keys.Close()
 	events, err := client.Open(ctx, http.MethodGet, fmt.Sprint("/v1/audit/events?size=", signed.Size), nil)
 	if err != nil {
 		return err
@@ -65,7 +71,7 @@ func export(ctx context.Context, client *api.Client, dir string, signed audit.Ch
 	defer bar.Close() //nolint:errcheck // It only draws.
 	var errVerify error
 	err = writeWhole(filepath.Join(dir, evidence.EventsFile), func(file *os.File) error {
-		errVerify = evidence.VerifyEvents(io.TeeReader(events, io.MultiWriter(file, lineCounter{bar})), tlog.Tree{N: signed.Size, Hash: root}, tlog.Tree{})
+		errVerify = evidence.VerifyEvents(io.TeeReader(events, io.MultiWriter(file, lineCounter{bar})), keys, tlog.Tree{N: signed.Size, Hash: root}, tlog.Tree{})
 		if errors.As(errVerify, new(*fs.PathError)) || errors.Is(errVerify, api.ErrUnreachable) {
 			return errVerify
 		}
@@ -83,28 +89,31 @@ func export(ctx context.Context, client *api.Client, dir string, signed audit.Ch
 	return nil
 }
 
+// exportKeys leaves no file if there are none.
+func exportKeys(ctx context.Context, client *api.Client, path string, size int64) error {
+	written, err := download(ctx, client, fmt.Sprint("/v1/audit/payload-keys?size=", size), path, io.Discard)
+	if err != nil || written > 0 {
+		return err
+	}
+	return os.Remove(path)
+}
+
 func packCommand(r *remote) *cobra.Command {
 	var (
-		path, agent, call string
-		from, to          = moment{}, moment{ends: true}
+		path, agent, call, tool string
+		noPayloads              bool
+		from, to                = moment{}, moment{ends: true}
 	)
 	cmd := &cobra.Command{
-		Use: "pack -o FILE", Short: "Make an evidence pack for a time range, an agent or a call tree", Args: exactly(),
+		Use: "pack -o FILE", Short: "Make an evidence pack for a time range, an agent, a tool or a call tree", Args: exactly(),
 		RunE: r.run(func(cmd *cobra.Command, client *api.Client, _ []string) error {
 			if err := refuseExisting(path); err != nil {
 				return err
 			}
-			query := url.Values{"from": {from.String()}, "to": {to.String()}, "agent": {agent}, "call": {call}}
-			pack, err := client.Open(cmd.Context(), http.MethodGet, "/v1/audit/pack?"+query.Encode(), nil)
-			if err != nil {
-				return err
-			}
-			defer pack.Close()
+			query := url.Values{"from": {from.String()}, "to": {to.String()}, "agent": {agent}, "call": {call}, "tool": {tool}}
+			query.Set("no_payloads", strconv.FormatBool(noPayloads))
 			bar := newBar(-1, "Packing", progressbar.OptionShowBytes(true))
-			err = writeWhole(path, func(file *os.File) error {
-				_, err := io.Copy(io.MultiWriter(file, bar), pack)
-				return err
-			})
+			_, err := download(cmd.Context(), client, "/v1/audit/pack?"+query.Encode(), path, bar)
 			_ = bar.Close() // It only draws.
 			if err != nil {
 				return err
@@ -117,6 +126,8 @@ func packCommand(r *remote) *cobra.Command {
 	cmd.Flags().Var(&to, "to", "the same; a date includes that day")
 	cmd.Flags().StringVar(&agent, "agent", "", "only what this agent did, got or is the subject of")
 	cmd.Flags().StringVar(&call, "call", "", "only this call's tree")
+	cmd.Flags().StringVar(&tool, "tool", "", "only this tool's actions, with their decisions and approvals")
+	cmd.Flags().BoolVar(&noPayloads, "no-payloads", false, "leave out what agents and people wrote, and keep who did what and when")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"time"
@@ -36,12 +35,8 @@ func replayLogCommand(r *remote) *cobra.Command {
 		result replayed
 		until  = moment{ends: true}
 	)
-	run := func(cmd *cobra.Command, events io.ReadCloser, err error) error {
-		if err != nil {
-			return err
-		}
-		defer events.Close()
-		if err := result.build(cmd.Context(), events, until.Time); err != nil {
+	run := func(cmd *cobra.Command, export string) error {
+		if err := result.build(cmd.Context(), export, until.Time); err != nil {
 			return err
 		}
 		return r.say(cmd, result, "Replayed %d events, the last of %s, into %s. Read it with 'parley query --file'.",
@@ -57,12 +52,18 @@ func replayLogCommand(r *remote) *cobra.Command {
 				if info, err := os.Stat(args[0]); err == nil && !info.IsDir() {
 					return fmt.Errorf("%s is not an export's folder; unzip an export first, and a pack cannot be replayed", args[0])
 				}
-				events, err := os.Open(filepath.Join(args[0], evidence.EventsFile))
-				return run(cmd, events, err)
+				return run(cmd, args[0])
 			}
 			return r.run(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-				events, err := client.Open(cmd.Context(), http.MethodGet, "/v1/audit/events", nil)
-				return run(cmd, events, err)
+				export, err := os.MkdirTemp(filepath.Dir(result.File), ".parley-replay-")
+				if err != nil {
+					return err
+				}
+				defer os.RemoveAll(export)
+				if err := fetchLog(cmd.Context(), client, export); err != nil {
+					return err
+				}
+				return run(cmd, export)
 			})(cmd, args)
 		},
 	}
@@ -71,12 +72,34 @@ func replayLogCommand(r *remote) *cobra.Command {
 	return cmd
 }
 
-func (r *replayed) build(ctx context.Context, events io.Reader, until time.Time) error {
+// fetchLog asks for the keys after the events, so that none of those lacks its own.
+func fetchLog(ctx context.Context, client *api.Client, dir string) error {
+	bar := newBar(-1, "Fetching", progressbar.OptionShowCount())
+	defer bar.Close() //nolint:errcheck // It only draws.
+	if _, err := download(ctx, client, "/v1/audit/events", filepath.Join(dir, evidence.EventsFile), lineCounter{bar}); err != nil {
+		return err
+	}
+	_, err := download(ctx, client, "/v1/audit/payload-keys", filepath.Join(dir, evidence.KeysFile), io.Discard)
+	return err
+}
+
+func (r *replayed) build(ctx context.Context, export string, until time.Time) error {
+	events, err := os.Open(filepath.Join(export, evidence.EventsFile))
+	if err != nil {
+		return err
+	}
+	defer events.Close() //nolint:errcheck // It is only read.
+	keys := evidence.NewKeyring(evidence.KeyLines(os.DirFS(export)))
+	defer keys.Close()
 	bar := newBar(-1, "Replaying", progressbar.OptionShowCount())
 	defer bar.Close() //nolint:errcheck // It only draws.
 	records := func(yield func(event.Record, error) bool) {
 		for line, err := range evidence.Lines(io.TeeReader(events, lineCounter{bar})) {
 			var stamp event.Stamp
+			record := event.Record{Encrypted: bytes.Clone(line)}
+			if err == nil {
+				record.Bytes, err = keys.Open(record.Encrypted)
+			}
 			if err == nil {
 				err = codec.DecodeStored(line, &stamp)
 			}
@@ -91,7 +114,8 @@ func (r *replayed) build(ctx context.Context, events io.Reader, until time.Time)
 				return
 			}
 			r.Events, r.Last = r.Events+1, stamp.Recorded
-			if !yield(event.Record{Ref: stamp.Ref(), Bytes: bytes.Clone(line)}, nil) {
+			record.Ref = stamp.Ref()
+			if !yield(record, nil) {
 				return
 			}
 		}

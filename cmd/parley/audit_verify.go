@@ -83,11 +83,24 @@ func describeVerdict(v evidence.Verdict) string {
 	if v.Pack != nil {
 		return fmt.Sprintf("Intact: the pack is as it was signed, and its %d events are among the %d of %s, in that order.\n"+
 			"A pack does not prove that nothing was left out of it, nor that the log was only appended to. An export does.\n",
-			v.Pack.Events, v.Size, v.Origin)
+			v.Pack.Events, v.Size, v.Origin) + describePayloads(v)
 	}
 	said := fmt.Sprintf("Intact: these are all %d events of %s up to its checkpoint.\n", v.Size, v.Origin)
 	if v.Since > 0 {
 		said += fmt.Sprintf("The %d events of the earlier checkpoint are unchanged: history was only appended to.\n", v.Since)
+	}
+	return said + describePayloads(v)
+}
+
+func describePayloads(v evidence.Verdict) (said string) {
+	if v.Pack != nil && v.Pack.Scope.NoPayloads {
+		said = "It was made without payloads.\n"
+		if v.Pack.Withheld > 0 {
+			said += fmt.Sprintf("For %d events that are not encrypted, the proof is of a hash, and the mesh's signature vouches for what is shown of them.\n", v.Pack.Withheld)
+		}
+	} else if v.Payloads != (evidence.Payloads{}) {
+		said = fmt.Sprintf("%d encrypted payloads have the keys that their events commit to. %d are erased: there is no key for them.\n",
+			v.Payloads.Readable, v.Payloads.Erased)
 	}
 	return said
 }

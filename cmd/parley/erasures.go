@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -40,16 +39,7 @@ func exportErasuresCommand(r *remote) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "export -o FILE", Short: "Write the list of all erasures, which a restore repeats", Args: exactly(),
 		RunE: r.run(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-			list, err := client.Open(cmd.Context(), http.MethodGet, "/v1/erasure-list", nil)
-			if err != nil {
-				return err
-			}
-			defer list.Close()
-			err = writeWhole(path, func(file *os.File) error {
-				_, err := io.Copy(file, list)
-				return err
-			})
-			if err != nil {
+			if _, err := download(cmd.Context(), client, "/v1/erasure-list", path, io.Discard); err != nil {
 				return err
 			}
 			return r.say(cmd, map[string]string{"file": path}, "Wrote %s. Keep it with your backups, and give it to 'parley restore --erasures'.", path)

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/parley/parley/domain/codec"
@@ -40,6 +42,20 @@ func openAPI(ctx context.Context, client *api.Client, method, path string, body 
 		return nil, err
 	}
 	return client.Open(ctx, method, path, encoded)
+}
+
+// download writes an answer to a file, which appears only once it is whole. watch is told of it as it comes.
+func download(ctx context.Context, client *api.Client, route, path string, watch io.Writer) (written int64, err error) {
+	body, err := client.Open(ctx, http.MethodGet, route, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer body.Close()
+	err = writeWhole(path, func(file *os.File) (err error) {
+		written, err = io.Copy(io.MultiWriter(file, watch), body)
+		return err
+	})
+	return written, err
 }
 
 // listAPI returns the items of every page of a list.

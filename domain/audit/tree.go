@@ -56,14 +56,19 @@ type Inclusion struct {
 }
 
 // Check refuses a proof that does not lead from the event to the tree's hash.
-func (p Inclusion) Check(stored []byte, tree tlog.Tree) (err error) {
+func (p Inclusion) Check(stored []byte, tree tlog.Tree) error {
+	return p.CheckLeaf(tlog.RecordHash(stored), tree)
+}
+
+// CheckLeaf is Check for an event of which only the hash is known.
+func (p Inclusion) CheckLeaf(leaf tlog.Hash, tree tlog.Tree) (err error) {
 	hashes := make([]tlog.Hash, len(p.Hashes))
 	for i, text := range p.Hashes {
 		if hashes[i], err = tlog.ParseHash(text); err != nil {
 			return err
 		}
 	}
-	return tlog.CheckRecord(hashes, tree.N, tree.Hash, p.Index, tlog.RecordHash(stored))
+	return tlog.CheckRecord(hashes, tree.N, tree.Hash, p.Index, leaf)
 }
 
 // Consistency proves that one tree is the beginning of another.

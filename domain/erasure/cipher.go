@@ -29,6 +29,8 @@ const (
 	attributeEnd   = `"}`
 	erasedEnd      = `,"parleyerased":true}`
 
+	commitmentPrefix = "hmac-sha256:"
+
 	// KeyBytes is the size of an event's key.
 	KeyBytes = 32
 	// Overhead is at least what encryption adds to an event, beside the third that base64 takes.
@@ -86,13 +88,19 @@ func (k Key) Commit(text string) string {
 	}
 	mac := hmac.New(sha256.New, k.derive("receipt", KeyBytes))
 	mac.Write([]byte(text))
-	return "hmac-sha256:" + hex.EncodeToString(mac.Sum(nil))
+	return commitmentPrefix + hex.EncodeToString(mac.Sum(nil))
 }
 
 // KeyID says where a key is kept.
 type KeyID struct {
-	Pool string
-	Slot int
+	Pool string `json:"pool"`
+	Slot int    `json:"slot"`
+}
+
+// ExportedKey is a key as an auditor is given it.
+type ExportedKey struct {
+	KeyID
+	Key Key `json:"key"`
 }
 
 // split returns the event with placeholders, and the patch that undoes them.

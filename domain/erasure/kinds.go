@@ -87,6 +87,9 @@ func KindOf(stream event.Stream) Kind { return layouts[stream.Category()].kind }
 
 // IsPayload reports whether a member of that name is payload in the data of such an event.
 func IsPayload(category, eventType, member string) bool {
-	l := layouts[category]
+	return layouts[category].has(eventType, member)
+}
+
+func (l layout) has(eventType, member string) bool {
 	return l.whole || slices.Contains(l.members, member) || slices.Contains(l.structures, member) || member == "reason" && freeReasons[eventType]
 }

@@ -80,7 +80,7 @@ func (m *Matcher) Selects(e *event.Event, p Payload, caseOf func() (Case, error)
 // Misses reports whether what was asked for is in the part of an event that cannot be erased.
 func (m *Matcher) Misses(e *event.Event, p Payload) bool {
 	if m.Containing != nil {
-		return m.text.In(p.Withheld())
+		return m.text.In(p.Rest())
 	}
 	return !m.Event.IsZero() && p.IsEmpty() && !e.Erased
 }

@@ -36,8 +36,7 @@ type span struct {
 // finder finds the payload in the bytes of one event.
 type finder struct {
 	layout
-	category string
-	event    *event.Event
+	eventType string
 	// blindKey stands in for the event's idempotency key.
 	blindKey string
 
@@ -63,17 +62,20 @@ func (p Payload) IsEmpty() bool { return len(p.spans) == 0 }
 
 // PayloadOf finds that of an event as its readers see it.
 func PayloadOf(e *event.Event, lookups LookupKey) (Payload, error) {
-	category := e.Stream.Category()
-	l, has := layouts[category]
-	if !has || e.Erased {
+	var blindKey string
+	if e.Key != "" {
+		blindKey = `"` + encryptedMark + lookups.Blind(e.Key) + `"`
+	}
+	return layouts[e.Stream.Category()].find(e, blindKey)
+}
+
+func (l layout) find(e *event.Event, blindKey string) (Payload, error) {
+	if l.kind == "" && l.members == nil || e.Erased {
 		return Payload{event: e.Bytes}, nil
 	}
 	f := finders.Get().(*finder)
 	defer f.release()
-	f.layout, f.category, f.event = l, category, e
-	if e.Key != "" {
-		f.blindKey = `"` + encryptedMark + lookups.Blind(e.Key) + `"`
-	}
+	f.layout, f.eventType, f.blindKey = l, e.Type, blindKey
 	f.source = *bytes.NewBuffer(e.Bytes)
 	f.in.Reset(&f.source, lenient...)
 	err := f.eachMember(f.attribute)
@@ -81,7 +83,7 @@ func PayloadOf(e *event.Event, lookups LookupKey) (Payload, error) {
 }
 
 func (f *finder) release() {
-	f.event, f.source, f.spans = nil, bytes.Buffer{}, f.spans[:0]
+	f.source, f.spans = bytes.Buffer{}, f.spans[:0]
 	f.in.Reset(&f.source)
 	finders.Put(f)
 }
@@ -150,7 +152,7 @@ func (f *finder) searchArray() error {
 
 func (f *finder) member(name string) error {
 	switch kind := f.in.PeekKind(); {
-	case !IsPayload(f.category, f.event.Type, name):
+	case !f.has(f.eventType, name):
 		return f.search()
 	case !slices.Contains(f.structures, name):
 		return f.take(f.byKind(encryptedValue))
@@ -189,8 +191,8 @@ func (p Payload) Values() [][]byte {
 	return values
 }
 
-// Withheld is the event with placeholders for its payload, as it is stored but for the ciphertext.
-func (p Payload) Withheld() []byte {
+// Rest is the event with placeholders for its payload.
+func (p Payload) Rest() []byte {
 	outer, _ := p.split()
 	return outer
 }

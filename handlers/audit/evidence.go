@@ -8,6 +8,7 @@ import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/audit"
 	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/handlers/command"
@@ -22,8 +23,14 @@ const (
 // Scope is the view's type, under a name that an edge may import.
 type Scope = view.Scope
 
-// Leaf is the view's type, under a name that an edge may import.
-type Leaf = view.Leaf
+// Leaf is an event of a pack.
+type Leaf struct {
+	view.Leaf
+	// Key is set if the event is encrypted, and the pack is to give its payload.
+	Key *erasure.ExportedKey
+	// Withheld is set if the event is in the clear, and the pack is not to. It stands in for Stored.
+	Withheld []byte
+}
 
 // Evidence is what goes into a pack.
 type Evidence struct {
@@ -91,8 +98,8 @@ func (e *Evidence) Each(ctx context.Context, handle func(Leaf, *event.Event) err
 		if len(leaves) == 0 {
 			return io.ErrUnexpectedEOF
 		}
-		for _, leaf := range leaves {
-			decoded, err := s.Node.Catalog.Decode(event.Record{Ref: leaf.Ref, Bytes: leaf.Body})
+		for _, stored := range leaves {
+			leaf, decoded, err := e.open(ctx, stored)
 			if err != nil {
 				return err
 			}
@@ -103,6 +110,38 @@ func (e *Evidence) Each(ctx context.Context, handle func(Leaf, *event.Event) err
 		rest = rest[len(leaves):]
 	}
 	return nil
+}
+
+// open returns an event as a reader of the pack will see it.
+func (e *Evidence) open(ctx context.Context, stored view.Leaf) (leaf Leaf, decoded event.Event, err error) {
+	leaf.Leaf = stored
+	decode := func(shown []byte) (event.Event, error) {
+		return e.service.Node.Catalog.Decode(event.Record{Ref: leaf.Ref, Bytes: shown})
+	}
+	encrypted, isEncrypted := erasure.Parse(leaf.Stored)
+	if isEncrypted && !e.NoPayloads {
+		key, err := e.service.Keys.Key(ctx, encrypted.KeyID)
+		if err != nil {
+			return leaf, decoded, err
+		}
+		if !key.IsDestroyed() {
+			leaf.Key = &erasure.ExportedKey{KeyID: encrypted.KeyID, Key: key}
+		}
+		plain, err := encrypted.Decrypt(key)
+		if err != nil {
+			return leaf, decoded, err
+		}
+		decoded, err = decode(plain)
+		return leaf, decoded, err
+	}
+	decoded, err = decode(leaf.Stored)
+	if err != nil || isEncrypted || !e.NoPayloads {
+		return leaf, decoded, err
+	}
+	if leaf.Withheld, err = erasure.Withhold(&decoded); leaf.Withheld != nil {
+		decoded, err = decode(leaf.Withheld)
+	}
+	return leaf, decoded, err
 }
 
 // Prover returns a function that proves a leaf to be in the checkpoint's tree.

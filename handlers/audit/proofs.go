@@ -3,12 +3,14 @@ package audit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/audit"
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/handlers/command"
@@ -36,6 +38,27 @@ func (s *Service) Export(ctx context.Context, by command.Caller, size int64, han
 			}
 		}
 		return handle(stored)
+	})
+}
+
+// ExportKeys hands over the keys that survive of those same events, in their order.
+func (s *Service) ExportKeys(ctx context.Context, by command.Caller, size int64, handle func(erasure.ExportedKey) error) error {
+	if s.Node.Lookup.IsZero() {
+		return by.Need(access.ReadAll)
+	}
+	return s.Export(ctx, by, size, func(stored []byte) error {
+		encrypted, ok := erasure.Parse(stored)
+		if !ok {
+			return nil
+		}
+		key, err := s.Keys.Key(ctx, encrypted.KeyID)
+		if errors.Is(err, erasure.ErrNoSuchKey) || err == nil && key.IsDestroyed() {
+			return nil // An event that names no key is damaged, which the export is there to show.
+		}
+		if err != nil {
+			return err
+		}
+		return handle(erasure.ExportedKey{KeyID: encrypted.KeyID, Key: key})
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/parley/parley/domain/audit"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/credential"
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/receipt"
@@ -48,6 +49,11 @@ type Trust interface {
 	ReadAnything(ctx context.Context, by command.Caller) error
 }
 
+// Keys are those that payloads are encrypted under.
+type Keys interface {
+	Key(ctx context.Context, id erasure.KeyID) (erasure.Key, error)
+}
+
 // Dependencies are those of the Service.
 type Dependencies struct {
 	Node         *command.Node
@@ -67,6 +73,7 @@ type Dependencies struct {
 	Approvals  Approvals
 	Receipts   Receipts
 	Trust      Trust
+	Keys       Keys
 }
 
 // Service is the feature. It signs for as long as the log agrees with what the mesh has signed before.

@@ -18,6 +18,9 @@ type Scope struct {
 	Agent string    `json:"agent,omitzero"`
 	// Call is the root of a tree.
 	Call string `json:"call,omitzero"`
+	Tool string `json:"tool,omitzero"`
+	// NoPayloads narrows each event, and not their number.
+	NoPayloads bool `json:"no_payloads,omitzero"`
 }
 
 // These are conditions on the event e. Only Parley's own events count as being about something.
@@ -30,6 +33,9 @@ const (
 		OR e.stream GLOB '*.decision-*' AND ` + public.EventJSON + ` ->> '$.data.call_id' || '.' GLOB :call || '[.~]*'
 		OR e.stream GLOB '*.hook-*' AND e.stream IN (SELECT c.stream FROM call_rows r JOIN event_rows q ON q.seq = r.Seq
 			JOIN event_rows c ON c.id = CAST(parley_body(q.body) AS TEXT) ->> '$.causationid' WHERE r.id = :call))`
+	// Policy does not tell tools apart by letter case.
+	aboutTool = `(e.stream GLOB '*.decision-*' AND lower(:tool) = lower(coalesce(
+		` + public.EventJSON + ` ->> '$.data.tool', ` + public.EventJSON + ` ->> '$.data.action.tool')))`
 )
 
 // Evidence returns the seqs of up to limit events among the tree's first size: those in the scope, the rest of each
@@ -42,7 +48,7 @@ func (v *EvidenceReader) Evidence(ctx context.Context, scope Scope, size int64, 
 	return engine.Column[int64](ctx, v.Searches, `
 		WITH chosen AS MATERIALIZED (
 			SELECT seq, stream FROM event_rows e WHERE leaf < :size AND recorded BETWEEN :start AND :end
-			AND (:agent = '' OR `+aboutAgent+`) AND (:call = '' OR `+aboutTree+`) LIMIT +:limit),
+			AND (:agent = '' OR `+aboutAgent+`) AND (:call = '' OR `+aboutTree+`) AND (:tool = '' OR `+aboutTool+`) LIMIT +:limit),
 		whole AS MATERIALIZED (
 			SELECT seq, stream, revision, actor FROM event_rows
 			WHERE seq IN (SELECT seq FROM chosen) OR stream IN (SELECT stream FROM chosen WHERE stream GLOB '*.decision-*')),
@@ -60,7 +66,7 @@ func (v *EvidenceReader) Evidence(ctx context.Context, scope Scope, size int64, 
 				AND 'key:' || (`+public.EventJSON+` ->> '$.subject') IN (SELECT actor FROM whole))
 		ORDER BY seq LIMIT +:limit`,
 		sql.Named("size", size), sql.Named("start", scope.From.UnixMicro()), sql.Named("end", to),
-		sql.Named("agent", scope.Agent), sql.Named("call", scope.Call), sql.Named("limit", limit))
+		sql.Named("agent", scope.Agent), sql.Named("call", scope.Call), sql.Named("tool", scope.Tool), sql.Named("limit", limit))
 }
 
 // Find returns the events with that id, at most two. A sender chooses the id of a message, so there can be several.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/parley/parley/domain/audit"
+	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/projections/engine"
 )
 
@@ -133,19 +134,19 @@ func (v *Reader) Hashes(ctx context.Context) tlog.HashReader {
 
 // Leaf is a lasting event and its place in the tree.
 type Leaf struct {
-	engine.Entry
+	Ref   event.Ref
 	Index int64
-	// Stored is what the tree covers. It differs from Body if the payload is encrypted.
+	// Stored is what the tree covers.
 	Stored []byte
 }
 
 // Leaves returns the events at those seqs, in order, for as long as a page has room.
 func (v *Reader) Leaves(ctx context.Context, seqs []int64) ([]Leaf, error) {
 	leaves, err := engine.ReadPart(ctx, v.Searches, len(seqs), `
-		SELECT seq, stream, revision, leaf, parley_body(body), parley_stored(body) FROM event_rows WHERE seq IN (SELECT value FROM json_each(?)) AND leaf IS NOT NULL ORDER BY seq`,
+		SELECT stream, revision, leaf, parley_stored(body) FROM event_rows WHERE seq IN (SELECT value FROM json_each(?)) AND leaf IS NOT NULL ORDER BY seq`,
 		[]any{engine.JSON(seqs)}, func(rows *sql.Rows, l *Leaf) (int, error) {
-			err := rows.Scan(&l.Seq, (*string)(&l.Ref.Stream), &l.Ref.Revision, &l.Index, (*[]byte)(&l.Body), &l.Stored)
-			return len(l.Body) + len(l.Stored), err
+			err := rows.Scan((*string)(&l.Ref.Stream), &l.Ref.Revision, &l.Index, &l.Stored)
+			return len(l.Stored), err
 		})
 	return leaves.Items, err
 }

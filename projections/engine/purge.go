@@ -70,7 +70,7 @@ func (db *DB) NoteErasures(ctx context.Context, count int64) error {
 }
 
 func notePurged(count int64) func(*Tx) error {
-	return func(tx *Tx) error { return tx.Exec(`REPLACE INTO purges (rowid, done) VALUES (1, ?)`, count) }
+	return func(tx *Tx) error { return tx.Exec(`UPDATE purges SET done = ?`, count) }
 }
 
 // Purge takes erased payloads out of the views, their file and their write-ahead log, and notes that this makes count erasures.

@@ -9,9 +9,11 @@ import (
 )
 
 // view_objects says which view made each table, index and SQL view, so that one view can be dropped alone.
+// purges counts the erasures that the file holds nothing of.
 const engineSchema = `
 CREATE TABLE log_checkpoint (fingerprint TEXT NOT NULL, state TEXT NOT NULL) STRICT;
 CREATE TABLE purges (done INTEGER NOT NULL) STRICT;
+INSERT INTO purges VALUES (0);
 CREATE TABLE view_checkpoints (view TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, seq INTEGER NOT NULL) STRICT;
 CREATE TABLE view_objects (name TEXT PRIMARY KEY, type TEXT NOT NULL, view TEXT NOT NULL) STRICT;`
 

@@ -15,7 +15,7 @@ var auditFeature = feature{
 		service, err := auditing.New(auditing.Dependencies{
 			Node: w.node, Directory: w.directory, Tree: auditview.Open(w.db), EvidenceView: auditview.OpenEvidence(w.db),
 			Repeats: w.repeats, MasterKey: w.masterKey, Interval: w.config.CheckpointInterval, Stint: w.scrubStint,
-			Calls: w.trees, Deliveries: w.triggers, Approvals: w.actions, Receipts: w.receipts, Trust: w.trust,
+			Calls: w.trees, Deliveries: w.triggers, Approvals: w.actions, Receipts: w.receipts, Trust: w.trust, Keys: w.payloadKeys,
 			Checkpoints: command.NewStreams[audit.Checkpoint](w.writer, audit.Streams),
 		})
 		if err != nil {

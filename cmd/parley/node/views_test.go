@@ -30,6 +30,7 @@ import (
 	"github.com/parley/parley/domain/channel"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/delivery"
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/exchange"
 	"github.com/parley/parley/domain/exposure"
@@ -200,6 +201,9 @@ func (s *story) tell(live *openViews) {
 			s.add("m.account-1", budget.Asked{Ledger: budget.Ledger{Question: budget.TokenRequest{ApprovalID: "p2"}}})
 		},
 		func() { s.add("m.calls-r2", call.BudgetAwaited{About: paused, ApprovalID: "p2"}) },
+		func() { s.add("m.erasure-e1", erasure.Requested{Search: erasure.Search{ErasureID: "e1"}}) },
+		func() { s.add("m.retention-main", erasure.HoldPlaced{Name: "h"}) },
+		func() { s.add("m.retention-main", erasure.RuleSet{Kind: erasure.Calls}) },
 		s.fillBlock,
 	} {
 		step()
@@ -417,7 +421,7 @@ func TestViewsAreKeptWhenTheirLastEventHasAgedOut(t *testing.T) {
 	_, stop := s.views(path)
 	stop()
 
-	aged := &testLog{Log: s.log}
+	aged := &testLog{Store: s.log}
 	aged.hidden.Store(event.Stream("m.heartbeats-a"))
 	db := must(engine.Open(t.Context(), aged, Views(path, zerolog.Nop())))
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })

@@ -56,6 +56,9 @@ type ActionState struct {
 	CallID    string    `json:"call_id,omitzero"`
 	DecidedAt time.Time `json:"decided_at"`
 
+	// Erased Some of its payloads were erased, and placeholders stand for them.
+	Erased bool `json:"erased,omitzero"`
+
 	// Error Of the last try.
 	Error *Failure `json:"error,omitzero"`
 
@@ -304,6 +307,9 @@ type Call struct {
 	// Detached Its parent does not wait for it.
 	Detached bool      `json:"detached,omitzero"`
 	EndedAt  time.Time `json:"ended_at,omitzero"`
+
+	// Erased Some of its payloads were erased, and placeholders stand for them.
+	Erased bool `json:"erased,omitzero"`
 
 	// Error Why it did not succeed. While it is open, why its last attempt ended.
 	Error       *Failure        `json:"error,omitzero"`

@@ -807,6 +807,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/audit/payload-keys": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Download the keys of their payloads, one on each line */
+        get: operations["exportPayloadKeys"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/audit/why": {
         parameters: {
             query?: never;
@@ -1374,6 +1391,58 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/erasure-list": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Download the list of erasures, for a restore */
+        get: operations["exportErasures"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/erasures": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List erasures, newest first */
+        get: operations["listErasures"];
+        put?: never;
+        /** Erase payloads, or see what would go */
+        post: operations["erase"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/erasures/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read an erasure, or wait until it is done */
+        get: operations["getErasure"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/events": {
         parameters: {
             query?: never;
@@ -1625,6 +1694,57 @@ export interface paths {
         put?: never;
         /** Revoke a key, and list or revoke what it made */
         post: operations["revokeKey"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/legal-holds": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the legal holds in force */
+        get: operations["listLegalHolds"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/legal-holds/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Keep some events from being erased */
+        put: operations["placeLegalHold"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/legal-holds/{name}/release": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** End a legal hold */
+        post: operations["releaseLegalHold"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1954,6 +2074,41 @@ export interface paths {
         put?: never;
         post?: never;
         delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/retention": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List for how long payloads are kept */
+        get: operations["listRetention"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/retention/{kind}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Erase the payloads of a kind once they reach an age */
+        put: operations["setRetention"];
+        post?: never;
+        /** Keep the payloads of a kind for good */
+        delete: operations["removeRetention"];
         options?: never;
         head?: never;
         patch?: never;
@@ -2467,6 +2622,8 @@ export interface components {
             call_id?: string;
             /** Format: date-time */
             decided_at: string;
+            /** @description Some of its payloads were erased, and placeholders stand for them. */
+            erased?: boolean;
             /** @description Of the last try. */
             error?: components["schemas"]["Failure"];
             /** @description It is in doubt, and people have been told. */
@@ -2798,6 +2955,8 @@ export interface components {
             detached?: boolean;
             /** Format: date-time */
             ended_at?: string;
+            /** @description Some of its payloads were erased, and placeholders stand for them. */
+            erased?: boolean;
             /** @description Why it did not succeed. While it is open, why its last attempt ended. */
             error?: components["schemas"]["Failure"];
             function: string;
@@ -3287,6 +3446,150 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        Erasure: {
+            /** Format: date-time */
+            before?: string;
+            /**
+             * @description How its events were selected. A list is given to a restore.
+             * @enum {string}
+             */
+            by: "containing" | "call" | "event" | "memory" | "before" | "list";
+            call?: string;
+            /**
+             * Format: int64
+             * @description How many events it erases.
+             */
+            count: number;
+            /**
+             * Format: int64
+             * @description How many of their keys are destroyed.
+             */
+            destroyed: number;
+            /** Format: date-time */
+            done_at?: string;
+            event?: string;
+            /** @description A dry run has none. */
+            id?: string;
+            kind?: string;
+            /** @description How many it selects and has to leave, by cause: open, legal_hold, before_erasable or not_payload. */
+            left?: {
+                [key: string]: number;
+            };
+            memory_scope?: string;
+            reason?: string;
+            /** Format: date-time */
+            requested_at: string;
+            requested_by: string;
+            /**
+             * Format: double
+             * @description While it is searching on this node: the share of the log that is done.
+             */
+            searched?: number;
+            /** @enum {string} */
+            status: "dry_run" | "searching" | "erasing" | "purging" | "awaiting_scavenge" | "done";
+        } & {
+            [key: string]: unknown;
+        };
+        ErasureListLine: {
+            /** @description The list is whole. */
+            end?: boolean;
+            erasure?: components["schemas"]["ErasureOrigin"];
+            events?: string[];
+            /** @description Tells this mesh's log from any other. */
+            log_id?: string;
+            /** @description Their keys, by pool. */
+            slots?: {
+                [key: string]: number[];
+            };
+        } & {
+            [key: string]: unknown;
+        };
+        ErasureOrigin: {
+            id: string;
+            reason: string;
+            /** Format: date-time */
+            requested_at: string;
+            requested_by: string;
+        } & {
+            [key: string]: unknown;
+        };
+        ErasureReport: {
+            /** Format: date-time */
+            before?: string;
+            /**
+             * @description How its events were selected. A list is given to a restore.
+             * @enum {string}
+             */
+            by: "containing" | "call" | "event" | "memory" | "before" | "list";
+            call?: string;
+            /**
+             * Format: int64
+             * @description How many events it erases.
+             */
+            count: number;
+            /**
+             * Format: int64
+             * @description How many of their keys are destroyed.
+             */
+            destroyed: number;
+            /** Format: date-time */
+            done_at?: string;
+            event?: string;
+            /** @description In the answer to a request: the first 1,000 events that go. */
+            events?: components["schemas"]["SelectedEvent"][];
+            /** @description A dry run has none. */
+            id?: string;
+            kind?: string;
+            /** @description How many it selects and has to leave, by cause: open, legal_hold, before_erasable or not_payload. */
+            left?: {
+                [key: string]: number;
+            };
+            /** @description The same for those that are left. */
+            left_events?: components["schemas"]["SelectedEvent"][];
+            memory_scope?: string;
+            /** @description The copies that Parley does not control. */
+            out_of_reach: string[];
+            reason?: string;
+            /** Format: date-time */
+            requested_at: string;
+            requested_by: string;
+            /**
+             * Format: double
+             * @description While it is searching on this node: the share of the log that is done.
+             */
+            searched?: number;
+            /** @enum {string} */
+            status: "dry_run" | "searching" | "erasing" | "purging" | "awaiting_scavenge" | "done";
+        } & {
+            [key: string]: unknown;
+        };
+        ErasureRequest: {
+            /**
+             * Format: date-time
+             * @description All that was recorded before this time.
+             */
+            before?: string;
+            /** @description Any call of a tree: that tree, its actions and what began it. */
+            call?: string;
+            /** @description The payloads that have this text, in any letter case. At least 6 characters. It is not stored. */
+            containing?: string;
+            /** @description Only say what would go. */
+            dry_run?: boolean;
+            /** @description One event's cursor. */
+            event?: string;
+            /** @description Lets you watch the search, and makes a repeat give the first erasure. By default the server picks one. */
+            id?: string;
+            /**
+             * @description With before: only events of this kind.
+             * @enum {string}
+             */
+            kind?: "messages" | "calls" | "actions" | "webhooks" | "memory" | "other";
+            memory?: components["schemas"]["MemoryToErase"];
+            /** @description Why. It is kept for good, and only a dry run needs none. */
+            reason?: string;
+        } & {
+            [key: string]: unknown;
+        };
         EventPage: {
             items: unknown[];
             /** @description Pass it as after to get the next page. Absent on the last. */
@@ -3447,6 +3750,33 @@ export interface components {
              * @enum {string}
              */
             status: "ok" | "degraded" | "unavailable";
+        } & {
+            [key: string]: unknown;
+        };
+        HoldRelease: {
+            /** @description Why. It is kept for good. */
+            reason: string;
+        } & {
+            [key: string]: unknown;
+        };
+        HoldReleased: {
+            name: string;
+            /** @description Why. It is kept for good. */
+            reason: string;
+        } & {
+            [key: string]: unknown;
+        };
+        HoldTerms: {
+            /** @description What this agent did, was sent or took part in. */
+            agent?: string;
+            /** @description Any call of a tree: that tree, its actions and what began it. */
+            call?: string;
+            /** Format: date-time */
+            from?: string;
+            /** @description Why. It is kept for good. */
+            reason: string;
+            /** Format: date-time */
+            to?: string;
         } & {
             [key: string]: unknown;
         };
@@ -3679,6 +4009,24 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        LegalHold: {
+            /** @description What this agent did, was sent or took part in. */
+            agent?: string;
+            /** @description Any call of a tree: that tree, its actions and what began it. */
+            call?: string;
+            /** Format: date-time */
+            from?: string;
+            name: string;
+            /** Format: date-time */
+            placed_at: string;
+            placed_by: string;
+            /** @description Why. It is kept for good. */
+            reason: string;
+            /** Format: date-time */
+            to?: string;
+        } & {
+            [key: string]: unknown;
+        };
         Letter: {
             /**
              * Format: date-time
@@ -3787,6 +4135,8 @@ export interface components {
             deleted?: boolean;
             /** @description Only when one key is read. */
             embedding?: unknown;
+            /** @description This version's key and content were erased. */
+            erased?: boolean;
             key: string;
             metadata?: unknown;
             read_only?: boolean;
@@ -3816,6 +4166,8 @@ export interface components {
             deleted?: boolean;
             /** @description Only when one key is read. */
             embedding?: unknown;
+            /** @description This version's key and content were erased. */
+            erased?: boolean;
             key: string;
             metadata?: unknown;
             read_only?: boolean;
@@ -3838,6 +4190,8 @@ export interface components {
             deleted?: boolean;
             /** @description Only when one key is read. */
             embedding?: unknown;
+            /** @description This version's key and content were erased. */
+            erased?: boolean;
             key: string;
             metadata?: unknown;
             read_only?: boolean;
@@ -3864,6 +4218,13 @@ export interface components {
         MemoryMatches: {
             /** @description The nearest first. */
             items: components["schemas"]["MemoryMatch"][];
+        } & {
+            [key: string]: unknown;
+        };
+        MemoryToErase: {
+            /** @description Without it, every key of the scope. It is not stored. */
+            key?: string;
+            scope: string;
         } & {
             [key: string]: unknown;
         };
@@ -4163,6 +4524,13 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        PageErasure: {
+            items: components["schemas"]["Erasure"][];
+            /** @description Pass it as after to get the next page. Absent on the last. */
+            next?: string;
+        } & {
+            [key: string]: unknown;
+        };
         PageHookRefusal: {
             items: components["schemas"]["HookRefusal"][];
             /** @description Pass it as after to get the next page. Absent on the last. */
@@ -4191,6 +4559,13 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        PageLegalHold: {
+            items: components["schemas"]["LegalHold"][];
+            /** @description Pass it as after to get the next page. Absent on the last. */
+            next?: string;
+        } & {
+            [key: string]: unknown;
+        };
         PageMemoryItem: {
             items: components["schemas"]["MemoryItem"][];
             /** @description Pass it as after to get the next page. Absent on the last. */
@@ -4214,6 +4589,13 @@ export interface components {
         };
         PagePublicView: {
             items: components["schemas"]["PublicView"][];
+            /** @description Pass it as after to get the next page. Absent on the last. */
+            next?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        PageRetentionRule: {
+            items: components["schemas"]["RetentionRule"][];
             /** @description Pass it as after to get the next page. Absent on the last. */
             next?: string;
         } & {
@@ -4675,6 +5057,29 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        Retention: {
+            /** @description Such as 90d or 36h. */
+            age: string;
+        } & {
+            [key: string]: unknown;
+        };
+        RetentionRemoved: {
+            /** @enum {string} */
+            kind: "messages" | "calls" | "actions" | "webhooks" | "memory" | "other";
+        } & {
+            [key: string]: unknown;
+        };
+        RetentionRule: {
+            /** @description Such as 90d or 36h. */
+            age: string;
+            /** @enum {string} */
+            kind: "messages" | "calls" | "actions" | "webhooks" | "memory" | "other";
+            /** Format: date-time */
+            set_at: string;
+            set_by: string;
+        } & {
+            [key: string]: unknown;
+        };
         Retried: {
             /** Format: int64 */
             count: number;
@@ -4837,6 +5242,19 @@ export interface components {
             credential: components["schemas"]["Credential"];
             /** @description The credential as application/vc+jwt. Only this is signed. */
             jwt: string;
+        } & {
+            [key: string]: unknown;
+        };
+        SelectedEvent: {
+            /**
+             * @description Why it is left.
+             * @enum {string}
+             */
+            because?: "open" | "legal_hold" | "before_erasable" | "not_payload";
+            cursor: string;
+            /** Format: date-time */
+            recorded_at: string;
+            type: string;
         } & {
             [key: string]: unknown;
         };
@@ -7584,6 +8002,9 @@ export interface operations {
                 agent?: string;
                 /** @description Any call of the tree. */
                 call?: string;
+                /** @description Only its actions, with their decisions and approvals. */
+                tool?: string;
+                no_payloads?: boolean;
             };
             header?: {
                 /** @description From an earlier write: wait until this node has got that far. */
@@ -7605,6 +8026,45 @@ export interface operations {
                 };
                 content: {
                     "application/zip": string;
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    exportPayloadKeys: {
+        parameters: {
+            query?: {
+                /** @description That of a checkpoint. By default, all that there are. */
+                size?: number;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/jsonl": string;
                 };
             };
             /** @description Error */
@@ -9280,6 +9740,168 @@ export interface operations {
             };
         };
     };
+    exportErasures: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/jsonl": components["schemas"]["ErasureListLine"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listErasures: {
+        parameters: {
+            query?: {
+                /** @description The next of the page before. */
+                after?: string;
+                limit?: number;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PageErasure"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    erase: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["ErasureRequest"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErasureReport"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getErasure: {
+        parameters: {
+            query?: {
+                /** @description How long to wait for news, up to 5m. */
+                wait?: string;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ErasureReport"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     history: {
         parameters: {
             query?: {
@@ -10014,6 +10636,137 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["RevokedKey"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listLegalHolds: {
+        parameters: {
+            query?: {
+                /** @description The next of the page before. */
+                after?: string;
+                limit?: number;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PageLegalHold"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    placeLegalHold: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["HoldTerms"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LegalHold"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    releaseLegalHold: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["HoldRelease"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HoldReleased"];
                 };
             };
             /** @description Error */
@@ -11040,6 +11793,129 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Head"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listRetention: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PageRetentionRule"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    setRetention: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                kind: "messages" | "calls" | "actions" | "webhooks" | "memory" | "other";
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["Retention"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RetentionRule"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    removeRetention: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                kind: "messages" | "calls" | "actions" | "webhooks" | "memory" | "other";
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RetentionRemoved"];
                 };
             };
             /** @description Error */

@@ -342,6 +342,18 @@ class Routes(Requester):
         """List the calls that have diverged, newest first."""
         return cast(api.PageCallSummary, await self._request("GET", "/v1/divergences", None, "", {"after": after, "limit": limit}))
 
+    async def list_erasures(self, *, after: str | None = None, limit: int | None = None) -> api.PageErasure:
+        """List erasures, newest first."""
+        return cast(api.PageErasure, await self._request("GET", "/v1/erasures", None, "", {"after": after, "limit": limit}))
+
+    async def erase(self, body: api.ErasureRequest, *, key: str = "") -> api.ErasureReport:
+        """Erase payloads, or see what would go."""
+        return cast(api.ErasureReport, await self._request("POST", "/v1/erasures", body, key, {}))
+
+    async def get_erasure(self, id: str, *, wait: str | None = None) -> api.ErasureReport:
+        """Read an erasure, or wait until it is done."""
+        return cast(api.ErasureReport, await self._request("GET", f"/v1/erasures/{segment(id)}", None, "", {"wait": wait}))
+
     async def history(self, *, type: str | None = None, stream: str | None = None, contains: str | None = None, heartbeats: bool | None = None, after: str | None = None, newest: bool | None = None, limit: int | None = None) -> api.EventPage:
         """Read history, or follow it with Accept: text/event-stream."""
         return cast(api.EventPage, await self._request("GET", "/v1/events", None, "", {"type": type, "stream": stream, "contains": contains, "heartbeats": heartbeats, "after": after, "newest": newest, "limit": limit}))
@@ -401,6 +413,18 @@ class Routes(Requester):
     async def revoke_key(self, id: str, body: api.Revocation, *, key: str = "") -> api.RevokedKey:
         """Revoke a key, and list or revoke what it made."""
         return cast(api.RevokedKey, await self._request("POST", f"/v1/keys/{segment(id)}/revoke", body, key, {}))
+
+    async def list_legal_holds(self, *, after: str | None = None, limit: int | None = None) -> api.PageLegalHold:
+        """List the legal holds in force."""
+        return cast(api.PageLegalHold, await self._request("GET", "/v1/legal-holds", None, "", {"after": after, "limit": limit}))
+
+    async def place_legal_hold(self, name: str, body: api.HoldTerms, *, key: str = "") -> api.LegalHold:
+        """Keep some events from being erased."""
+        return cast(api.LegalHold, await self._request("PUT", f"/v1/legal-holds/{segment(name)}", body, key, {}))
+
+    async def release_legal_hold(self, name: str, body: api.HoldRelease, *, key: str = "") -> api.HoldReleased:
+        """End a legal hold."""
+        return cast(api.HoldReleased, await self._request("POST", f"/v1/legal-holds/{segment(name)}/release", body, key, {}))
 
     async def memory_changes(self, scope: str, *, prefix: str | None = None, min_trust: str | None = None, after: str | None = None, limit: int | None = None, wait: str | None = None) -> api.MemoryChanges:
         """Wait for changes, or follow them with Accept: text/event-stream."""
@@ -489,6 +513,18 @@ class Routes(Requester):
     async def get_receipt_head(self) -> api.Head:
         """Read the length and the last hash of the chain."""
         return cast(api.Head, await self._request("GET", "/v1/receipts/head", None, "", {}))
+
+    async def list_retention(self) -> api.PageRetentionRule:
+        """List for how long payloads are kept."""
+        return cast(api.PageRetentionRule, await self._request("GET", "/v1/retention", None, "", {}))
+
+    async def remove_retention(self, kind: str, *, key: str = "") -> api.RetentionRemoved:
+        """Keep the payloads of a kind for good."""
+        return cast(api.RetentionRemoved, await self._request("DELETE", f"/v1/retention/{segment(kind)}", None, key, {}))
+
+    async def set_retention(self, kind: str, body: api.Retention, *, key: str = "") -> api.RetentionRule:
+        """Erase the payloads of a kind once they reach an age."""
+        return cast(api.RetentionRule, await self._request("PUT", f"/v1/retention/{segment(kind)}", body, key, {}))
 
     async def list_secrets(self, *, after: str | None = None, limit: int | None = None) -> api.PageStoredSecret:
         """List the names of the secrets."""

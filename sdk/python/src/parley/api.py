@@ -55,6 +55,8 @@ ActionState = TypedDict("ActionState", {
     # That agent's call.
     "call_id": NotRequired[str],
     "decided_at": str,
+    # Some of its payloads were erased, and placeholders stand for them.
+    "erased": NotRequired[bool],
     # Of the last try.
     "error": NotRequired['Failure'],
     # It is in doubt, and people have been told.
@@ -297,6 +299,8 @@ CallState = TypedDict("CallState", {
     # Its parent does not wait for it.
     "detached": NotRequired[bool],
     "ended_at": NotRequired[str],
+    # Some of its payloads were erased, and placeholders stand for them.
+    "erased": NotRequired[bool],
     # Why it did not succeed. While it is open, why its last attempt ended.
     "error": NotRequired['Failure'],
     "function": str,
@@ -666,6 +670,100 @@ Enrolment = TypedDict("Enrolment", {
     "version": str,
 })
 
+Erasure = TypedDict("Erasure", {
+    "before": NotRequired[str],
+    # How its events were selected. A list is given to a restore.
+    "by": Literal["containing", "call", "event", "memory", "before", "list"],
+    "call": NotRequired[str],
+    # How many events it erases.
+    "count": int,
+    # How many of their keys are destroyed.
+    "destroyed": int,
+    "done_at": NotRequired[str],
+    "event": NotRequired[str],
+    # A dry run has none.
+    "id": NotRequired[str],
+    "kind": NotRequired[str],
+    # How many it selects and has to leave, by cause: open, legal_hold, before_erasable or not_payload.
+    "left": NotRequired[dict[str, int]],
+    "memory_scope": NotRequired[str],
+    "reason": NotRequired[str],
+    "requested_at": str,
+    "requested_by": str,
+    # While it is searching on this node: the share of the log that is done.
+    "searched": NotRequired[float],
+    "status": Literal["dry_run", "searching", "erasing", "purging", "awaiting_scavenge", "done"],
+})
+
+ErasureListLine = TypedDict("ErasureListLine", {
+    # The list is whole.
+    "end": NotRequired[bool],
+    "erasure": NotRequired['ErasureOrigin'],
+    "events": NotRequired[list[str]],
+    # Tells this mesh's log from any other.
+    "log_id": NotRequired[str],
+    # Their keys, by pool.
+    "slots": NotRequired[dict[str, list[int]]],
+})
+
+ErasureOrigin = TypedDict("ErasureOrigin", {
+    "id": str,
+    "reason": str,
+    "requested_at": str,
+    "requested_by": str,
+})
+
+ErasureReport = TypedDict("ErasureReport", {
+    "before": NotRequired[str],
+    # How its events were selected. A list is given to a restore.
+    "by": Literal["containing", "call", "event", "memory", "before", "list"],
+    "call": NotRequired[str],
+    # How many events it erases.
+    "count": int,
+    # How many of their keys are destroyed.
+    "destroyed": int,
+    "done_at": NotRequired[str],
+    "event": NotRequired[str],
+    # In the answer to a request: the first 1,000 events that go.
+    "events": NotRequired['list[SelectedEvent]'],
+    # A dry run has none.
+    "id": NotRequired[str],
+    "kind": NotRequired[str],
+    # How many it selects and has to leave, by cause: open, legal_hold, before_erasable or not_payload.
+    "left": NotRequired[dict[str, int]],
+    # The same for those that are left.
+    "left_events": NotRequired['list[SelectedEvent]'],
+    "memory_scope": NotRequired[str],
+    # The copies that Parley does not control.
+    "out_of_reach": list[str],
+    "reason": NotRequired[str],
+    "requested_at": str,
+    "requested_by": str,
+    # While it is searching on this node: the share of the log that is done.
+    "searched": NotRequired[float],
+    "status": Literal["dry_run", "searching", "erasing", "purging", "awaiting_scavenge", "done"],
+})
+
+ErasureRequest = TypedDict("ErasureRequest", {
+    # All that was recorded before this time.
+    "before": NotRequired[str],
+    # Any call of a tree: that tree, its actions and what began it.
+    "call": NotRequired[str],
+    # The payloads that have this text, in any letter case. At least 6 characters. It is not stored.
+    "containing": NotRequired[str],
+    # Only say what would go.
+    "dry_run": NotRequired[bool],
+    # One event's cursor.
+    "event": NotRequired[str],
+    # Lets you watch the search, and makes a repeat give the first erasure. By default the server picks one.
+    "id": NotRequired[str],
+    # With before: only events of this kind.
+    "kind": NotRequired[Literal["messages", "calls", "actions", "webhooks", "memory", "other"]],
+    "memory": NotRequired['MemoryToErase'],
+    # Why. It is kept for good, and only a dry run needs none.
+    "reason": NotRequired[str],
+})
+
 EventPage = TypedDict("EventPage", {
     "items": list[Any],
     # Pass it as after to get the next page. Absent on the last.
@@ -781,6 +879,28 @@ Health = TypedDict("Health", {
     "checks": NotRequired[dict[str, str]],
     # degraded means that only AMQP agents, or signing, are affected.
     "status": Literal["ok", "degraded", "unavailable"],
+})
+
+HoldRelease = TypedDict("HoldRelease", {
+    # Why. It is kept for good.
+    "reason": str,
+})
+
+HoldReleased = TypedDict("HoldReleased", {
+    "name": str,
+    # Why. It is kept for good.
+    "reason": str,
+})
+
+HoldTerms = TypedDict("HoldTerms", {
+    # What this agent did, was sent or took part in.
+    "agent": NotRequired[str],
+    # Any call of a tree: that tree, its actions and what began it.
+    "call": NotRequired[str],
+    "from": NotRequired[str],
+    # Why. It is kept for good.
+    "reason": str,
+    "to": NotRequired[str],
 })
 
 HookAnswer = TypedDict("HookAnswer", {
@@ -944,6 +1064,20 @@ Leave = TypedDict("Leave", {
     "try": int,
 })
 
+LegalHold = TypedDict("LegalHold", {
+    # What this agent did, was sent or took part in.
+    "agent": NotRequired[str],
+    # Any call of a tree: that tree, its actions and what began it.
+    "call": NotRequired[str],
+    "from": NotRequired[str],
+    "name": str,
+    "placed_at": str,
+    "placed_by": str,
+    # Why. It is kept for good.
+    "reason": str,
+    "to": NotRequired[str],
+})
+
 Letter = TypedDict("Letter", {
     # The same as a point in time. One that has passed means now.
     "at": NotRequired[str],
@@ -1023,6 +1157,8 @@ MemoryChange = TypedDict("MemoryChange", {
     "deleted": NotRequired[bool],
     # Only when one key is read.
     "embedding": NotRequired[Any],
+    # This version's key and content were erased.
+    "erased": NotRequired[bool],
     "key": str,
     "metadata": NotRequired[Any],
     "read_only": NotRequired[bool],
@@ -1048,6 +1184,8 @@ MemoryItem = TypedDict("MemoryItem", {
     "deleted": NotRequired[bool],
     # Only when one key is read.
     "embedding": NotRequired[Any],
+    # This version's key and content were erased.
+    "erased": NotRequired[bool],
     "key": str,
     "metadata": NotRequired[Any],
     "read_only": NotRequired[bool],
@@ -1067,6 +1205,8 @@ MemoryMatch = TypedDict("MemoryMatch", {
     "deleted": NotRequired[bool],
     # Only when one key is read.
     "embedding": NotRequired[Any],
+    # This version's key and content were erased.
+    "erased": NotRequired[bool],
     "key": str,
     "metadata": NotRequired[Any],
     "read_only": NotRequired[bool],
@@ -1087,6 +1227,12 @@ MemoryMatch = TypedDict("MemoryMatch", {
 MemoryMatches = TypedDict("MemoryMatches", {
     # The nearest first.
     "items": 'list[MemoryMatch]',
+})
+
+MemoryToErase = TypedDict("MemoryToErase", {
+    # Without it, every key of the scope. It is not stored.
+    "key": NotRequired[str],
+    "scope": str,
 })
 
 MeshStatus = TypedDict("MeshStatus", {
@@ -1307,6 +1453,12 @@ PageDelivery = TypedDict("PageDelivery", {
     "next": NotRequired[str],
 })
 
+PageErasure = TypedDict("PageErasure", {
+    "items": 'list[Erasure]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
 PageHookRefusal = TypedDict("PageHookRefusal", {
     "items": 'list[HookRefusal]',
     # Pass it as after to get the next page. Absent on the last.
@@ -1331,6 +1483,12 @@ PageKeyStatus = TypedDict("PageKeyStatus", {
     "next": NotRequired[str],
 })
 
+PageLegalHold = TypedDict("PageLegalHold", {
+    "items": 'list[LegalHold]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
 PageMemoryItem = TypedDict("PageMemoryItem", {
     "items": 'list[MemoryItem]',
     # Pass it as after to get the next page. Absent on the last.
@@ -1351,6 +1509,12 @@ PagePolicy = TypedDict("PagePolicy", {
 
 PagePublicView = TypedDict("PagePublicView", {
     "items": 'list[PublicView]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageRetentionRule = TypedDict("PageRetentionRule", {
+    "items": 'list[RetentionRule]',
     # Pass it as after to get the next page. Absent on the last.
     "next": NotRequired[str],
 })
@@ -1694,6 +1858,23 @@ Response = TypedDict("Response", {
     "profile": 'Profile',
 })
 
+Retention = TypedDict("Retention", {
+    # Such as 90d or 36h.
+    "age": str,
+})
+
+RetentionRemoved = TypedDict("RetentionRemoved", {
+    "kind": Literal["messages", "calls", "actions", "webhooks", "memory", "other"],
+})
+
+RetentionRule = TypedDict("RetentionRule", {
+    # Such as 90d or 36h.
+    "age": str,
+    "kind": Literal["messages", "calls", "actions", "webhooks", "memory", "other"],
+    "set_at": str,
+    "set_by": str,
+})
+
 Retried = TypedDict("Retried", {
     "count": int,
 })
@@ -1809,6 +1990,14 @@ Secured = TypedDict("Secured", {
     "credential": 'Credential',
     # The credential as application/vc+jwt. Only this is signed.
     "jwt": str,
+})
+
+SelectedEvent = TypedDict("SelectedEvent", {
+    # Why it is left.
+    "because": NotRequired[Literal["open", "legal_hold", "before_erasable", "not_payload"]],
+    "cursor": str,
+    "recorded_at": str,
+    "type": str,
 })
 
 Sent = TypedDict("Sent", {
