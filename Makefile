@@ -29,11 +29,11 @@ test-frameworks: build modelmock
 modelmock:
 	CGO_ENABLED=0 go build -o bin/modelmock ./internal/modelmock/serve
 
-# SEED=0 picks a random seed.
+# SEED=0 picks a random seed. Every other round is erasable, and with ERASABLE=1 each is.
 chaos: FAULTS ?= 1000
 chaos: SEED ?= 1
 chaos:
-	scripts/with-rabbitmq go test -count=1 -timeout 2h -v ./e2e -run '^TestChaos$$' -chaos.faults=$(FAULTS) -chaos.seed=$(SEED)
+	scripts/with-rabbitmq go test -count=1 -timeout 2h -v ./e2e -run '^TestChaos$$' -chaos.faults=$(FAULTS) -chaos.seed=$(SEED) $(ERASABLE:%=-chaos.erasable)
 
 lint: $(GOLANGCI_LINT) linters lint-python lint-typescript
 	go vet ./...

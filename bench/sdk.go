@@ -13,9 +13,9 @@ import (
 // sdkTrial has a server with nothing but its defaults.
 type sdkTrial func(ctx context.Context, p parley, load workload) (figures, error)
 
-func withDefaults(binary string, measure sdkTrial) trial {
+func withDefaults(binary string, measure sdkTrial, flags ...string) trial {
 	return func(ctx context.Context, dir string, load workload) (figures, error) {
-		p, err := serveWithDefaults(ctx, binary, dir)
+		p, err := serveWithDefaults(ctx, binary, dir, flags...)
 		if err != nil {
 			return nil, err
 		}

@@ -25,6 +25,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
+	"github.com/parley/parley/adapters/erasable"
 	"github.com/parley/parley/cmd/parley/node"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/internal/schematest"
@@ -38,6 +39,7 @@ func check(r *rig, told *ledger) {
 	var exported []string
 	r.payer.end(syscall.SIGKILL)
 	if !t.Failed() {
+		r.awaitErasures()
 		exported = verifiedExports(r)
 	}
 	for _, node := range r.nodes {
@@ -48,7 +50,8 @@ func check(r *rig, told *ledger) {
 	log, err := r.openLog()
 	require.NoError(t, err)
 	defer log.Close()
-	stored := readAll(t, log)
+	keys := r.keysOf(log)
+	stored, encrypted := readAll(t, erasable.Wrap(keys)), readAll(t, log)
 
 	report(t, "no acknowledged event is lost or doubled", stored.lostOrDoubled(told))
 	report(t, "each sender's order is kept", stored.outOfOrder(told))
@@ -58,12 +61,13 @@ func check(r *rig, told *ledger) {
 	report(t, "a tick fires once, and makes one call", stored.wrongTicks(told))
 	report(t, "a counter in memory is exact", stored.wrongCounts(told))
 	report(t, "the receipts are one chain", stored.brokenChain())
+	report(t, "an erasure takes its payloads, and no other", stored.wrongErasures(told))
 	report(t, "no request is refused without cause", told.refusals)
 	if t.Failed() {
 		return
 	}
-	report(t, "the export is the log", stored.unlike(exported))
-	report(t, "rebuilt views equal the live ones", differingViews(r, log))
+	report(t, "the export is the log", encrypted.unlike(exported))
+	report(t, "rebuilt views equal the live ones", differingViews(r, log, keys))
 	for _, e := range stored {
 		schematest.Check(t, []byte(e.Raw))
 	}
@@ -103,7 +107,7 @@ func verifiedExports(r *rig) (lines []string) {
 // history is the whole log, in order.
 type history []gjson.Result
 
-func readAll(t *testing.T, log storedLog) (all history) {
+func readAll(t *testing.T, log engine.Source) (all history) {
 	head, err := log.Head(t.Context())
 	require.NoError(t, err)
 	if head == (event.Position{}) {
@@ -384,14 +388,14 @@ func (h history) unlike(exported []string) (found findings) {
 var catalog = node.Catalog()
 
 // differingViews compares every table of every node with a rebuild.
-func differingViews(r *rig, log storedLog) (found findings) {
+func differingViews(r *rig, log storedLog, keys engine.Keys) (found findings) {
 	t := r.t
 	rebuilt := filepath.Join(t.TempDir(), "views.db")
-	_, err := engine.Rebuild(t.Context(), log, node.Views(rebuilt, zerolog.Nop()), func(float64) {})
+	_, err := engine.Rebuild(t.Context(), log, viewsWith(keys, rebuilt, zerolog.Nop()), func(float64) {})
 	require.NoError(t, err)
 	want := tablesOf(t, rebuilt)
 	for i, node := range r.nodes {
-		catchUp(t, node.data().Views(), log)
+		catchUp(t, node.data().Views(), log, keys)
 		live := tablesOf(t, node.data().Views())
 		for table, rows := range want {
 			if at := firstDifference(rows, live[table]); !slices.Equal(rows, live[table]) {
@@ -402,12 +406,18 @@ func differingViews(r *rig, log storedLog) (found findings) {
 	return found
 }
 
+func viewsWith(keys engine.Keys, path string, logger zerolog.Logger) engine.Options {
+	options := node.Views(path, logger)
+	options.Keys = keys
+	return options
+}
+
 // catchUp folds the few events that came after a node had stopped its views.
-func catchUp(t *testing.T, path string, log storedLog) {
+func catchUp(t *testing.T, path string, log storedLog, keys engine.Keys) {
 	var complaints strings.Builder
 	head, err := log.Head(t.Context())
 	require.NoError(t, err)
-	views, err := engine.Open(t.Context(), log, node.Views(path, zerolog.New(&complaints)))
+	views, err := engine.Open(t.Context(), log, viewsWith(keys, path, zerolog.New(&complaints)))
 	require.NoError(t, err)
 	ctx, stop := context.WithTimeout(t.Context(), patience)
 	var running sync.WaitGroup
@@ -420,13 +430,13 @@ func catchUp(t *testing.T, path string, log storedLog) {
 	require.Empty(t, complaints.String(), "these are not the live views")
 }
 
-// tablesOf returns the sorted rows of each table.
+// tablesOf returns the sorted rows of each table, but for the one that is the node's own count.
 func tablesOf(t *testing.T, path string) map[string][]string {
 	db, err := sql.Open("sqlite3", (&url.URL{Scheme: "file", Path: path}).String())
 	require.NoError(t, err)
 	defer func() { assert.NoError(t, db.Close()) }()
 	tables := map[string][]string{}
-	for _, table := range rowsOf(t, db, `SELECT name FROM sqlite_schema WHERE type = 'table'`) {
+	for _, table := range rowsOf(t, db, `SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'purges'`) {
 		tables[table] = rowsOf(t, db, `SELECT * FROM `+table)
 		slices.Sort(tables[table])
 	}

@@ -18,7 +18,8 @@ import (
 var (
 	brokerRestart = fault{"cluster: kill and restart RabbitMQ", 10, restartBroker}
 	clusterFaults = []fault{
-		{"cluster: kill a node", 120, killFollower},
+		{"cluster: kill a node", 110, killFollower},
+		{"cluster: kill the lease holder during an erasure", 10, killWhileErasing},
 		{"cluster: kill the lease holder", 20, killLeader},
 		{"cluster: pause the lease holder past its lease", 20, pauseLeader},
 		brokerRestart,
@@ -28,7 +29,8 @@ var (
 		{"cluster: deploy the payer", 20, deployPayer},
 	}
 	embeddedFaults = []fault{
-		{"embedded: kill the node", 200, killNode},
+		{"embedded: kill the node", 150, killNode},
+		{"embedded: kill the node during an erasure", 50, killWhileErasing},
 		{"embedded: kill the node and delete its views", 10, loseViews},
 		{"embedded: fill the disk", 90, fillDisk},
 		{"embedded: cut the power", 250, cutPower},

@@ -3,6 +3,7 @@ package e2e
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -22,7 +23,7 @@ import (
 	"github.com/parley/parley/adapters/datadir"
 	"github.com/parley/parley/adapters/esdb"
 	"github.com/parley/parley/adapters/pebble"
-	"github.com/parley/parley/projections/engine"
+	"github.com/parley/parley/handlers/command"
 )
 
 // rig is the processes of one round. Only the test's goroutine touches them;
@@ -33,8 +34,9 @@ type rig struct {
 	nodes    []*server
 	balancer balancer
 	// cables lead from each node to the shared log, where there is one.
-	cables    map[*server]*cable
-	hasBroker bool
+	cables                map[*server]*cable
+	mesh                  string
+	hasBroker, isErasable bool
 	// scavenge removes old leases from the shared log. Other events stay, since the checker rebuilds the views.
 	scavenge func()
 	payer    *payer
@@ -43,20 +45,21 @@ type rig struct {
 	// openLog is for when the nodes have stopped.
 	openLog func() (storedLog, error)
 	// watch returns a function that lists the kinds of work not done since the call of watch.
-	watch func() (idle func() []string)
-	stuck bool
+	watch        func() (idle func() []string)
+	acknowledged *tally
+	stuck        bool
 }
 
 type storedLog interface {
-	engine.Source
+	command.Store
 	io.Closer
 }
 
 // startCluster starts three nodes with RabbitMQ, on the stand-in for EventStoreDB.
-func startCluster(t *testing.T, random *rand.Rand) *rig {
+func startCluster(t *testing.T, random *rand.Rand, isErasable bool) *rig {
 	mesh, flags := brokerFlags(t)
 	store, url := standIn(t)
-	r := &rig{t: t, random: random, cables: map[*server]*cable{}, hasBroker: true}
+	r := &rig{t: t, random: random, cables: map[*server]*cable{}, mesh: mesh, hasBroker: true, isErasable: isErasable}
 	r.scavenge = func() { store.Scavenge(mesh + ".lease-reactors") }
 	r.openLog = func() (storedLog, error) {
 		return esdb.Open(t.Context(), esdb.Options{URL: url, Mesh: mesh, Catalog: catalog, Logger: zerolog.Nop()})
@@ -69,10 +72,10 @@ func startCluster(t *testing.T, random *rand.Rand) *rig {
 }
 
 // startEmbedded starts one node with a log of its own.
-func startEmbedded(t *testing.T, random *rand.Rand) *rig {
+func startEmbedded(t *testing.T, random *rand.Rand, isErasable bool) *rig {
 	crashable, err := buildCrashable()
 	require.NoError(t, err)
-	r := &rig{t: t, random: random, crashable: crashable}
+	r := &rig{t: t, random: random, crashable: crashable, mesh: "parley", isErasable: isErasable}
 	node := r.addNode()
 	r.openLog = func() (storedLog, error) {
 		return pebble.Open(pebble.Options{Dir: node.data().Log(), Mesh: "parley", Catalog: catalog, Logger: zerolog.Nop()})
@@ -84,7 +87,7 @@ func (s *server) data() datadir.Dir { return datadir.Dir(s.dir) }
 
 func (r *rig) addNode(flags ...string) *server {
 	// Checkpoints are signed all along, so a log that lost signed events would contradict one.
-	node := newServer(r.t, append(flags, "--checkpoint-interval", "200ms")...)
+	node := newServer(r.t, append(flags, "--checkpoint-interval", "200ms", fmt.Sprint("--erasable=", r.isErasable))...)
 	node.env, node.expectErrors = []string{sharedKey}, true
 	r.nodes = append(r.nodes, node)
 	r.start(node)
@@ -157,7 +160,7 @@ func (r *rig) awaitWork() {
 
 // suffer injects faults until the round fails, and leaves every node running.
 func (r *rig) suffer(faults []fault, w *workload, injected *tally) {
-	r.watch = w.watch
+	r.watch, r.acknowledged = w.watch, &w.acknowledged
 	for _, fault := range faults {
 		began := time.Now()
 		fault.inject(r)

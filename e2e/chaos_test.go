@@ -17,8 +17,9 @@ import (
 )
 
 var (
-	chaosFaults = flag.Int("chaos.faults", 10, "about how many faults to inject")
-	chaosSeed   = flag.Uint64("chaos.seed", 1, "the seed of the faults and the workload, or 0 for a random one")
+	chaosFaults   = flag.Int("chaos.faults", 10, "about how many faults to inject")
+	chaosSeed     = flag.Uint64("chaos.seed", 1, "the seed of the faults and the workload, or 0 for a random one")
+	chaosErasable = flag.Bool("chaos.erasable", false, "make every round erasable, and not only every other")
 )
 
 // faultsPerRound bounds the log that the checker has to hold in memory.
@@ -52,7 +53,7 @@ func TestChaos(t *testing.T) {
 
 	for i, topology := range []struct {
 		name   string
-		start  func(*testing.T, *rand.Rand) *rig
+		start  func(*testing.T, *rand.Rand, bool) *rig
 		faults []fault
 	}{
 		{"cluster", startCluster, clusterFaults},
@@ -61,9 +62,9 @@ func TestChaos(t *testing.T) {
 		t.Run(topology.name, func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, uint64(i)))
-			for faults := range slices.Chunk(plan(topology.faults, random), faultsPerRound) {
+			for round, faults := range slices.Collect(slices.Chunk(plan(topology.faults, random), faultsPerRound)) {
 				passed := t.Run("round", func(t *testing.T) {
-					r := topology.start(t, fork(random))
+					r := topology.start(t, fork(random), *chaosErasable || (i+round)%2 == 1)
 					w := startWorkload(r)
 					// Deferred, so that the checker has its say even when a node will not start again.
 					defer func() {

@@ -68,6 +68,9 @@ func startWorkload(r *rig) *workload {
 	w.startPayments(admin, person)
 	w.startSDKClients(admin, handler.id)
 	w.startPushAndCron(admin)
+	if r.isErasable {
+		w.startErasures(admin)
+	}
 	position := "0.0"
 	w.consume(func(*rand.Rand) { position = w.read(reader, position) })
 	w.consume(func(random *rand.Rand) { w.work(worker, admin, random) })

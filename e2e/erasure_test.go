@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"archive/zip"
-	"database/sql"
 	"encoding/base64"
 	"fmt"
 	"io/fs"
@@ -45,11 +44,12 @@ func mark(s *server) marked {
 	m.alice.ok("POST /v1/delayed-messages/"+m.alice.ok("POST /v1/messages", `{"to":"bob","delay":"1h","payload":"`+marker+`"}`).Get("id").Str+"/cancel", "")
 	m.bob.ok("POST "+m.bob.path("/inbox/fail"), `{"cursor":"parley.messages-agent:alice@0","error":"not `+marker+`","final":true}`)
 
-	m.hook = s.trigger("bearer", "bob.work")
+	desk := s.agent("desk", declares("work"))
+	m.hook = s.trigger("bearer", "desk.work")
 	m.hook.send("from "+marker, `{"email":"`+marker+`"}`)
 	m.hook.awaitStatuses(`["dispatched"]`)
 	m.failed = s.get(m.hook.path("/deliveries")).Get("items.0.call_id").Str
-	m.bob.must(m.failed, "result", `{"error":{"message":"no customer `+marker+`"}}`)
+	desk.must(m.failed, "result", `{"error":{"message":"no customer `+marker+`"}}`)
 
 	m.call = m.alice.ok("POST /v1/calls", callBody("bob.work", `{"customer":"`+marker+`"}`), "Idempotency-Key: call").Get("id").Str
 	m.bob.must(m.call, "claim", `{"journal":true}`)
@@ -115,24 +115,12 @@ func wrappedKeys(t *testing.T, dir string) (pieces []string) {
 	return pieces
 }
 
-// tablesIn returns the rows of a stopped server's views.
-func tablesIn(t *testing.T, dir string) map[string][]string {
-	db, err := sql.Open("sqlite3", "file:"+filepath.Join(dir, "views.db"))
-	require.NoError(t, err)
-	defer db.Close()
-	tables := map[string][]string{}
-	for _, table := range rowsOf(t, db, `SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT IN ('purges', 'log_checkpoint', 'view_checkpoints')`) {
-		tables[table] = slices.Sorted(slices.Values(rowsOf(t, db, "SELECT * FROM "+table)))
-	}
-	return tables
-}
-
 func requireRebuiltViewsEqualLive(t *testing.T, s *server) {
 	s.get("/readyz")
 	s.stop()
-	live := tablesIn(t, s.dir)
+	live := tablesOf(t, s.data().Views())
 	require.Contains(t, parley(t, "views", "rebuild", "--data", s.dir), "Rebuilt")
-	assert.Equal(t, live, tablesIn(t, s.dir))
+	assert.Equal(t, live, tablesOf(t, s.data().Views()))
 	s.start()
 }
 
@@ -218,6 +206,9 @@ func TestEveryNodePurgesAndEventStoreMustScavenge(t *testing.T) {
 	assert.Equal(t, "done", nodes[0].get(path+"?wait="+patience.String()).Get("status").Str)
 
 	require.Contains(t, parley(t, "log", "copy", url, copied), "Copied")
+	current := wrappedKeys(t, copied)
+	oldKeys = slices.DeleteFunc(oldKeys, func(piece string) bool { return slices.Contains(current, piece) })
+	require.NotEmpty(t, oldKeys)
 	assert.Empty(t, filesWith(t, copied, oldKeys...))
 	moved := newServer(t)
 	moved.dir, moved.env = copied, []string{sharedKey}
@@ -261,7 +252,8 @@ func TestANodeWithoutTheFlagBeginsToEncrypt(t *testing.T) {
 	alice := plain.agent("alice", declares("work"))
 	flagged := startNodes(t, 1, "--eventstore", url, "--erasable")[0]
 	eventually(t, "the node's restart", func() bool {
-		return plain.do("POST /v1/erasures", `{"containing":"`+marker+`","dry_run":true}`).status == 200
+		answer, _ := plain.try("POST /v1/erasures", `{"containing":"`+marker+`","dry_run":true}`)
+		return answer.status == 200
 	})
 	alice.send("alice", `"`+marker+`"`)
 	_, stored := flagged.export()

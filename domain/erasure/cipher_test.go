@@ -98,8 +98,8 @@ func FuzzNoStoredBytesCauseAPanic(f *testing.F) {
 // clearTexts are the members that may stay in the clear although a schema lets them hold any text: ids, names of the mesh's own parts, and the server's words.
 var clearTexts = strings.Fields(`
 	above account_id action action_id action_name address after agent_id amount approval_id approver_groups backoff budget call_id caller capabilities
-	capability causation_id code correlation_id currency currency_parameter decision_id delay delivery_id edit_of effects event event_type evidence
-	exchange_id final from function grant granted id idempotency_key incident_id key_path kind limit max_backoff message_id model notice_id notified origin
+	capability causation_id code content_encoding content_type correlation_id currency currency_parameter decision_id delay delivery_id edit_of effects event event_type evidence
+	exchange_id final from function grant granted id idempotency_key incident_id key_path kind limit master_key_fingerprint max_backoff message_id model notice_id notified origin
 	over parameter parent pin reactor reason record replay_of requesting_agent_id reserved responding_agent_id retry_of review_of risk root_id round
 	routing_key rules scope session source spender_id spent status summary target tested_by to token_id tool traceparent trigger_id trust ttl type unit worker`)
 

@@ -27,8 +27,8 @@ type layout struct {
 	kind Kind
 	// members are payload wherever they stand in an event's data.
 	members []string
-	// structures are too, but are read as Go structs or slices, so an empty one stands in for them.
-	structures []string
+	// emptied are too, but no placeholder would fit their types, so an empty value stands in for them.
+	emptied []string
 	// subject says that the attribute of that name is payload.
 	subject bool
 	// whole says that the event is a sender's own, so all its data and extensions are payload.
@@ -47,23 +47,22 @@ var layouts = map[string]layout{
 	"schedule":   {kind: Messages, members: []string{"payload", "refusal"}},
 	"deliveries": {kind: Messages, members: []string{"error"}},
 	"replies":    {kind: Messages, members: []string{"result", "detail", "excerpt", "field"}},
-	"preference": {kind: Messages, structures: []string{"profile", "assumed_profile", "domains"}},
+	"preference": {kind: Messages, emptied: []string{"personality", "custom", "domains"}},
 	"calls": {
-		kind:       Calls,
-		members:    slices.Concat(ofFailure, ofAction, []string{"input", "result", "request", "name", "branch", "key", "digest", "url"}),
-		structures: []string{"forget", "whole_url", "secret"},
+		kind:    Calls,
+		members: slices.Concat(ofFailure, ofAction, []string{"input", "result", "request", "name", "branch", "key", "digest", "url", "ciphertext"}),
+		emptied: []string{"forget"},
 	},
 	"output":   {kind: Calls, members: []string{"text"}},
 	"exchange": {kind: Calls, members: []string{"branch"}},
 	"decision": {
 		kind: Actions,
 		members: slices.Concat(ofFailure, ofAction, []string{
-			"result", "response", "once", "environment", "original_action_hash", "claimed_action_hash", "redacted_hash",
+			"result", "response", "once", "environment", "original_action_hash", "claimed_action_hash", "redacted_hash", "ciphertext",
 		}),
-		structures: []string{"whole_parameters"},
 	},
 	"once":      {kind: Actions, members: []string{"action_hash"}},
-	"hook":      {kind: Webhooks, members: []string{"payload", "idempotency_key", "shop"}, structures: []string{"signed"}},
+	"hook":      {kind: Webhooks, members: []string{"payload", "idempotency_key", "shop", "preamble", "signature_sha256"}, emptied: []string{"body"}},
 	"memory":    {kind: Memory, subject: true, members: []string{"key", "value", "embedding", "metadata"}},
 	"exposure":  {kind: Other, members: []string{"trust_lowered_by"}},
 	"queries":   {kind: Other, members: []string{"sql"}},
@@ -91,5 +90,5 @@ func IsPayload(category, eventType, member string) bool {
 }
 
 func (l layout) has(eventType, member string) bool {
-	return l.whole || slices.Contains(l.members, member) || slices.Contains(l.structures, member) || member == "reason" && freeReasons[eventType]
+	return l.whole || slices.Contains(l.members, member) || slices.Contains(l.emptied, member) || member == "reason" && freeReasons[eventType]
 }

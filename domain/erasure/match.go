@@ -10,9 +10,9 @@ import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/call"
-	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/memory"
 	"github.com/parley/parley/domain/output"
 	"github.com/parley/parley/domain/trigger"
@@ -92,17 +92,21 @@ func (m *Matcher) inPayload(e *event.Event, p Payload) bool {
 			return true
 		}
 	}
-	return slices.ContainsFunc(p.Values(), func(value []byte) bool { return m.text.In(value) || m.text.In(m.unseal(value)) })
+	// What no master key opens any more is gone already.
+	hidden, _ := m.master.Open(sealedIn(e.Fact))
+	return m.text.In([]byte(hidden)) || slices.ContainsFunc(p.Values(), m.text.In)
 }
 
-// unseal returns nil for a value that is no sealed secret.
-func (m *Matcher) unseal(value []byte) []byte {
-	var sealed access.Sealed
-	if !bytes.HasPrefix(value, []byte(`{"master_key_fingerprint":`)) || codec.DecodeStored(value, &sealed) != nil {
-		return nil
+// sealedIn returns what a fact hides of a caller's text under the master key.
+func sealedIn(fact event.Fact) access.Sealed {
+	switch fact := fact.(type) {
+	case guard.Decided:
+		return fact.WholeParameters
+	case call.WebhookSet:
+		return fact.WholeURL
+	default:
+		return access.Sealed{}
 	}
-	secret, _ := m.master.Open(sealed) // What no key opens any more is gone already.
-	return []byte(secret)
 }
 
 // EndsInOutput reports whether the text lies across this piece of output and those before it.

@@ -154,8 +154,10 @@ func (f *finder) member(name string) error {
 	switch kind := f.in.PeekKind(); {
 	case !f.has(f.eventType, name):
 		return f.search()
-	case !slices.Contains(f.structures, name):
+	case !slices.Contains(f.emptied, name):
 		return f.take(f.byKind(encryptedValue))
+	case kind == '"':
+		return f.take(`""`)
 	case kind == '[':
 		return f.take(`[]`)
 	default:

@@ -66,10 +66,6 @@ func TestTheLedger(t *testing.T) {
 	spec.Run(t, []spec.Scenario[Ledger]{
 		{Name: "a search is confirmed", When: func(l Ledger) ([]event.Fact, error) { return l.Confirm(found, l) }, Then: spec.Facts(found)},
 		{Name: "only once", Given: spec.Facts(found), When: func(l Ledger) ([]event.Fact, error) { return l.Confirm(found, l) }},
-		{Name: "a step is taken once", Given: spec.Facts(found, Destroyed{"e"}), When: func(l Ledger) ([]event.Fact, error) {
-			was, _ := spec.Fold[Ledger](found).Job("e")
-			return l.Advance(was, Destroyed{"e"}), nil
-		}},
 		{Name: "a hold is not narrowed", Given: spec.Facts(hold), Refused: fault.VersionConflict, Field: "name", When: func(l Ledger) ([]event.Fact, error) {
 			return l.Place(HoldPlaced{"h", HoldTerms{Reason: "case 12", Agent: "bob"}})
 		}},
@@ -79,6 +75,12 @@ func TestTheLedger(t *testing.T) {
 	})
 	_, err := spec.Fold[Ledger](hold).Confirm(found, Ledger{})
 	require.ErrorIs(t, err, ErrOvertaken)
+
+	confirmed := spec.Fold[Ledger](found)
+	job, _ := confirmed.Job("e")
+	step := Destroyed{"e"}
+	assert.Equal(t, spec.Facts(step), confirmed.Advance(job, step))
+	assert.Empty(t, confirmed.Evolve(event.Event{Envelope: step.Header(), Fact: step}).Advance(job, step))
 }
 
 func TestAnErasureWaitsOnlyForLiveNodes(t *testing.T) {

@@ -115,6 +115,7 @@ func eventSchema(title string, category event.Category, properties object, requi
 		"parleyrevision": object{"type": huma.TypeString, "pattern": `^(0|[1-9][0-9]*)$`},
 		"parleytime":     instant,
 		"parleytrust":    object{"type": huma.TypeString, "enum": trust.Levels()},
+		"parleyerased":   object{"const": true},
 		"authid":         object{"type": huma.TypeString, "pattern": `^(system|[a-z]+:.+)$`},
 	})
 	return object{
