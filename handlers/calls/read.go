@@ -25,6 +25,8 @@ type CallState struct {
 	Result codec.Raw         `json:"result,omitzero" doc:"Once it has succeeded."`
 	Error  *function.Failure `json:"error,omitzero" doc:"Why it did not succeed. While it is open, why its last attempt ended."`
 	Notes  []CallNote        `json:"notes,omitzero"`
+
+	Consequential bool `json:"consequential,omitzero" doc:"Only where one call is read: it or a call below it is open, may have run an action that mutates, has sent a message, or has had an action rejected."`
 }
 
 // CallNote is a note and when it was made.
@@ -102,6 +104,11 @@ func (s *Service) ReadCall(ctx context.Context, by command.Caller, id string, wa
 	if err := s.addNotes(ctx, &state); err != nil {
 		return state, err
 	}
+	tree, err := s.Trees.Tree(ctx, id)
+	if err != nil {
+		return state, err
+	}
+	state.Consequential = tree.Consequential(id)
 	return state, s.show(ctx, by, state)
 }
 
