@@ -293,7 +293,10 @@ type Call struct {
 	Capability     string    `json:"capability,omitzero"`
 	ClaimExpiresAt time.Time `json:"claim_expires_at,omitzero"`
 	Consent        string    `json:"consent"`
-	CreatedAt      time.Time `json:"created_at"`
+
+	// Consequential Only where one call is read: it or a call below it is open, may have run an action that mutates, has sent a message, or has had an action rejected.
+	Consequential bool      `json:"consequential,omitzero"`
+	CreatedAt     time.Time `json:"created_at"`
 
 	// Deadline Absent once it has ended, and while its timeout stands still.
 	Deadline time.Time `json:"deadline,omitzero"`
@@ -1185,6 +1188,9 @@ type ServerSetup struct {
 
 	// Inspect Strike card numbers, keys and the like from its results, and raise an alert.
 	Inspect bool `json:"inspect,omitzero"`
+
+	// Summary The answer only counts the tools, so it does not let the caller pin them.
+	Summary bool `json:"summary,omitzero"`
 
 	// Timeout How long a call may take: by default 50s for a read, and 5m for an action.
 	Timeout Duration `json:"timeout,omitzero"`

@@ -2782,6 +2782,8 @@ export interface components {
             claim_expires_at?: string;
             /** @enum {string} */
             consent: "read" | "execute" | "admin";
+            /** @description Only where one call is read: it or a call below it is open, may have run an action that mutates, has sent a message, or has had an action rejected. */
+            consequential?: boolean;
             /** Format: date-time */
             created_at: string;
             /**
@@ -4931,6 +4933,8 @@ export interface components {
             };
             /** @description Strike card numbers, keys and the like from its results, and raise an alert. */
             inspect?: boolean;
+            /** @description The answer only counts the tools, so it does not let the caller pin them. */
+            summary?: boolean;
             /** @description How long a call may take: by default 50s for a read, and 5m for an action. */
             timeout?: string;
             /**

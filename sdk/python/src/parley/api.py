@@ -289,6 +289,8 @@ CallState = TypedDict("CallState", {
     "capability": NotRequired[str],
     "claim_expires_at": NotRequired[str],
     "consent": Literal["read", "execute", "admin"],
+    # Only where one call is read: it or a call below it is open, may have run an action that mutates, has sent a message, or has had an action rejected.
+    "consequential": NotRequired[bool],
     "created_at": str,
     # Absent once it has ended, and while its timeout stands still.
     "deadline": NotRequired[str],
@@ -1878,6 +1880,8 @@ ServerSetup = TypedDict("ServerSetup", {
     "headers": NotRequired[dict[str, str]],
     # Strike card numbers, keys and the like from its results, and raise an alert.
     "inspect": NotRequired[bool],
+    # The answer only counts the tools, so it does not let the caller pin them.
+    "summary": NotRequired[bool],
     # How long a call may take: by default 50s for a read, and 5m for an action.
     "timeout": NotRequired[str],
     # That of all it says.
