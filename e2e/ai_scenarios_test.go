@@ -276,6 +276,36 @@ var toolScenarios = []modelScenario{
 		check: func(p *modelPlay) { assert.Equal(p.t, "3", p.s.get("/v1/calls/"+p.call+"/tree").at("items.#")) },
 	},
 	{
+		name: "an equal call that has changed something is made once, and a poll each time", only: "openai", input: `"tools":["mesh shop"]`,
+		script: turns{
+			uses("shop__transfer", because("late", "1"), "shop__delegate", because("late", "1"), "shop__notify", because("late", "1"), "shop__status", because("late", "1")),
+			uses("shop__transfer", because("late", "1"), "shop__delegate", because("late", "1"), "shop__notify", because("late", "1"), "shop__status", because("late", "1")),
+			uses("shop__transfer", `{"why":"late","cents":1,"charge":"CHARGE"}`, "shop__transfer", because("late", "2")), done,
+		},
+		results: []string{"paid", "paid", "notified", "reading 1", alreadyDone, alreadyDone, alreadyDone, "reading 2", alreadyDone, "paid"},
+		answer:  `"Done."`, paid: 4, payments: 3,
+		check: func(p *modelPlay) {
+			assert.Equal(p.t, 1, p.ledger.count("notify", p.charge))
+			results := p.mock.Requests(p.charge)[3].Results
+			assert.Equal(p.t, "paid\nYou had already done this shop.transfer, and nothing was done again.", results[4])
+			assert.Equal(p.t, []string{"reading 2", "paid"}, []string{results[7], results[9]})
+		},
+	},
+	{
+		name: "so is one that a tool makes, though a tool may make two", only: "openai", input: `"tools":["double"]`,
+		script: turns{uses("double", because("late", "1")), uses("double", because("late", "1")), done},
+		answer: `"Done."`, results: []string{"paid", alreadyDone}, paid: 3, payments: 2,
+	},
+	{
+		name: "a rejection in a child stands", only: "openai", input: `"tools":["mesh shop.transfer"]`,
+		script: turns{uses("shop__transfer", because("late", "500")), uses("shop__transfer", because("late", "500")), done},
+		during: func(p *modelPlay) {
+			a := p.pendingIn(p.call + ".1")
+			p.s.ok(a.route("reject"), a.body())
+		},
+		answer: `"Done."`, results: []string{"rejected", "rejected"}, paid: 3,
+	},
+	{
 		name: "a child that may have acted ends the conversation", input: `"tools":["mesh shop.crash"]`,
 		script: turns{uses("shop__crash", "{}"), done}, complaint: "out of paper", paid: 1,
 	},
@@ -333,6 +363,11 @@ var crashScenarios = []modelScenario{
 	{
 		name: "a kill between equal uses", input: `"tools":["refund","hang"]`,
 		script: turns{uses("refund", because("late", "1"), "hang", theCharge, "refund", because("late", "1")), done}, reach: (*modelPlay).hangs,
+		answer: `"Done."`, results: []string{"paid", "awake", alreadyDone}, paid: 2, payments: 1, retries: 1,
+	},
+	{
+		name: "a kill between equal calls", input: `"tools":["mesh shop.transfer","hang"]`, reach: (*modelPlay).hangs,
+		script: turns{uses("shop__transfer", because("late", "1"), "hang", theCharge, "shop__transfer", because("late", "1")), done},
 		answer: `"Done."`, results: []string{"paid", "awake", alreadyDone}, paid: 2, payments: 1, retries: 1,
 	},
 	{

@@ -93,6 +93,21 @@ func newModelWorld(t *testing.T) *modelWorld {
 		w.ledger.add("/pay/" + o.Charge)
 		return "paid", nil
 	})
+	transfer := agent.Protect(agent.Tool{Name: "bank_of_shop", Action: "transfer"}, func(_ context.Context, o order) (string, error) {
+		w.ledger.add("/pay/" + o.Charge)
+		return "paid", nil
+	})
+	agent.Skill(shop, "transfer", transfer)
+	agent.Skill(shop, "delegate", func(ctx context.Context, o order) (string, error) { return agent.Call[string](ctx, "shop.transfer", o) })
+	agent.Skill(shop, "notify", func(ctx context.Context, o order) (string, error) {
+		w.ledger.add("/notify/" + o.Charge)
+		return "notified", agent.Send(ctx, "clerk", o)
+	})
+	agent.Skill(shop, "status", func(_ context.Context, o order) (string, error) {
+		w.ledger.add("/status/" + o.Charge)
+		return fmt.Sprint("reading ", w.ledger.count("status", o.Charge)), nil
+	})
+	w.s.agent("clerk")
 	agent.Skill(shop, "echo", func(_ context.Context, given json.RawMessage) (json.RawMessage, error) { return given, nil })
 	agent.Skill(shop, "decline", func(context.Context, struct{}) (any, error) { return nil, ai.ToolError("sold out") })
 	agent.Skill(shop, "crash", func(context.Context, struct{}) (any, error) { return nil, errors.New("out of paper") })
@@ -232,9 +247,11 @@ func (p *modelPlay) hangs() {
 	eventually(p.t, "the tool hangs", func() bool { return p.ledger.count("hang", p.charge) > 0 })
 }
 
-func (p *modelPlay) pending() (a asked) {
+func (p *modelPlay) pending() asked { return p.pendingIn(p.call) }
+
+func (p *modelPlay) pendingIn(call string) (a asked) {
 	eventually(p.t, "a person is asked", func() bool {
-		found := p.s.get("/v1/approvals?status=pending&limit=1000").Get(`items.#(call_id=="` + p.call + `")`)
+		found := p.s.get("/v1/approvals?status=pending&limit=1000").Get(`items.#(call_id=="` + call + `")`)
 		a = asked{found.Get("id").Str, found.Get("action_hash").Str}
 		return found.Exists()
 	})
@@ -278,9 +295,12 @@ func (p *modelPlay) handleTwice() {
 }
 
 var handlerScenario = modelScenario{
-	name: "a handler that runs again pays nobody twice", only: "openai", input: `"tools":["refund","gateway bank.pay"]`,
-	script:  turns{uses("refund", cents("1"), "bank__pay", cents("1"), "refund", cents("1"), "bank__pay", cents("1")), done},
-	results: []string{"paid", "wording", alreadyDone, alreadyDone}, paid: 4, payments: 2,
+	name: "a handler that runs again pays nobody twice", only: "openai", input: `"tools":["refund","gateway bank.pay","mesh shop.transfer"]`,
+	script: turns{
+		uses("refund", cents("1"), "bank__pay", cents("1"), "refund", cents("1"), "bank__pay", cents("1"),
+			"shop__transfer", because("late", "1"), "shop__transfer", because("late", "1")), done,
+	},
+	results: []string{"paid", "wording", alreadyDone, alreadyDone, "paid", alreadyDone}, paid: 4, payments: 3,
 }
 
 // beginWithEarlierSDK has the function judge pay after two answers, of which the first does not fit, and kills it.

@@ -3,7 +3,7 @@
 import { anthropic } from "../../sdk/typescript/dist/ai/anthropic.js";
 import { ask, gateway, mesh, ToolError, tool } from "../../sdk/typescript/dist/ai/index.js";
 import { openai } from "../../sdk/typescript/dist/ai/openai.js";
-import { Agent, currentCall, Decimal, Failure, protect } from "../../sdk/typescript/dist/index.js";
+import { Agent, call, currentCall, Decimal, Failure, protect } from "../../sdk/typescript/dist/index.js";
 import { z } from "../../sdk/typescript/node_modules/zod/index.js";
 
 const tell = (what, charge) => fetch(`${process.env.LEDGER_URL}/${what}/${charge}`, { method: "POST" });
@@ -33,6 +33,11 @@ async function look({ charge }) {
   return { charge };
 }
 
+async function double(order) {
+  await call("shop.transfer", order);
+  return call("shop.transfer", order);
+}
+
 const about = z.object({ charge: z.string() });
 const payment = about.extend({ cents: z.int(), why: z.string().optional() });
 const numbers = {
@@ -42,6 +47,7 @@ const numbers = {
 const local = {
   refund: tool({ name: "refund", description: "Pays back.", input: payment }, refund),
   settle: tool({ name: "settle", input: payment }, settle),
+  double: tool({ name: "double", input: payment }, double),
   hang: tool({ name: "hang", input: about }, hang),
   look: tool({ name: "look", input: about }, look),
   digits: tool({ name: "digits", ...numbers }, ({ id, amount }) => `${id} ${amount}`),

@@ -31,11 +31,18 @@ async def digits(id: int, amount: Decimal) -> str:
     return f"{id} {amount}"
 
 
+async def double(charge: str, cents: int, why: str = "") -> Any:
+    payment = {"charge": charge, "cents": cents, "why": why}
+    await app.call("shop.transfer", payment)
+    return await app.call("shop.transfer", payment)
+
+
 def tool(name: str) -> Any:
     where, _, target = name.partition(" ")
     if target:
         return {"mesh": ai.mesh, "gateway": ai.gateway}[where](target)
-    return {"refund": refund, "settle": settle, "hang": hang, "look": look, "digits": digits}[name]
+    others = {"settle": settle, "look": look, "digits": digits, "double": double}
+    return ({"refund": refund, "hang": hang} | others)[name]
 
 
 @app.reasoner()

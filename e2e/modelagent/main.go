@@ -58,8 +58,17 @@ var settle = agent.Protect(agent.Tool{Name: "stripe", Action: "settle"}, func(ct
 	return "paid", tell(ctx, "pay", c.Charge)
 })
 
+// double pays twice on purpose.
+func double(ctx context.Context, p payment) (string, error) {
+	if _, err := agent.Call[string](ctx, "shop.transfer", p); err != nil {
+		return "", err
+	}
+	return agent.Call[string](ctx, "shop.transfer", p)
+}
+
 var local = map[string]ai.Tool{
 	"refund": ai.Func("refund", "Pays back.", refund),
+	"double": ai.Func("double", "", double),
 	"settle": ai.Func("settle", "", settle),
 	"hang":   ai.Func("hang", "", func(ctx context.Context, in about) (string, error) { return hang(ctx, in.Charge) }),
 	"digits": ai.Func("digits", "", func(_ context.Context, n numbers) (string, error) { return fmt.Sprint(n.ID, " ", n.Amount), nil }),

@@ -144,7 +144,7 @@ func Start(ctx context.Context, request client.Request) (id string, _ error) {
 	}
 	request = r.asChild(ctx, request)
 	request.Detached = r.CallID != ""
-	call, err := whileHeld(client.WithKey(ctx, key), r, func(ctx context.Context) (client.Call, error) { return r.api.Start(ctx, request) })
+	call, err := r.requestCall(client.WithKey(ctx, key), request, r.api.Start)
 	if err != nil {
 		return "", errInCall(request, err)
 	}
@@ -169,7 +169,10 @@ func (r *run) callKey(ctx context.Context, request client.Request) (string, erro
 }
 
 func (r *run) call(ctx context.Context, request client.Request, result any) error {
-	call, err := whileHeld(ctx, r, func(ctx context.Context) (client.Call, error) { return r.api.Call(ctx, request) })
+	call, err := r.requestCall(ctx, request, r.api.Call)
+	if err == nil && !call.Ended() {
+		call, err = r.api.AwaitCall(ctx, call.ID)
+	}
 	if err != nil {
 		return err
 	}

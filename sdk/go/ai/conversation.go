@@ -95,28 +95,28 @@ func (c *conversation) answer(ctx context.Context) (exchange, error) {
 			if err != nil {
 				return exchange{}, fmt.Errorf("the tool %s: %w", call.Name, err)
 			}
-			c.deeds.Recall(step.Actions)
+			c.deeds.Recall(step.Record)
 			results[i] = step.ToolResult
 		}
 		c.follow(e, Message{Role: "user", ToolResults: results})
 	}
 }
 
-// toolStep is the record of a tool call. By its actions, a rerun knows what the model has already had done.
+// toolStep is the record of a tool call. By its deeds, a rerun knows what the model has already had done.
 type toolStep struct {
 	ToolResult
-	Actions []string `json:"actions,omitzero"`
+	deeds.Record
 }
 
 func (c *conversation) use(ctx context.Context, call ToolCall) (toolStep, error) {
 	toolCall := &deeds.ToolCall{Conversation: &c.deeds, ConversationID: c.id}
 	result, err := use(deeds.With(ctx, toolCall), c.tools, call)
-	actions, remarks := toolCall.Notes()
+	done, remarks := toolCall.Notes()
 	if len(remarks) == 0 || result.Text != "" && result.Text != "null" {
 		remarks = slices.Insert(remarks, 0, result.Text)
 	}
 	result.Text = strings.Join(remarks, "\n")
-	return toolStep{result, actions}, err
+	return toolStep{result, done}, err
 }
 
 func (c *conversation) checkWhole(e exchange) error {

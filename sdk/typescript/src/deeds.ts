@@ -1,7 +1,8 @@
-// What a model has had done in one conversation. There an equal use of a tool is the same action,
+// What a model has had done in one conversation. There an equal use of a tool is the same action or call,
 // and the model is told whenever a result is not simply that of what it has just asked for.
 
 import { encode } from "./json.ts";
+import { Semaphore } from "./semaphore.ts";
 import type { Api } from "./types.ts";
 
 export class Deeds {
@@ -10,12 +11,18 @@ export class Deeds {
   /** The name of each action by its hash, where there is no journal. */
   readonly onces = new Map<string, string>();
   readonly actions = new Set<string>();
+  /** The id of the last call that was made under each name of a request. */
+  readonly children = new Map<string, string>();
+  readonly locks = new Map<string, Semaphore>();
 }
 
 /** One call of a tool by the model. */
 export class ModelToolCall {
   readonly actions: string[] = [];
+  readonly children = new Map<string, string>();
   readonly remarks: string[] = [];
+  /** Counts its requests for calls by their hash. */
+  readonly #requests = new Map<string, number>();
   readonly #deeds: Deeds;
 
   constructor(deeds: Deeds) {
@@ -35,9 +42,31 @@ export class ModelToolCall {
 
   /** Notes an action that is about to run, or has succeeded. */
   noteAction(name: string, id: string, hasSucceeded: boolean): void {
-    if (hasSucceeded && this.#deeds.actions.has(id)) this.remarks.push(`You had already done this ${name}, and nothing was done again.`);
+    if (hasSucceeded && this.#deeds.actions.has(id)) this.noteRepeat(name);
     this.#deeds.actions.add(id);
     this.actions.push(id);
+  }
+
+  noteRepeat(name: string): void {
+    this.remarks.push(`You had already done this ${name}, and nothing was done again.`);
+  }
+
+  /** Has `obtain` give the call for a request. It gets the id of the one that an earlier tool call got for an equal request. */
+  child(hash: string, obtain: (earlierId: string | undefined) => Promise<Api["CallState"]>): Promise<Api["CallState"]> {
+    // Equal requests of one tool call are its code's doing and not the model's, so they get names of their own.
+    const number = (this.#requests.get(hash) ?? 0) + 1;
+    this.#requests.set(hash, number);
+    const name = `${hash}/${number}`;
+    // A framework runs tools side by side, and the second must learn what came of the first.
+    const { locks, children } = this.#deeds;
+    const lock = locks.get(name) ?? new Semaphore(1);
+    locks.set(name, lock);
+    return lock.run(async () => {
+      const call = await obtain(children.get(name));
+      children.set(name, call.id);
+      this.children.set(name, call.id);
+      return call;
+    });
   }
 
   /** Is `noteAction` for a protected tool. The gateway says these things itself. */

@@ -1,5 +1,6 @@
 // What a function or a handler can ask of the mesh.
 
+import { digest } from "./canonical.ts";
 import { type Client, LONG_POLL, path, type RequestOptions } from "./client.ts";
 import { Failure } from "./errors.ts";
 import { followOutput, type Output } from "./output.ts";
@@ -42,6 +43,36 @@ export function currentClient(): Client {
 type Ask = (request: Api["Request"], options: RequestOptions) => Promise<Api["CallState"]>;
 type Await = (started: Api["CallState"]) => Promise<Api["CallState"]>;
 
+/** Is `makeCall`, unless a model is repeating itself and the call that it had made before has changed something. Then it finishes that one. */
+async function requestCall(
+  run: Run,
+  target: string,
+  input: unknown,
+  options: StartOptions,
+  ask: Ask,
+  finish: Await,
+): Promise<Api["CallState"]> {
+  const make = () => makeCall(run, target, input, options, ask, finish);
+  const { toolCall } = here();
+  const hash = toolCall && hashOf([target, input, { ...options, ...scheduleOf(options) }]);
+  if (!toolCall || !hash) return make();
+  return toolCall.child(hash, async (earlierId) => {
+    const earlier = earlierId ? await run.session.api.request<Api["CallState"]>("GET", path`/v1/calls/${earlierId}`) : undefined;
+    if (!earlier?.consequential) return make();
+    if (!earlier.ended_at || earlier.status === "succeeded") toolCall.noteRepeat(target);
+    return finish(earlier);
+  });
+}
+
+function hashOf(request: unknown): string | undefined {
+  try {
+    return digest(request);
+  } catch {
+    // No call can be made of such a request, and the attempt says why.
+    return undefined;
+  }
+}
+
 /** Makes a call, and gives what `finish` makes of it. */
 async function makeCall(
   run: Run,
@@ -78,7 +109,7 @@ async function makeCall(
 export async function start(target: string, input: unknown = {}, options: StartOptions = {}): Promise<string> {
   const run = thisRun();
   const ask: Ask = (request, how) => run.session.api.start({ ...request, detached: run.call && true }, how);
-  return (await makeCall(run, target, input, options, ask, async (started) => started)).id;
+  return (await requestCall(run, target, input, options, ask, async (started) => started)).id;
 }
 
 /**
@@ -94,7 +125,7 @@ export async function call<Result = unknown>(target: string, input: unknown = {}
     if (onOutput) for await (const item of followOutput(api, started.id)) if (item.type !== "end") await onOutput(item);
     return started.ended_at ? started : api.awaitCall(started.id);
   };
-  const state = await run.calling(() => makeCall(run, target, input, fields, ask, finish));
+  const state = await run.calling(() => requestCall(run, target, input, fields, ask, finish));
   if (state.status !== "succeeded") {
     // It is not retryable: the child has had its attempts, and another of the parent's would get the same answer.
     const { message = `the call is ${state.status}`, code, details } = state.error ?? {};

@@ -1,11 +1,13 @@
 // Package deeds keeps what a model has had done in one conversation. There an equal use of a tool is the
-// same action, and the model is told whenever a result is not simply that of what it has just asked for.
+// same action or call, and the model is told whenever a result is not simply that of what it has just asked for.
 package deeds
 
 import (
 	"bytes"
 	"context"
+	"maps"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/parley/parley/sdk/go/client"
@@ -15,15 +17,30 @@ import (
 type Conversation struct {
 	mu sync.Mutex
 	// onces has the name of each action by its hash, where no journal keeps the conversation's id.
-	onces   map[string]string
-	actions []string
+	onces map[string]string
+	done  Record
 }
 
-// Recall notes the actions of a tool call, which an earlier run may have made.
-func (c *Conversation) Recall(actions []string) {
+// Record is what tool calls have had done.
+type Record struct {
+	Actions []string `json:"actions,omitzero"`
+	// Children has the id of the last call that was made under each name from NextChild.
+	Children map[string]string `json:"children,omitzero"`
+}
+
+func (r *Record) add(more Record) {
+	r.Actions = append(r.Actions, more.Actions...)
+	if r.Children == nil && len(more.Children) > 0 {
+		r.Children = map[string]string{}
+	}
+	maps.Copy(r.Children, more.Children)
+}
+
+// Recall notes what a tool call has done, which may have been in an earlier run.
+func (c *Conversation) Recall(done Record) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.actions = append(c.actions, actions...)
+	c.done.add(done)
 }
 
 // ToolCall is one call of a tool by the model. A nil one stands for work that no model has asked for.
@@ -31,7 +48,10 @@ type ToolCall struct {
 	Conversation   *Conversation
 	ConversationID string
 
-	actions, remarks []string
+	done    Record
+	remarks []string
+	// requests counts its requests for calls by their hash.
+	requests map[string]int
 }
 
 type inContext struct{}
@@ -79,10 +99,41 @@ func (t *ToolCall) NoteAction(name, id string, succeeded bool) {
 	}
 	t.Conversation.mu.Lock()
 	defer t.Conversation.mu.Unlock()
-	if succeeded && (slices.Contains(t.Conversation.actions, id) || slices.Contains(t.actions, id)) {
-		t.remarks = append(t.remarks, "You had already done this "+name+", and nothing was done again.")
+	if succeeded && (slices.Contains(t.Conversation.done.Actions, id) || slices.Contains(t.done.Actions, id)) {
+		t.remarks = append(t.remarks, alreadyDone(name))
 	}
-	t.actions = append(t.actions, id)
+	t.done.Actions = append(t.done.Actions, id)
+}
+
+func alreadyDone(name string) string {
+	return "You had already done this " + name + ", and nothing was done again."
+}
+
+// NextChild names a request for a call, and returns the call that an earlier tool call made under that name, if any.
+// Equal requests of one tool call are its code's doing and not the model's, so they get names of their own.
+func (t *ToolCall) NextChild(hash string) (name, earlierID string) {
+	t.Conversation.mu.Lock()
+	defer t.Conversation.mu.Unlock()
+	if t.requests == nil {
+		t.requests = map[string]int{}
+	}
+	t.requests[hash]++
+	name = hash + "/" + strconv.Itoa(t.requests[hash])
+	return name, t.Conversation.done.Children[name]
+}
+
+// NoteChild notes a call that has been made under a name from NextChild.
+func (t *ToolCall) NoteChild(name, id string) {
+	t.Conversation.mu.Lock()
+	defer t.Conversation.mu.Unlock()
+	t.done.add(Record{Children: map[string]string{name: id}})
+}
+
+// NoteRepeat notes that an earlier call of that function has taken the place of a new one.
+func (t *ToolCall) NoteRepeat(target string) {
+	t.Conversation.mu.Lock()
+	defer t.Conversation.mu.Unlock()
+	t.remarks = append(t.remarks, alreadyDone(target))
 }
 
 // NoteDecision is NoteAction for a protected tool. The gateway says these things itself.
@@ -122,9 +173,10 @@ func changeIn(name string, d client.Decision) string {
 	}
 }
 
-// Notes returns the ids of the call's actions, and what the model must be told of them.
-func (t *ToolCall) Notes() (actions, remarks []string) {
+// Notes returns what the tool call has done, and what the model must be told of that.
+func (t *ToolCall) Notes() (done Record, remarks []string) {
 	t.Conversation.mu.Lock()
 	defer t.Conversation.mu.Unlock()
-	return slices.Clone(t.actions), slices.Clone(t.remarks)
+	done.add(t.done)
+	return done, slices.Clone(t.remarks)
 }

@@ -6,7 +6,7 @@ import inspect
 import logging
 import signal
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypeVar, Unpack, overload
 
@@ -23,6 +23,7 @@ from ._memory import Memory
 from ._models import Answer, Info, Message
 from ._numbers import validate
 from ._output import emit
+from ._repeats import unless_repeated
 from ._run import Run, this_run
 from ._sleep import When, sleep, take_schedule
 from ._threads import ErrandExecutor
@@ -36,15 +37,25 @@ ANYTHING: TypeAdapter[Any] = TypeAdapter(Any)
 
 
 async def _request_call(
-    run: Run, target: str, input: object, options: dict[str, Any], **query: str
+    run: Run,
+    target: str,
+    input: object,
+    options: dict[str, Any],
+    finish: Callable[[CallState], Awaitable[CallState]] | None = None,
+    **query: str,
 ) -> CallState:
     when = take_schedule(options)
     request = {"function" if "capability" in options else "target": target, **options}
     request |= {"input": {} if input is None else plain(input), "parent": run.info.call_id}
-    # A handler has no journal, so its key is all that tells a repeat.
-    key = "" if run.info.call_id else run.key("call", request)
-    call: CallState = await run.ask("/v1/calls", request | when, key, **query)
-    return call
+
+    async def start() -> CallState:
+        # A handler has no journal, so its key is all that tells a repeat.
+        key = "" if run.info.call_id else run.key("call", request)
+        call: CallState = await run.ask("/v1/calls", request | when, key, **query)
+        return call
+
+    asked = {k: v for k, v in (request | when).items() if k not in ("parent", "detached")}
+    return await unless_repeated(run, target, asked, start, finish)
 
 
 async def _send(run: Run, payload: object, address: dict[str, Any]) -> Any:
@@ -228,15 +239,17 @@ class Agent(AgentRouter):
         `on_output` is a function, async or not, that gets each Output of the child as it comes.
         """
         run = this_run()
-        with run.calling():
-            wait = {} if on_output else {"wait": LONG_POLL}
-            call = await _request_call(run, target, input, options, **wait)
+
+        async def finish(call: CallState) -> CallState:
             if on_output:
                 async for item in run.api.output(call["id"]):
                     if item.type != "end" and inspect.isawaitable(handling := on_output(item)):
                         await handling
-            if "ended_at" not in call:
-                call = await run.api.wait(f"/v1/calls/{call['id']}", lambda c: "ended_at" in c)
+            return await run.api.outcome(call)
+
+        with run.calling():
+            wait = {} if on_output else {"wait": LONG_POLL}
+            call = await _request_call(run, target, input, options, finish, **wait)
         if call["status"] != "succeeded":
             error = call["error"]
             message = f"{target}: {error['message']}"

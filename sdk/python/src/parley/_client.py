@@ -252,6 +252,12 @@ class Client:
         discard: api.Discard = {"event": letter["event"], "reason": reason}
         await self.routes.discard_dead_letter(letter["agent_id"], discard)
 
+    async def outcome(self, call: api.CallState) -> api.CallState:
+        """Returns a call once it has ended."""
+        if "ended_at" not in call:
+            call = await self.wait(f"/v1/calls/{call['id']}", lambda c: "ended_at" in c)
+        return call
+
     async def wait(self, path: str, final: Callable[[Any], object], **query: str) -> Any:
         """Reads a route until what it gives is final, through any outage."""
         while True:

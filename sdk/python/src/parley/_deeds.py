@@ -1,10 +1,12 @@
 """What a model has had done in one conversation.
 
-There an equal use of a tool is the same action, and the model is told whenever a result is not
-simply that of what it has just asked for.
+There an equal use of a tool is the same action or call, and the model is told whenever a result
+is not simply that of what it has just asked for.
 """
 
+import asyncio
 import contextlib
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -20,6 +22,9 @@ class Deeds:
     # The name of each action by its hash, where there is no journal.
     onces: dict[str, str] = field(default_factory=dict)
     actions: set[str] = field(default_factory=set)
+    # The id of the last call that was made under each name from `next_child`.
+    children: dict[str, str] = field(default_factory=dict)
+    locks: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
 
 
 @dataclass
@@ -28,7 +33,10 @@ class ToolCall:
 
     deeds: Deeds
     actions: list[str] = field(default_factory=list)
+    children: dict[str, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
+    # Its requests for calls, by their hash.
+    requests: Counter[str] = field(default_factory=Counter)
 
     def once_in_call(self, hash: str) -> str:
         return f"parley:{self.deeds.id}/{hash}"
@@ -40,9 +48,24 @@ class ToolCall:
     def note_action(self, name: str, action_id: str, *, succeeded: bool) -> None:
         """Notes an action that is about to run, or has succeeded."""
         if succeeded and action_id in self.deeds.actions:
-            self.remarks.append(f"You had already done this {name}, and nothing was done again.")
+            self.note_repeat(name)
         self.deeds.actions.add(action_id)
         self.actions.append(action_id)
+
+    def note_repeat(self, name: str) -> None:
+        self.remarks.append(f"You had already done this {name}, and nothing was done again.")
+
+    def next_child(self, hash: str) -> str:
+        """Names a request for a call.
+
+        Equal requests of one tool call are its code's doing and not the model's, so they get names
+        of their own.
+        """
+        self.requests[hash] += 1
+        return f"{hash}/{self.requests[hash]}"
+
+    def note_child(self, name: str, call_id: str) -> None:
+        self.children[name] = self.deeds.children[name] = call_id
 
     def note_decision(self, name: str, decision: Authorization) -> None:
         """Is `note_action` for a protected tool. The gateway says these things itself."""

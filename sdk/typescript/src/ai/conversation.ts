@@ -132,19 +132,22 @@ class Conversation {
       const results: ToolResult[] = [];
       for (const [at, call] of reply.tool_calls.entries()) {
         const name = `tool:${this.#deeds.id}/${this.#turns}/${at + 1}`;
-        const { actions = [], ...result } = await repeatableStep(name, null, () => this.#use(call));
+        const { actions = [], children = {}, ...result } = await repeatableStep(name, null, () => this.#use(call));
         for (const id of actions) this.#deeds.actions.add(id);
+        for (const [request, id] of Object.entries(children)) this.#deeds.children.set(request, id);
         results.push(result);
       }
       this.#follow(reply, { role: "user", tool_results: results });
     }
   }
 
-  /** Records the actions too, by which a rerun knows what the model has already had done. */
-  async #use(call: ToolCall): Promise<ToolResult & { actions?: string[] }> {
+  /** Records the deeds too, by which a rerun knows what the model has already had done. */
+  async #use(call: ToolCall): Promise<ToolResult & { actions?: string[]; children?: Record<string, string> }> {
     const toolCall = new ModelToolCall(this.#deeds);
     const result = await within({ ...here(), toolCall }, () => use(this.#tools, call));
-    return { ...result, text: toolCall.withRemarks(result.text), actions: toolCall.actions.length > 0 ? toolCall.actions : undefined };
+    const actions = toolCall.actions.length > 0 ? toolCall.actions : undefined;
+    const children = toolCall.children.size > 0 ? Object.fromEntries(toolCall.children) : undefined;
+    return { ...result, text: toolCall.withRemarks(result.text), actions, children };
   }
 
   sendBack(reply: Reply, mismatch: string): void {

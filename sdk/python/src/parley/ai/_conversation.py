@@ -133,15 +133,17 @@ class Conversation:
                 name = f"tool:{self.deeds.id}/{self.turns}/{number}"
                 step = await repeatable_step(name, partial(self._use, call))
                 self.deeds.actions.update(step.get("actions", ()))
-                results.append({k: v for k, v in step.items() if k != "actions"})
+                self.deeds.children.update(step.get("children", {}))
+                results.append({k: v for k, v in step.items() if k not in ("actions", "children")})
             self._follow(reply, {"role": "user", "tool_results": results})
 
     async def _use(self, call: dict[str, str]) -> dict[str, Any]:
-        """Records the actions too, by which a rerun knows what the model has already had done."""
+        """Records the deeds too, by which a rerun knows what the model has already had done."""
         with working_for(tool_call := ToolCall(self.deeds)):
             result = await use(self.tools, call)
         result["text"] = tool_call.with_remarks(result["text"])
-        return result | {"actions": tool_call.actions} if tool_call.actions else result
+        done = {"actions": tool_call.actions, "children": tool_call.children}
+        return result | {kind: ids for kind, ids in done.items() if ids}
 
     def parse(self, shape: TypeAdapter[T], reply: Reply) -> T:
         if _is_bare(reply):

@@ -11,7 +11,9 @@ from .._canon import canonical
 from .._client import Problem
 from .._deeds import tool_call
 from .._errors import Failure
+from .._repeats import unless_repeated
 from .._run import Run, this_run
+from ..api import CallState
 from ._exact import dumps
 from ._exchange import post_until_decided, repeatable_step
 from ._tools import Tool, ToolError, Tools, is_refusal
@@ -75,13 +77,16 @@ def _refusals_as_tool_errors() -> Iterator[None]:
 async def _call(agent: str, function: Declaration, given: Any) -> object:
     run, target = this_run(), f"{agent}.{function['name']}"
     request = {"target": target, "input": given, "parent": run.info.call_id}
-    # A handler has no journal, so its key is all that tells a repeat.
-    key = "" if run.info.call_id else run.key("call", request)
+
+    async def start() -> CallState:
+        # A handler has no journal, so its key is all that tells a repeat.
+        key = "" if run.info.call_id else run.key("call", request)
+        with _refusals_as_tool_errors():
+            call: CallState = await post_until_decided(run, "/v1/calls", request, key=key)
+        return call
+
     run.make_room()
-    with _refusals_as_tool_errors():
-        call = await post_until_decided(run, "/v1/calls", request, key=key)
-    if "ended_at" not in call:
-        call = await run.api.wait(f"/v1/calls/{call['id']}", lambda c: "ended_at" in c)
+    call = await unless_repeated(run, target, _hash(target, given), start, run.api.outcome)
     if call["status"] != "succeeded":
         raise Failure(f"{target}: {call['error']['message']}", code=call["error"].get("code", ""))
     return call["result"]
