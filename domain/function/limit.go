@@ -106,10 +106,10 @@ func (all Limits) KeyOf(value codec.Raw) string {
 	if err != nil || value.Kind() == 'n' {
 		return ""
 	}
-	// One caller's 17 is another's 17.0, or "17".
+	// One caller's 17 is another's 17.0, 1.7e1 or "17".
 	text := strings.Trim(string(form), `"`)
-	if value.Kind() == '0' && strings.Contains(text, ".") && !strings.ContainsAny(text, "eE") {
-		text = strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
+	if value.Kind() == '0' {
+		text = canon.NumberOf(text).String()
 	}
 	return canon.Sum([]byte(text))[:32]
 }

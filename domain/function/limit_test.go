@@ -30,3 +30,24 @@ func TestALimitOrARetryPolicyThatMakesNoSenseIsRefused(t *testing.T) {
 		spec.RequireRefusal(t, err, fault.InvalidField, "functions.0."+flawed)
 	}
 }
+
+func TestEqualValuesShareALimitsKey(t *testing.T) {
+	keyOf := func(value string) string { return Limits{{Key: "id"}}.KeyOf(codec.Raw(`{"id":` + value + `}`)) }
+	seen := map[string]bool{}
+	for _, spellings := range [][]string{
+		{"10", "1e1", "1E+1", "10.0", "100e-1", "0.1e2", `"10"`},
+		{"-10", "-1e1"},
+		{"0.025", "25e-3", "0.0250"},
+		{"0", "-0", "0.0", "0e5"},
+		{"1e300", "10e299"},
+		{`"1e1"`},
+	} {
+		key := keyOf(spellings[0])
+		require.False(t, seen[key], spellings[0])
+		seen[key] = true
+		for _, spelling := range spellings {
+			require.Equal(t, key, keyOf(spelling), spelling)
+		}
+	}
+	require.Equal(t, "4a44dc15364204a80fe80e9039455cc1", keyOf("10"), "the keys of queued calls are in the log")
+}

@@ -3,7 +3,6 @@ package gateway
 import (
 	"bytes"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -88,15 +87,11 @@ func ErrandOf(agent string, asked guard.Action) (string, error) {
 	return text.String(), err
 }
 
-// valueOf writes a number as its significant digits and a power of ten.
-func valueOf(number string) string {
-	mantissa, exponent, _ := strings.Cut(strings.ToLower(number), "e")
-	unsigned, negative := strings.CutPrefix(mantissa, "-")
-	whole, fraction, _ := strings.Cut(unsigned, ".")
-	digits := strings.TrimRight(whole+fraction, "0")
-	if digits == "" {
+// valueOf must stay as it is, since the names of stored errands depend on it.
+func valueOf(literal string) string {
+	number := canon.NumberOf(literal)
+	if number.Digits == "" {
 		return "0"
 	}
-	power, _ := strconv.Atoi(exponent) // None is 0, and the canonical form has refused one out of range.
-	return fmt.Sprint(negative, ":", strings.TrimLeft(digits, "0"), "e", power+len(whole)-len(digits))
+	return fmt.Sprint(number.Negative, ":", number.Digits, "e", number.Power)
 }
