@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http/httptest"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -167,6 +169,50 @@ func TestDelayedWorkComesOnceInOrderUnlessItIsCancelled(t *testing.T) {
 			assert.False(t, mail.Get("items.0.time").Time().Before(at.Truncate(time.Microsecond)), "it came early")
 			alice.do("POST /v1/delayed-messages/"+first+"/cancel", "").refused(409, "already_sent", "")
 			assert.Equal(t, `[["`+call+`",1]]`, bob.ok("GET "+bob.path("/offers?wait=60s"), "").at("items.#.data.[call_id,attempt]"))
+		})
+	}
+}
+
+func TestAKeySendsOneMessageWithADelayOrWithout(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(*testing.T) []*server{
+		"embedded":  func(t *testing.T) []*server { s := serve(t); return []*server{s, s} },
+		"two nodes": func(t *testing.T) []*server { t.Parallel(); return twoNodes(t) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			nodes := start(t)
+			s := nodes[0]
+			alice, bob := s.agent("alice"), s.agent("bob")
+			send := func(node *server, key string, fields ...string) response {
+				return alice.on(node).do("POST /v1/messages", object(append(fields, `"to":"bob","payload":"`+key+`"`)...), "Idempotency-Key: "+key)
+			}
+			sent := send(s, "now").Get("id").Str
+			send(nodes[1], "now", `"delay":"1h"`).refused(409, "idempotency_conflict", "Idempotency-Key")
+			scheduled := send(s, "later", `"delay":"1h"`).Get("id").Str
+			send(s, "later").refused(409, "idempotency_conflict", "Idempotency-Key")
+			s.restart()
+			send(s, "later").refused(409, "idempotency_conflict", "Idempotency-Key")
+			assert.Equal(t, []string{sent, scheduled}, []string{send(s, "now").Get("id").Str, send(s, "later", `"delay":"2h"`).Get("id").Str})
+
+			// Of two that come at once both may be accepted, but only one is sent.
+			want := []string{"now"}
+			var racing sync.WaitGroup
+			for i := range 20 {
+				key := fmt.Sprint("race-", i)
+				want = append(want, key)
+				racing.Go(func() { send(s, key, `"delay":"1ms"`) })
+				racing.Go(func() { send(nodes[1], key) })
+			}
+			racing.Wait()
+			eventually(t, "all that is due is dealt with", func() bool {
+				statuses := s.get("/v1/delayed-messages?limit=100").at("items.#.status")
+				return strings.Count(statuses, "scheduled") == 1 && !strings.Contains(statuses, "due")
+			})
+			var got []string
+			for _, payload := range bob.inbox("mail_only=true&limit=100").Get("items.#.data").Array() {
+				got = append(got, payload.Str)
+			}
+			assert.ElementsMatch(t, want, got)
 		})
 	}
 }

@@ -22,6 +22,12 @@ const stampBytes = 4096
 
 type delayedCommand = command.Command[mesh.DelayedMessage]
 
+// scheduleScope keeps what is derived from a delayed message's key apart from other uses of that key.
+const scheduleScope = "schedule"
+
+// delayedID is the id of the delayed message that a request makes.
+func delayedID(by command.Caller) string { return by.Within(scheduleScope).StreamID() }
+
 // schedule holds a letter to all that a send is held to, and keeps it until its time.
 func (s *Service) schedule(ctx context.Context, by command.Caller, letter mesh.Letter, envelope event.Envelope) command.Pending[Sent] {
 	if err := by.NeedAgentOr(access.SendAsKey); err != nil {
@@ -35,10 +41,13 @@ func (s *Service) schedule(ctx context.Context, by command.Caller, letter mesh.L
 	content.TraceParent, content.Schedule = "", event.Schedule{}
 	p := posting{command.Named("schedule", content), []event.Envelope{envelope}, envelope.Address, "to", "causation_id", letter.Trust}
 	refusal := s.vet(ctx, by, p)
-	id := by.Within("schedule").StreamID()
+	id := delayedID(by)
 	stored := s.Delayed.Submit(context.WithoutCancel(ctx), id, delayedCommand{
 		By: by, Request: p.request, Opens: true, Cause: event.Cause{ID: letter.CausationID, Ref: p.envelopes[0].Cause},
 		Gather: func(ctx context.Context, tx *command.Transaction[mesh.DelayedMessage]) (err error) {
+			if err := s.checkKeyNotSent(ctx, by); err != nil {
+				return err
+			}
 			tx.Trust, err = trustOf(ctx, s.Trust, tx, by, p)
 			return err
 		},
@@ -52,6 +61,7 @@ func (s *Service) schedule(ctx context.Context, by command.Caller, letter mesh.L
 		OnRefusal: func(ctx context.Context, err error) error { return s.Policy.RecordDenial(ctx, by.Principal, err) },
 	})
 	return command.Then(stored, func(_ context.Context, result command.Outcome[mesh.DelayedMessage]) (Sent, error) {
+		s.Keys.scheduled.Advance(s.Node.Position())
 		return Sent{ID: id, Recipients: []string{}, At: result.State.At}, nil
 	})
 }
@@ -133,7 +143,7 @@ func (s *Service) sendScheduled(ctx context.Context, id string) error {
 		return err
 	}
 	scheduled, _ := e.Fact.(mesh.MessageScheduled)
-	by := command.Caller{Principal: access.Principal{Actor: e.Actor}, Key: id}.Within("schedule")
+	by := command.Caller{Principal: access.Principal{Actor: e.Actor}, Key: id}.Within(scheduleScope)
 	now := s.Node.Now()
 	envelope, refusal := scheduled.Letter.Envelope(by.Principal, now)
 	envelope.ID, envelope.Time, envelope.Cause = id, event.FormatTime(now), e.Cause
@@ -143,6 +153,12 @@ func (s *Service) sendScheduled(ctx context.Context, id string) error {
 	if refusal == nil {
 		refusal = s.Policy.CheckRoute(ctx, e.Actor, "to", envelope.Address)
 	}
-	_, _, err = s.SendOnce(ctx, by, envelope, e.Trust, refusal)
+	// Another node may have scheduled it, and a message behind it in the same append must find its key.
+	s.Keys.scheduled.Advance(s.Node.Position())
+	asScheduled := command.Caller{Principal: by.Principal, Key: e.Key}
+	_, _, err = s.sendOnce(ctx, by, envelope, func(ctx context.Context, tx *messageTransaction) error {
+		tx.Trust = e.Trust
+		return s.checkKeyNotSentBefore(ctx, tx, asScheduled)
+	}, refusal)
 	return s.Policy.RecordDenial(ctx, by.Principal, err)
 }

@@ -117,6 +117,9 @@ func (s *Service) post(ctx context.Context, by command.Caller, p posting) comman
 	stored := s.Messages.Submit(ctx, string(by.Actor), command.Command[command.Stateless]{
 		By: by, Request: p.request,
 		Gather: func(ctx context.Context, tx *command.Transaction[command.Stateless]) (err error) {
+			if err := s.checkKeyNotScheduled(ctx, by); err != nil {
+				return err
+			}
 			unsent, err = s.unsent(ctx, tx, p)
 			if err != nil {
 				return err
@@ -223,8 +226,14 @@ func (s *Service) recipients(ctx context.Context, sender event.Actor, sent event
 func (s *Service) SendOnce(
 	ctx context.Context, by command.Caller, envelope event.Envelope, level trust.Level, refusal error,
 ) (id string, recipients []string, err error) {
+	return s.sendOnce(ctx, by, envelope, command.Stamp[command.Stateless](level), refusal)
+}
+
+func (s *Service) sendOnce(
+	ctx context.Context, by command.Caller, envelope event.Envelope, gather func(context.Context, *messageTransaction) error, refusal error,
+) (id string, recipients []string, err error) {
 	result, err := s.Messages.Execute(ctx, string(by.Actor), command.Command[command.Stateless]{
-		By: by, Gather: command.Stamp[command.Stateless](level),
+		By: by, Gather: gather,
 		Decide: func(command.Stateless, time.Time) ([]event.Fact, error) {
 			return []event.Fact{event.Message{Envelope: envelope}}, refusal
 		},

@@ -33,6 +33,7 @@ type Service struct {
 	Node      *command.Node
 	Directory *directory.Directory
 	View      *view.Reader
+	Keys      *KeyIndex
 	Policy    Policy
 	Trust     Trust
 	// Limits bound a chain of forwarded messages.
