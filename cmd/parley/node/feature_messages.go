@@ -15,6 +15,7 @@ var messagesFeature = feature{
 	start: func(w *wiring) error {
 		w.messages = &messages.Service{
 			Node: w.node, Directory: w.directory, View: messagesview.Open(w.db), Policy: w.policies, Trust: w.trust, Limits: w.config.Limits,
+			Keys:     messages.NewKeyIndex(w.repeats, w.node.Position()),
 			Messages: w.stateless(mesh.MessageStreams),
 			Expiries: w.stateless(mesh.ExpiryStreams),
 			Loops:    w.stateless(mesh.LoopStreams),
