@@ -182,7 +182,10 @@ func (s *Service) consume(ctx context.Context, by command.Caller, agent, id stri
 	for i, e := range result.Events {
 		facts[i] = e.Fact
 	}
-	return result.State.Approval, action.Refusal(facts)
+	if refusal := action.Refusal(facts); refusal != nil {
+		return result.State.Approval, refusal
+	}
+	return result.State.Approval, s.exposeToServer(ctx, by, agent, result.State.Action, result.State.CallID)
 }
 
 // Approval returns an approval once it is over or that long has passed.

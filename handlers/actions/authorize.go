@@ -131,11 +131,16 @@ func (s *Service) Authorize(ctx context.Context, by command.Caller, proposal Pro
 		return command.Refused[Authorization](err)
 	}
 	if r.CallID != "" || r.Once != "" {
-		return command.Done(s.authorizeKnown(ctx, r))
+		answer, err := s.authorizeKnown(ctx, r)
+		if err != nil {
+			return command.Refused[Authorization](err)
+		}
+		return command.Done(answer, s.exposeIfAllowed(ctx, r, answer))
 	}
 	opened := s.open(ctx, r, r.id, false, func(ctx context.Context) (guard.Decided, error) { return s.judge(ctx, r) })
-	return command.Then(opened, func(_ context.Context, result command.Outcome[action.Action]) (Authorization, error) {
-		return r.answer(result.State, 0, s.Node.Now()), nil
+	return command.Then(opened, func(ctx context.Context, result command.Outcome[action.Action]) (Authorization, error) {
+		answer := r.answer(result.State, 0, s.Node.Now())
+		return answer, s.exposeIfAllowed(ctx, r, answer)
 	})
 }
 

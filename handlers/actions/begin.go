@@ -72,6 +72,9 @@ func (s *Service) Begin(ctx context.Context, by command.Caller, id string, start
 	return directory.WhileRefused(ctx, s.Directory, by.Within(id), fault.InDoubt, topic, wait,
 		func(by command.Caller) (Leave, error) {
 			state, err := s.begin(ctx, by, agent, id, start)
+			if err == nil {
+				err = s.exposeToServer(ctx, by, agent, state.Action, start.CallID)
+			}
 			return Leave{id, string(action.StatusBegun), state.Try, state.IdempotencyKey}, err
 		})
 }
