@@ -149,11 +149,7 @@ func (e translator) consume(r request) (any, error) {
 }
 
 func (e translator) spend(r request, by command.Caller, id, hash string) (approval.Approval, error) {
-	a, err := e.Actions.ConsumeAsRequester(r.Context(), by, id, approval.Intent{ActionHash: hash})
-	if err != nil || a.Action == nil {
-		return a, err
-	}
-	return a, e.Gateway.NoteUse(r.Context(), r.By, a.AgentID, *a.Action)
+	return e.Actions.ConsumeAsRequester(r.Context(), by, id, approval.Intent{ActionHash: hash})
 }
 
 func approvalRow(a approval.Approval) object {

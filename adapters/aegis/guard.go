@@ -106,13 +106,7 @@ func (e translator) decide(r request, body authorizeBody, proposal actions.Propo
 			return actions.Authorization{}, err
 		}
 	}
-	answer, err := e.Actions.Authorize(r.Context(), r.By, proposal)(r.Context())
-	if err != nil || answer.Decision != guard.Allow {
-		return answer, err
-	}
-	agent, _ := r.By.Actor.Agent()
-	r.By.Work = trust.Work{CallID: cmp.Or(proposal.CallID, r.By.Work.CallID), MessageID: cmp.Or(proposal.CausationID, r.By.Work.MessageID)}
-	return answer, e.Gateway.NoteUse(r.Context(), r.By, agent, proposal.AsAction())
+	return e.Actions.Authorize(r.Context(), r.By, proposal)(r.Context())
 }
 
 // blank has the SDK blank what policy keeps from the tool. It can do so only for whole arguments of an action that is allowed at once.

@@ -123,9 +123,14 @@ func (e translator) approveTool(r request) (any, error) {
 	}
 	pin := gateway.Pin{Name: r.PathValue("tool")}
 	for _, tool := range server.Tools {
-		if tool.Name == pin.Name && server.Reported {
-			pin = pinOf(tool)
+		if tool.Name != pin.Name || !server.Reported {
+			continue
 		}
+		// The digest in the pin is this route's and not the caller's, so it is no proof that they have read the definition.
+		if err := tool.CheckShown(server.Name, r.By.Actor); err != nil {
+			return nil, err
+		}
+		pin = pinOf(tool)
 	}
 	_, err = e.Gateway.Pin(r.Context(), r.By, server.Name, gateway.Pins{Tools: []gateway.Pin{pin}})
 	return toolReply(r, "approved"), err

@@ -50,6 +50,7 @@ func importCommand(r *remote) *cobra.Command {
 			}
 		}
 		if len(replacements) > 0 {
+			cmd.PrintErrln("Read each server's tools with 'parley servers diff', and accept them with 'parley servers pin'.")
 			cmd.PrintErrf("Put this in place of those servers in %s, which still holds their secrets:\n", args[0])
 			failures = append(failures, printSettings(cmd, map[string]any{"mcpServers": replacements}))
 		}
@@ -73,7 +74,9 @@ func importServer(
 			return server, fmt.Errorf("the secret %s: %w", name, err)
 		}
 	}
-	return callAPI[gateways.Server](cmd.Context(), client, http.MethodPut, serverPath(entry.Name), gateway.ServerSetup{Connection: entry.Connection, Terms: terms})
+	// An import prints no definitions, so it must not count as having shown them.
+	setup := gateway.ServerSetup{Connection: entry.Connection, Terms: terms, Summary: true}
+	return callAPI[gateways.Server](cmd.Context(), client, http.MethodPut, serverPath(entry.Name), setup)
 }
 
 // printSettings writes JSON for a person to paste into a file.

@@ -82,6 +82,7 @@ type Address struct {
 type ServerSetup struct {
 	Connection
 	Terms
+	Summary bool `json:"summary,omitzero" doc:"The answer only counts the tools, so it does not let the caller pin them."`
 }
 
 // Define decides on a server.

@@ -63,6 +63,14 @@ func (t Tool) knownTo(person event.Actor) bool {
 	return t.Status == StatusPinned || slices.Contains(t.ShownTo, person)
 }
 
+// CheckShown refuses a pin by a person who has not been shown the tool as it is now.
+func (t Tool) CheckShown(server string, person event.Actor) error {
+	if t.knownTo(person) {
+		return nil
+	}
+	return fault.VersionConflict.At("name", "you have not been shown %s as it is now; read it with 'parley servers diff %s', or pin it by its digest", t.Name, server)
+}
+
 // WhyWithheld is for a tool that is not offered.
 func (t Tool) WhyWithheld() string {
 	switch {
@@ -199,11 +207,21 @@ func ReadList(definitions []codec.Raw) ([]Listed, error) {
 // it records only what has happened to pinned tools, so that a server whose descriptions keep changing cannot fill the log.
 func (s Server) See(listed []Listed, viewer event.Actor) []event.Fact {
 	personLooks := viewer != event.System
-	seen := ToolsSeen{Server: s.Setup.Name}
 	matters := func(t Tool) bool { return personLooks || t.Status == StatusPinned }
+	return s.differences(listed, matters, func(t Tool) bool { return t.knownTo(viewer) })
+}
+
+// Discover decides on a list that a person has asked for and is not shown. It must be stored as Parley's own doing.
+func (s Server) Discover(listed []Listed) []event.Fact {
+	always := func(Tool) bool { return true }
+	return s.differences(listed, always, always)
+}
+
+func (s Server) differences(listed []Listed, matters, isFamiliar func(Tool) bool) []event.Fact {
+	seen := ToolsSeen{Server: s.Setup.Name}
 	for _, now := range listed {
 		known := s.Tool(now.Name)
-		if known.Digest == now.Digest && !known.Gone && known.knownTo(viewer) || !matters(known) {
+		if known.Digest == now.Digest && !known.Gone && isFamiliar(known) || !matters(known) {
 			continue
 		}
 		seen.Tools = append(seen.Tools, now)
@@ -294,7 +312,7 @@ func (s Server) checkPin(by event.Actor, pin Pin, tool Tool) error {
 	case !strings.HasPrefix(tool.Digest, pin.Digest):
 		return fault.VersionConflict.At("digest", "%s has changed again since it was read", pin.Name)
 	case pin.Digest == "" && !tool.knownTo(by):
-		return fault.VersionConflict.At("name", "you have not been shown %s as it is now; read it with 'parley servers diff %s', or give its digest", pin.Name, s.Setup.Name)
+		return tool.CheckShown(s.Setup.Name, by)
 	case twin >= 0:
 		return fault.InvalidField.At("name", "policy could not tell %s from %s, which is pinned", pin.Name, s.Tools[twin].Name)
 	case codec.ObjectOf(tool.Input().InputSchema).Text("type") != "object":

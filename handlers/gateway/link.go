@@ -146,7 +146,7 @@ func (l *link) recheck() (any, error) {
 	c := &check{began: time.Now()}
 	c.listed, c.err = l.list()
 	if c.err == nil {
-		c.err = l.record(l.alive, c.listed, command.System)
+		c.err = l.record(l.alive, command.System, func(server gateway.Server) []event.Fact { return server.See(c.listed, event.System) })
 	}
 	c.session = l.session
 	if c.err != nil && l.latest.Load().err == nil && l.alive.Err() == nil && !errors.Is(c.err, errReplaced) {
@@ -247,13 +247,13 @@ func (l *link) drop(cause error) {
 }
 
 // record stores how the server's tools differ from those that the log knows.
-func (l *link) record(ctx context.Context, listed []gateway.Listed, by command.Caller) error {
+func (l *link) record(ctx context.Context, by command.Caller, see func(gateway.Server) []event.Fact) error {
 	decide := func(state control.State, _ time.Time) ([]event.Fact, error) {
 		server, _ := state.Servers.Server(l.name)
 		if identity(&state, server) != l.identity {
 			return nil, errReplaced
 		}
-		return server.See(listed, by.Actor), nil
+		return see(server), nil
 	}
 	state, err := l.service.Directory.Fresh(ctx)
 	if err != nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/gateway"
-	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/redact"
 	"github.com/parley/parley/domain/trust"
 	"github.com/parley/parley/handlers/command"
@@ -67,17 +66,6 @@ func (s *Service) report(ctx context.Context, by command.Caller, name string, de
 	result, err := s.Directory.Change(ctx, command.As(by.Principal), nil, func(state control.State, _ time.Time) ([]event.Fact, error) { return decide(state) })
 	server, _ := result.State.Servers.Server(name)
 	return s.summarize(server), err
-}
-
-// NoteUse gives an agent the trust of such a server, if that is whose tool it is about to be let use.
-func (s *Service) NoteUse(ctx context.Context, by command.Caller, agent string, used guard.Action) error {
-	servers := s.Directory.Last().Servers
-	name, found := servers.Behind(guard.Query{Action: used})
-	if !found {
-		return nil
-	}
-	server, _ := servers.Server(name)
-	return s.expose(ctx, by, agent, server)
 }
 
 // expose records that an agent reads what a server says. The caller is that agent, or a key that speaks for it.

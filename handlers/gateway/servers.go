@@ -23,6 +23,15 @@ import (
 // lookPatience is how long an admin's request waits for a server's tools.
 const lookPatience = 20 * time.Second
 
+// freshness says whether a server is asked for its tools, and whether the caller is then shown them.
+type freshness int
+
+const (
+	asRecorded freshness = iota
+	refreshShown
+	refreshUnshown
+)
+
 // SetServer sets a server up, in place of any of that name, and reads its tools.
 func (s *Service) SetServer(ctx context.Context, by command.Caller, name string, setup gateway.ServerSetup) (Server, error) {
 	connection, err := codec.Encode(setup.Connection)
@@ -37,7 +46,12 @@ func (s *Service) SetServer(ctx context.Context, by command.Caller, name string,
 	if err != nil {
 		return Server{}, err
 	}
-	return s.Server(ctx, by, name)
+	if !setup.Summary {
+		return s.Server(ctx, by, name)
+	}
+	server, err := s.look(ctx, by, name, refreshUnshown)
+	server.Tools = []ServerTool{}
+	return server, err
 }
 
 func (s *Service) checkReach(c gateway.Connection) error {
@@ -53,15 +67,18 @@ func (s *Service) checkReach(c gateway.Connection) error {
 
 // Server returns one with its tools. For an admin it asks the server for them first.
 func (s *Service) Server(ctx context.Context, by command.Caller, name string) (Server, error) {
-	return s.look(ctx, by, name, by.Can(access.Administer))
+	if !by.Can(access.Administer) {
+		return s.RecordedServer(ctx, by, name)
+	}
+	return s.look(ctx, by, name, refreshShown)
 }
 
 // RecordedServer returns one with its tools as the log has them. That does not count as showing them to the caller.
 func (s *Service) RecordedServer(ctx context.Context, by command.Caller, name string) (Server, error) {
-	return s.look(ctx, by, name, false)
+	return s.look(ctx, by, name, asRecorded)
 }
 
-func (s *Service) look(ctx context.Context, by command.Caller, name string, afresh bool) (Server, error) {
+func (s *Service) look(ctx context.Context, by command.Caller, name string, want freshness) (Server, error) {
 	state, err := s.Directory.Inspect(ctx, by)
 	if err != nil {
 		return Server{}, err
@@ -71,10 +88,15 @@ func (s *Service) look(ctx context.Context, by command.Caller, name string, afre
 		return Server{}, err
 	}
 	var problem string
-	if afresh {
-		if problem, err = s.refresh(ctx, by, server); err != nil {
-			return Server{}, err
-		}
+	switch want {
+	case refreshShown:
+		problem, err = s.refresh(ctx, command.As(by.Principal), server)
+	case refreshUnshown:
+		problem, err = s.refresh(ctx, command.System, server)
+	case asRecorded:
+	}
+	if err != nil {
+		return Server{}, err
 	}
 	described, err := s.describe(s.Directory.Last(), name)
 	if problem != "" {
@@ -83,7 +105,7 @@ func (s *Service) look(ctx context.Context, by command.Caller, name string, afre
 	return described, fault.First(err, s.Trust.Read(ctx, by, server.Label()))
 }
 
-// refresh records the tools that a server has now, or says why it cannot be asked.
+// refresh records the tools that a server has now, or says why it cannot be asked. They count as shown to the caller, unless that is Parley itself.
 func (s *Service) refresh(ctx context.Context, by command.Caller, server gateway.Server) (problem string, err error) {
 	if !server.Connects() || server.Quarantined {
 		return "", s.noteShown(ctx, by, server.Setup.Name)
@@ -99,7 +121,13 @@ func (s *Service) refresh(ctx context.Context, by command.Caller, server gateway
 	if failure != nil {
 		return l.problem(failure) + l.lastWords(failure), fault.First(ctx.Err(), s.noteShown(ctx, by, server.Setup.Name))
 	}
-	if err := l.record(ctx, c.listed, command.As(by.Principal)); !errors.Is(err, errReplaced) {
+	see := func(server gateway.Server) []event.Fact {
+		if by.Actor == event.System {
+			return server.Discover(c.listed)
+		}
+		return server.See(c.listed, by.Actor)
+	}
+	if err := l.record(ctx, by, see); !errors.Is(err, errReplaced) {
 		return "", err
 	}
 	return errReplaced.Error(), nil
