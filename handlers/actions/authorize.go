@@ -19,6 +19,7 @@ import (
 	"github.com/parley/parley/domain/trust"
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/directory"
+	"github.com/parley/parley/domain/erasure"
 )
 
 // Proposal asks whether an agent may act, from some place in a call if it cites one.
@@ -138,11 +139,16 @@ func (s *Service) Authorize(ctx context.Context, by command.Caller, proposal Pro
 		return command.Refused[Authorization](err)
 	}
 	if r.CallID != "" || r.Once != "" {
-		return command.Done(s.authorizeKnown(ctx, r))
+		answer, err := s.authorizeKnown(ctx, r)
+		if err != nil {
+			return command.Refused[Authorization](err)
+		}
+		return command.Done(answer, s.exposeIfAllowed(ctx, r, answer))
 	}
 	opened := s.open(ctx, r, r.id, false, func(ctx context.Context) (guard.Decided, error) { return s.judge(ctx, r) })
-	return command.Then(opened, func(_ context.Context, result command.Outcome[action.Action]) (Authorization, error) {
-		return r.answer(result.State, 0, s.Node.Now()), nil
+	return command.Then(opened, func(ctx context.Context, result command.Outcome[action.Action]) (Authorization, error) {
+		answer := r.answer(result.State, 0, s.Node.Now())
+		return answer, s.exposeIfAllowed(ctx, r, answer)
 	})
 }
 
@@ -177,7 +183,9 @@ func (r *request) answer(state action.Action, raisedTry int, now time.Time) Auth
 		z.Detail = state.Reason
 	}
 	z.Redact = state.First.Redact
-	if z.Differs && state.ActionHash != r.query.ActionHash {
+	if state.First.ActionHash == erasure.Placeholder {
+		z.Differs = false // Nobody can tell, and nothing may run in its place.
+	} else if z.Differs && state.ActionHash != r.query.ActionHash {
 		z.Instead, z.CurrentHash = new(z.Redact.ForTool(state.Action)), state.RunsAs()
 	} else if state.RunsAs() != r.query.ActionHash {
 		z.Instead, z.CurrentHash = new(state.Runs(r.query.Action)), state.RunsAs()

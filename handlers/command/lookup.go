@@ -23,6 +23,18 @@ type Lookup struct {
 // IsZero reports whether the mesh is not erasable.
 func (l Lookup) IsZero() bool { return l.Key == erasure.LookupKey{} }
 
+// Candidates returns each id that StreamNamed may have given, for a search that reads nothing from the log.
+func (l Lookup) Candidates(hashed string) []string {
+	switch {
+	case l.IsZero():
+		return []string{hashed}
+	case l.Late:
+		return []string{hashed, l.Key.OfStream(hashed)}
+	default:
+		return []string{l.Key.OfStream(hashed)}
+	}
+}
+
 var errRenaming = fault.Unavailable.New("the mesh is becoming erasable, which takes %s", renamingPause)
 
 // StreamNamed returns the id of the stream that a hash of a caller's text names. A stream's name is never erased, so an

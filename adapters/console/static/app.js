@@ -10,6 +10,7 @@ import { budgets } from "./views/budgets.js";
 import { call, calls } from "./views/calls.js";
 import { delayedMessages } from "./views/delayed.js";
 import { divergence } from "./views/divergence.js";
+import { erasures } from "./views/erasures.js";
 import { incident, incidents } from "./views/incidents.js";
 import { deadLetters } from "./views/letters.js";
 import { overview } from "./views/overview.js";
@@ -33,6 +34,7 @@ const SECTIONS = new Map(
     "dead-letters": { title: "Dead letters", list: deadLetters, roles: ["auditor"] },
     incidents: { title: "Incidents", list: incidents, item: incident, roles: ["auditor"] },
     audit: { title: "Audit", list: audit, item: cause, roles: ["auditor"] },
+    erasures: { title: "Erasure", list: erasures, roles: ["auditor"] },
     query: { title: "Query", list: query, roles: ["auditor", "analyst"] },
   }),
 );

@@ -6,9 +6,9 @@ import { isObject, stringify } from "./json.js";
 import { problem, refresh } from "./live.js";
 
 const TONES = {
-  good: "online succeeded approved consumed allow ok healthy active dispatched closed pinned",
-  busy: "running queued begun",
-  warn: "waiting pending require_approval paused degraded frozen open incident in_doubt diverged new",
+  good: "online succeeded approved consumed allow ok healthy active dispatched closed pinned done",
+  busy: "running queued begun searching erasing purging",
+  warn: "waiting pending require_approval paused degraded frozen open incident in_doubt diverged new awaiting_scavenge",
   bad: "failed timed_out rejected deny denied critical unavailable high alert parked changed quarantined",
 };
 

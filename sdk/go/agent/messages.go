@@ -36,6 +36,8 @@ func (s *session) isForHandler(e client.Event) bool {
 // another replica's. ctx ends with the connection that the event came by.
 func (s *session) receive(ctx context.Context, e client.Event) (handled bool, _ error) {
 	switch {
+	case e.Erased:
+		s.log.Warn("a message was erased before it was handled", "cursor", e.Origin())
 	case s.isForHandler(e):
 		return s.deliver(ctx, e, s.OnMessage)
 	case e.Type == preferenceType:

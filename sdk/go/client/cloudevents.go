@@ -65,6 +65,9 @@ func (e Event) allExtensions() map[string]any {
 		"parleytime":     e.RecordedAt.Format(time.RFC3339Nano),
 	}
 	maps.DeleteFunc(all, func(_ string, value any) bool { return value == "" })
+	if e.Erased {
+		all["parleyerased"] = true
+	}
 	maps.Copy(all, e.Extensions)
 	return all
 }

@@ -43,6 +43,10 @@ export class Mail {
   async receive(event: Message, reading: AbortSignal): Promise<boolean> {
     const isForHandler = this.#isForHandler(event);
     if (!isForHandler && event.type !== QUERIED) return true;
+    if (event.parleyerased) {
+      this.session.log.warn(`the message ${originOf(event)} was erased before it was handled`);
+      return true;
+    }
     const signal = this.session.work;
     for (;;) {
       const run = new Run(this.session, event, signal);

@@ -28,6 +28,8 @@ export interface Message<Data = unknown> {
   parleystream: string;
   parleyrevision: string;
   parleyorigin?: string;
+  /** Its payload is gone, and placeholders stand for it. */
+  parleyerased?: true;
   [extension: string]: unknown;
 }
 

@@ -130,7 +130,9 @@ class Mailbox:
         # Offers, and the answers to a function's own questions, reach it another way.
         if event.type == OFFERED or event.type.startswith("parley.approval."):
             return
-        if event.type == WITHDRAWN:
+        if event.erased:
+            log.warning("the message %s was erased before it was handled", event.origin)
+        elif event.type == WITHDRAWN:
             self._worker.withdraw(event.subject)
         elif event.type == QUERIED and self._profile is not None:
             await self._answer_query(event)

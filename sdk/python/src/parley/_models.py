@@ -32,6 +32,7 @@ class Message(BaseModel):
     stream: str = Field(alias="parleystream")
     revision: int = Field(alias="parleyrevision")
     expires_at: str = Field("", alias="expirytime")
+    erased: bool = Field(False, alias="parleyerased")
     first_cursor: str = Field("", alias="parleyorigin")
 
     @property
