@@ -12,6 +12,7 @@ import (
 	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/function"
@@ -19,7 +20,6 @@ import (
 	"github.com/parley/parley/domain/trust"
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/directory"
-	"github.com/parley/parley/domain/erasure"
 )
 
 // Proposal asks whether an agent may act, from some place in a call if it cites one.

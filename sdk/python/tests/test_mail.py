@@ -239,3 +239,27 @@ def test_a_handler_that_blocks_the_loop_holds_back_no_earlier_ack(serving):
 
     deadline = time.monotonic() + 30
     serving(app, scenario)
+
+
+@pytest.mark.parametrize("server", [["--erasable"]], indirect=True)
+def test_a_message_that_was_erased_reaches_no_handler(as_admin, serving):
+    app, heard = Agent("bot"), []
+
+    @app.on_message
+    def note(message):
+        heard.append(message.data)
+
+    async def erase(admin):
+        await admin.request("POST", "/v1/agents", {"id": "bot"})
+        await send(admin, "forget me")
+        erasure = await admin.erase({"containing": "forget me", "reason": "a test"})
+        assert (await admin.get_erasure(erasure["id"], wait="50s"))["status"] == "done"
+        await send(admin, "keep me")
+
+    async def listen(admin):
+        while not heard:
+            await asyncio.sleep(0.02)
+
+    as_admin(erase)
+    serving(app, listen)
+    assert heard == ["keep me"]
