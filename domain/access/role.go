@@ -51,6 +51,10 @@ type Principal struct {
 	// Credential is the id behind the token that was presented. It is empty for an
 	// agent that the broker has vouched for.
 	Credential string
+	// Renewal is set if the token is an API key's under a later master key, to that key's generation.
+	Renewal int
+	// Tokenless says that Slack has vouched for the holder of an API key, who showed no token.
+	Tokenless bool
 }
 
 // Is reports whether the caller is that agent.

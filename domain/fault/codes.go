@@ -58,6 +58,7 @@ var (
 	Corrected           = Code{"corrected", KindConflict}
 	JournalNeeded       = Code{"journal_needed", KindConflict}
 	AlreadyAnswered     = Code{"already_answered", KindConflict}
+	RotationRefused     = Code{"rotation_refused", KindConflict}
 	Replayed            = Code{"replayed", KindConflict}
 	ApprovalExpired     = Code{"approval_expired", KindGone}
 	QueryExpired        = Code{"query_expired", KindGone}
