@@ -3,8 +3,6 @@
 package datadir
 
 import (
-	"crypto/rand"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,7 +14,6 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/natefinch/atomic"
 
-	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/internal/textfile"
 )
 
@@ -82,30 +79,6 @@ func (d Dir) checkFormat() error {
 	default:
 		return nil
 	}
-}
-
-// MasterKey reads master.key. It makes one only if mayCreate is set, since a
-// new key is of no use to a log that already has one.
-func (d Dir) MasterKey(mayCreate bool) (access.MasterKey, error) {
-	path := d.path("master.key")
-	text, err := readLine(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if !mayCreate {
-			return access.MasterKey{}, fmt.Errorf("the log needs its master key: set PARLEY_KEY or restore %s", path)
-		}
-		secret := make([]byte, access.MasterKeyBytes)
-		rand.Read(secret)
-		text = hex.EncodeToString(secret)
-		err = writeLine(path, text)
-	}
-	if err != nil {
-		return access.MasterKey{}, err
-	}
-	key, err := access.ParseMasterKey(text)
-	if err != nil {
-		return key, fmt.Errorf("%s: %w", path, err)
-	}
-	return key, nil
 }
 
 // AdminToken reads admin.token.

@@ -35,6 +35,7 @@ func keysCommand() *cobra.Command {
 	})
 	list := &cobra.Command{Use: "list", Short: "List the keys", Args: cmd.Args, RunE: cmd.RunE}
 	cmd.AddCommand(list, createKeyCommand(r), expireKeyCommand(r), revokeKeyCommand(r), handOverCommand(r))
+	cmd.AddCommand(masterKeysCommand(r), rotateMasterCommand(r), retireMasterCommand(r), renewKeyCommand(r))
 	return cmd
 }
 

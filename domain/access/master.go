@@ -8,30 +8,67 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
-	"strings"
+	"slices"
+	"sync"
+	"sync/atomic"
 )
 
 // MasterKeyBytes is the size of a master key.
 const MasterKeyBytes = 32
 
-const tokenPrefix = "parley_"
-
-// MasterKey is the one secret that lives outside the log. A token is a
-// credential id and its MAC, so the log needs to hold only the id.
+// MasterKey is the one secret that lives outside the log. It is a handle on the current
+// key and on those that came before it, so every copy of it follows a rotation.
 type MasterKey struct {
+	ring *atomic.Pointer[ring]
+	// changing is held while the ring is replaced.
+	changing *sync.Mutex
+}
+
+// ring is the keys that a node has at one moment.
+type ring struct {
+	// used are those that the mesh has had, oldest first. A key's generation is its place here, from 1.
+	used []*keySet
+	// retired counts those of them whose word is no longer taken.
+	retired int
+	// given are those in PARLEY_KEY or master.key, which the node will still have after a restart.
+	given []givenKey
+}
+
+func (r *ring) current() *keySet { return r.used[len(r.used)-1] }
+
+// unused are the keys that may come next. Another node can have moved to one a moment before this one hears of it.
+func (r *ring) unused() (keys []*keySet) {
+	for _, key := range r.given {
+		if find(r.used, key.fingerprint) == nil {
+			keys = append(keys, key.keySet)
+		}
+	}
+	return keys
+}
+
+// trusted are the keys that a caller's pass or signature may have been made with.
+func (r *ring) trusted() []*keySet { return slices.Concat(r.used[r.retired:], r.unused()) }
+
+func (r *ring) all() []*keySet { return slices.Concat(r.used, r.unused()) }
+
+// find returns nil if none of the keys has the fingerprint.
+func find(keys []*keySet, fingerprint string) *keySet {
+	if i := slices.IndexFunc(keys, func(key *keySet) bool { return key.fingerprint == fingerprint }); i >= 0 {
+		return keys[i]
+	}
+	return nil
+}
+
+// keySet is one master key, and the keys that are derived from it.
+type keySet struct {
+	secret                                       []byte
 	tokenKey, blindingKey, signingSeed, cacheKey []byte
 	secrets                                      cipher.AEAD
 	fingerprint                                  string
 }
 
-// ParseMasterKey reads a key written as 64 hex digits.
-func ParseMasterKey(text string) (MasterKey, error) {
-	secret, err := hex.DecodeString(text)
-	if err != nil || len(secret) != MasterKeyBytes {
-		return MasterKey{}, errors.New("a master key must be 64 hex digits")
-	}
-	var k MasterKey
+func derive(secret []byte) (_ *keySet, err error) {
+	k := &keySet{secret: secret}
 	var fingerprint, encryptionKey []byte
 	for _, derived := range []struct {
 		purpose string
@@ -47,52 +84,63 @@ func ParseMasterKey(text string) (MasterKey, error) {
 	} {
 		*derived.key, err = hkdf.Key(sha256.New, secret, nil, "parley "+derived.purpose+" v1", derived.size)
 		if err != nil {
-			return MasterKey{}, err
+			return nil, err
 		}
 	}
 	k.fingerprint = hex.EncodeToString(fingerprint)
 	block, err := aes.NewCipher(encryptionKey)
 	if err != nil {
-		return MasterKey{}, err
+		return nil, err
 	}
 	k.secrets, err = cipher.NewGCMWithRandomNonce(block)
 	return k, err
 }
 
-// Fingerprint names the key without revealing it.
-func (k MasterKey) Fingerprint() string { return k.fingerprint }
+func macOf(key []byte, text string) []byte {
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte(text))
+	return mac.Sum(nil)
+}
 
-// SigningKey returns an agent's key, or with no agent the mesh's own.
-func (k MasterKey) SigningKey(mesh, agent string) ed25519.PrivateKey {
-	mac := hmac.New(sha256.New, k.signingSeed)
-	mac.Write([]byte(mesh + "/" + agent))
-	return ed25519.NewKeyFromSeed(mac.Sum(nil))
+func (k MasterKey) current() *keySet { return k.ring.Load().current() }
+
+func (k MasterKey) first() *keySet { return k.ring.Load().used[0] }
+
+// Fingerprint names the current key without revealing it.
+func (k MasterKey) Fingerprint() string { return k.current().fingerprint }
+
+// FirstFingerprint names the key that the mesh began with.
+func (k MasterKey) FirstFingerprint() string { return k.first().fingerprint }
+
+// Generation numbers the current key. The first is 1.
+func (k MasterKey) Generation() int { return len(k.ring.Load().used) }
+
+func (k *keySet) signingKey(mesh, agent string) ed25519.PrivateKey {
+	return ed25519.NewKeyFromSeed(macOf(k.signingSeed, mesh+"/"+agent))
+}
+
+// SigningKey returns the key that the mesh signs with now.
+func (k MasterKey) SigningKey(mesh string) ed25519.PrivateKey {
+	return k.current().signingKey(mesh, "")
+}
+
+// SigningKeys returns all that the mesh has signed with, oldest first.
+func (k MasterKey) SigningKeys(mesh string) (keys []ed25519.PrivateKey) {
+	for _, key := range k.ring.Load().used {
+		keys = append(keys, key.signingKey(mesh, ""))
+	}
+	return keys
+}
+
+// AgentKey returns the key in an agent's DID. It only names the agent and signs nothing, so no rotation changes it.
+func (k MasterKey) AgentKey(mesh, agent string) ed25519.PrivateKey {
+	return k.first().signingKey(mesh, agent)
 }
 
 // SignCache returns the MAC of a file in which a node keeps what it has worked out.
 func (k MasterKey) SignCache(name string, content []byte) string {
-	mac := hmac.New(sha256.New, k.cacheKey)
+	mac := hmac.New(sha256.New, k.current().cacheKey)
 	mac.Write([]byte(name + "\x00"))
 	mac.Write(content)
 	return hex.EncodeToString(mac.Sum(nil))
-}
-
-// Token returns the bearer token of a credential.
-func (k MasterKey) Token(credential string) string {
-	mac := hmac.New(sha256.New, k.tokenKey)
-	mac.Write([]byte(credential))
-	return tokenPrefix + credential + "_" + hex.EncodeToString(mac.Sum(nil)[:24])
-}
-
-// Credential returns the id in a token that this key made.
-func (k MasterKey) Credential(token string) (id string, ok bool) {
-	id, _, _ = strings.Cut(strings.TrimPrefix(token, tokenPrefix), "_")
-	return id, hmac.Equal([]byte(token), []byte(k.Token(id)))
-}
-
-// Credential is a fresh id for a decision that may issue a token.
-type Credential struct {
-	ID string
-	// MasterKey is the fingerprint of the key that makes the token.
-	MasterKey string
 }

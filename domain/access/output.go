@@ -25,12 +25,13 @@ type OutputGrant struct {
 	Actor      event.Actor `json:"actor"`
 	Role       Role        `json:"role,omitzero"`
 	Credential string      `json:"credential,omitzero"`
+	Renewal    int         `json:"renewal,omitzero"`
 	Work       trust.Work  `json:"work,omitzero"`
 }
 
 // Maker is who made the token, as they were then.
 func (g OutputGrant) Maker() Principal {
-	return Principal{Actor: g.Actor, Role: g.Role, Credential: g.Credential}
+	return Principal{Actor: g.Actor, Role: g.Role, Credential: g.Credential, Renewal: g.Renewal}
 }
 
 // CheckExpiry refuses a grant that has run out.
@@ -44,14 +45,14 @@ func (g OutputGrant) CheckExpiry(now time.Time) error {
 // IssueOutputToken returns a grant as text that is safe in a URL. The log holds nothing of it.
 func (k MasterKey) IssueOutputToken(g OutputGrant) (string, error) {
 	content, err := codec.Encode(g)
-	return outputTokenPrefix + base64.RawURLEncoding.EncodeToString(k.secrets.Seal(nil, nil, content, outputContext)), err
+	return outputTokenPrefix + base64.RawURLEncoding.EncodeToString(k.current().secrets.Seal(nil, nil, content, outputContext)), err
 }
 
 // OpenOutputToken returns the grant of a token that has not expired.
 func (k MasterKey) OpenOutputToken(token string, now time.Time) (g OutputGrant, err error) {
 	text, hasPrefix := strings.CutPrefix(token, outputTokenPrefix)
 	sealed, malformed := base64.RawURLEncoding.DecodeString(text)
-	content, err := k.secrets.Open(nil, nil, sealed, outputContext)
+	content, err := k.openPresented(sealed, outputContext)
 	if !hasPrefix || malformed != nil || err != nil || codec.DecodeStored(content, &g) != nil {
 		return OutputGrant{}, fault.Unauthenticated.At("token", "is not an output token of this mesh")
 	}

@@ -45,13 +45,13 @@ var passContext = []byte("pass")
 // Issue returns a pass as text that is safe in a URL or a cookie.
 func (k MasterKey) Issue(p Pass) (string, error) {
 	content, err := codec.Encode(p)
-	return base64.RawURLEncoding.EncodeToString(k.secrets.Seal(nil, nil, content, passContext)), err
+	return base64.RawURLEncoding.EncodeToString(k.current().secrets.Seal(nil, nil, content, passContext)), err
 }
 
 // Redeem reads a pass that has not expired.
 func (k MasterKey) Redeem(text string, now time.Time) (p Pass, ok bool) {
 	sealed, _ := base64.RawURLEncoding.DecodeString(text) // Text that is not base64 fails in Open.
-	content, err := k.secrets.Open(nil, nil, sealed, passContext)
+	content, err := k.openPresented(sealed, passContext)
 	ok = err == nil && codec.DecodeStored(content, &p) == nil && now.Before(p.ExpiresAt)
 	return p, ok
 }

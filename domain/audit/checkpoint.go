@@ -5,6 +5,7 @@ package audit
 import (
 	"bytes"
 	"crypto/ed25519"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"strconv"
@@ -51,34 +52,78 @@ func (c Checkpoint) Evolve(e event.Event) Checkpoint {
 	return c
 }
 
-// Key checks what one mesh has signed.
-type Key struct{ verifier note.Verifier }
+// Key checks what one mesh has signed, with that key or with any that it has vouched for.
+type Key struct {
+	verifier note.Verifier
+	public   ed25519.PublicKey
+	text     string
+	// before are the mesh's earlier keys, oldest first, as far as they are known.
+	before []Key
+}
 
-// ParseKey reads a key in the form of a signed note's verifier.
+var errNotKey = errors.New("the key is not one that 'parley audit key' printed, or was not copied whole")
+
+// ParseKey reads a key in the form of a signed note's verifier, which is name+hash+key.
 func ParseKey(text string) (Key, error) {
 	verifier, err := note.NewVerifier(strings.TrimSpace(text))
 	if err != nil {
-		return Key{}, errors.New("the key is not one that 'parley audit key' printed, or was not copied whole")
+		return Key{}, errNotKey
 	}
-	return Key{verifier}, nil
+	return decodeKey(verifier.Name(), Key{text: strings.TrimSpace(text)}.encoded())
 }
+
+// decodeKey reads the last part of a verifier: the base64 of a byte for the algorithm, and the public key.
+func decodeKey(origin, encoded string) (Key, error) {
+	decoded, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil || len(decoded) == 0 {
+		return Key{}, errNotKey
+	}
+	return newKey(origin, decoded[1:])
+}
+
+func newKey(origin string, public ed25519.PublicKey) (Key, error) {
+	text, err := note.NewEd25519VerifierKey(origin, public)
+	if err != nil {
+		return Key{}, err
+	}
+	verifier, err := note.NewVerifier(text)
+	return Key{verifier: verifier, public: public, text: text}, err
+}
+
+// String is the key as ParseKey reads it.
+func (k Key) String() string { return k.text }
+
+func (k Key) encoded() string { return strings.SplitN(k.text, "+", 3)[2] }
+
+func (k Key) is(other Key) bool { return k.text == other.text }
 
 // Origin names the log, and is the first line of its checkpoints.
 func (k Key) Origin() string { return k.verifier.Name() }
 
-// Open returns the text of a note that the key has signed.
+// Open returns the text of a note that the key has signed, or a later one.
 func (k Key) Open(signed []byte) (string, error) {
-	opened, err := note.Open(trimNote(signed), note.VerifierList(k.verifier))
+	text, _, err := k.open(signed)
+	return text, err
+}
+
+func (k Key) open(signed []byte) (text string, signer Key, err error) {
+	signed = trimNote(signed)
+	// Until the signature is checked, the text serves only to say whose that should be.
+	text, rotations := splitRotations(string(signed[:bytes.LastIndex(signed, []byte("\n\n"))+1]))
+	if signer, err = k.follow(rotations); err != nil {
+		return "", Key{}, err
+	}
+	_, err = note.Open(signed, note.VerifierList(signer.verifier))
 	if _, ok := errors.AsType[*note.UnverifiedNoteError](err); ok {
-		return "", errors.New("was signed with another key")
+		return "", Key{}, errOtherKey
 	}
 	if _, ok := errors.AsType[*note.InvalidSignatureError](err); ok {
-		return "", errors.New("was changed after it was signed")
+		return "", Key{}, errChanged
 	}
 	if err != nil {
-		return "", errors.New("is not a signed note")
+		return "", Key{}, errors.New("is not a signed note")
 	}
-	return opened.Text, nil
+	return text, signer, nil
 }
 
 // trimNote undoes what an editor or a terminal adds. That is safe, since a note that Parley signs has no
@@ -96,6 +141,10 @@ func (k Key) OpenCheckpoint(signed []byte) (tree tlog.Tree, err error) {
 	if err != nil {
 		return tree, err
 	}
+	return k.readCheckpoint(text)
+}
+
+func (k Key) readCheckpoint(text string) (tree tlog.Tree, _ error) {
 	errNotCheckpoint := errors.New("is not a checkpoint of this log")
 	lines := strings.Split(text, "\n")
 	if len(lines) <= 3 || lines[0] != k.Origin() {
@@ -118,21 +167,30 @@ type Signer struct {
 	// Public is the Key as text.
 	Public  string
 	private ed25519.PrivateKey
+	// rotations are the lines that lead from the mesh's first key to this one.
+	rotations string
 }
 
-// NewSigner names the log for its first event, so that two logs under one master key cannot pose as each other.
-func NewSigner(mesh, logID string, private ed25519.PrivateKey) (Signer, error) {
-	public, err := note.NewEd25519VerifierKey("parley/"+mesh+"/"+logID, private.Public().(ed25519.PublicKey))
-	if err != nil {
-		return Signer{}, err
+// NewSigner signs with the last of the keys that a mesh has had. It names the log for its
+// first event, so that two logs under one master key cannot pose as each other.
+func NewSigner(mesh, logID string, keys ...ed25519.PrivateKey) (s Signer, _ error) {
+	for i, private := range keys {
+		key, err := newKey("parley/"+mesh+"/"+logID, private.Public().(ed25519.PublicKey))
+		if err != nil {
+			return Signer{}, err
+		}
+		if i > 0 {
+			key.before = append(s.before, s.Key) //nolint:gocritic // The signer before is dropped.
+			s.rotations += s.rotationLine(key)
+		}
+		s.Key, s.Public, s.private = key, key.text, private
 	}
-	key, err := ParseKey(public)
-	return Signer{key, public, private}, err
+	return s, nil
 }
 
 // Note signs text that ends in a newline.
 func (s Signer) Note(text string) ([]byte, error) {
-	return note.Sign(&note.Note{Text: text}, noteSigner{s.verifier, s.private})
+	return note.Sign(&note.Note{Text: text + s.rotations}, noteSigner{s.verifier, s.private})
 }
 
 type noteSigner struct {

@@ -30,7 +30,7 @@ const StreamID = "main"
 
 // Streams is the category of the control stream.
 var Streams = event.Category{Name: "control", Facts: slices.Concat(gateway.Facts, []event.Fact{
-	MeshCreated{},
+	MeshCreated{}, MasterKeyAdopted{}, RotationFinished{}, MasterKeyRetired{}, KeyRenewed{},
 	access.KeyIssued{}, access.KeyShortened{}, access.KeyRevoked{},
 	mesh.Arrived{}, mesh.Registered{}, mesh.Redeclared{}, mesh.Departed{},
 	mesh.Frozen{}, mesh.Unfrozen{}, mesh.Revoked{},
@@ -65,6 +65,8 @@ type State struct {
 	Secrets  secret.Store
 	Servers  gateway.Servers
 	Budgets  budget.Budgets
+
+	MasterKeys MasterKeys
 }
 
 // Evolve applies one event.
@@ -73,6 +75,7 @@ func (s State) Evolve(e event.Event) State {
 		s.Origin = origin
 		s.LogID = e.ID
 	}
+	s.MasterKeys = s.evolveMasterKeys(e)
 	s.Keys = s.Keys.Evolve(e)
 	s.Agents = s.Agents.Evolve(e)
 	s.Triggers = s.Triggers.Evolve(e)
@@ -86,6 +89,7 @@ func (s State) Evolve(e event.Event) State {
 }
 
 // Join decides whether a node may serve this log. It founds the mesh in an empty one, and upgrades the default policy of an older one.
+// The fingerprint is that of the first master key that the node knows of.
 func (s State) Join(fingerprint string) ([]event.Fact, error) {
 	switch {
 	case s.Origin == MeshCreated{}:
@@ -144,15 +148,22 @@ func (s State) Revoke(id string, sanction mesh.Sanction) ([]event.Fact, error) {
 
 // Confirm returns a caller as they are now, or refuses one who is shut out.
 func (s State) Confirm(caller access.Principal, now time.Time) (access.Principal, error) {
-	credential := caller.Credential
-	if agent, isAgent := caller.Actor.Agent(); isAgent && credential == "" {
+	if agent, isAgent := caller.Actor.Agent(); isAgent && caller.Credential == "" {
 		return s.Agents.PrincipalOf(agent)
 	}
-	if token, ok := s.Agents.Token(credential); ok {
+	if key, generation := access.SplitRenewal(caller.Credential); generation > 0 {
+		caller.Credential, caller.Renewal = key, generation
+	}
+	if err := s.checkGeneration(caller); err != nil {
+		return access.Principal{}, err
+	}
+	if token, ok := s.Agents.Token(caller.Credential); ok {
 		return s.Agents.Principal(token)
 	}
-	if key, ok := s.Keys.Key(credential); ok {
-		return key.Principal(now)
+	if key, ok := s.Keys.Key(caller.Credential); ok {
+		holder, err := key.Principal(now)
+		holder.Renewal, holder.Tokenless = caller.Renewal, caller.Tokenless
+		return holder, err
 	}
 	return access.Principal{}, UnknownToken()
 }

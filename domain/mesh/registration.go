@@ -222,7 +222,7 @@ func (r Registry) Admit(
 		return r.Register(by, keys, Registration{ID: id}, credential, key)
 	}
 	facts, err := r.IssueToken(by, id, credential)
-	if err != nil || r.TokenFrom(by.Actor, id) != "" {
+	if err != nil || r.TokenFrom(by.Actor, id, access.GenerationOf(credential.ID)) != "" {
 		return nil, err
 	}
 	return facts, nil
@@ -244,10 +244,10 @@ func (r Registry) IssueToken(by access.Principal, id string, credential access.C
 	return []event.Fact{TokenIssued{id, credential.ID, credential.MasterKey}}, nil
 }
 
-// TokenFrom returns the id of a working token that a key got for an agent, or "".
-func (r Registry) TokenFrom(key event.Actor, agent string) string {
+// TokenFrom returns the id of a working token that a key got for an agent under the master key of that generation or a later one, or "".
+func (r Registry) TokenFrom(key event.Actor, agent string, generation int) string {
 	for token := range r.Tokens(agent, "") {
-		if token.IssuedBy == key && token.RevokedAt.IsZero() {
+		if token.IssuedBy == key && token.RevokedAt.IsZero() && access.GenerationOf(token.ID) >= generation {
 			return token.ID
 		}
 	}

@@ -92,7 +92,7 @@ func (c Catalogue) redeclare(id, agent string, definition Definition, vault Vaul
 	if err != nil {
 		return nil, err
 	}
-	declared := Declaration{digest(string(settings)), vault.Blind(definition.Secret)}
+	declared := Declaration{digest(string(settings)), vault.Reblind(definition.Secret, old.declared.Secret)}
 	if declared == old.declared {
 		return nil, nil
 	}

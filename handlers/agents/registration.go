@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
@@ -42,7 +43,8 @@ func (s *Service) Register(ctx context.Context, by command.Caller, registration 
 		return Enrolment{}, err
 	}
 	issuing, transportErr := s.Directory.NewCredential(), s.checkTransport(by, registration)
-	result, err := s.Directory.Change(ctx, by, command.Named("register", s.blinded(registration)), func(state control.State, now time.Time) ([]event.Fact, error) {
+	request := directory.Blinded(func(blind access.Blinder) any { return command.Named("register", blinded(registration, blind)) })
+	result, err := s.Directory.Change(ctx, by, request, func(state control.State, now time.Time) ([]event.Fact, error) {
 		facts, err := state.Register(by.Principal, registration, issuing, s.Triggers.Vault(), state.Agents.Live(beats), now)
 		if err != nil {
 			return nil, err
@@ -67,14 +69,14 @@ func (s *Service) Register(ctx context.Context, by command.Caller, registration 
 }
 
 // blinded is a registration as its digest may see it, which is without its secrets.
-func (s *Service) blinded(registration mesh.Registration) mesh.Registration {
-	registration.Secret = s.MasterKey.Blind(registration.Secret)
+func blinded(registration mesh.Registration, blind access.Blinder) mesh.Registration {
+	registration.Secret = blind(registration.Secret)
 	if notice.Origin(registration.Endpoint) != registration.Endpoint {
-		registration.Endpoint = s.MasterKey.Blind(registration.Endpoint)
+		registration.Endpoint = blind(registration.Endpoint)
 	}
 	registration.Triggers = slices.Clone(registration.Triggers)
 	for i, definition := range registration.Triggers {
-		registration.Triggers[i].Secret = s.MasterKey.Blind(definition.Secret)
+		registration.Triggers[i].Secret = blind(definition.Secret)
 	}
 	return registration
 }
@@ -135,8 +137,11 @@ func (s *Service) Admit(ctx context.Context, by command.Caller, id string) (toke
 	result, err := s.Directory.Change(ctx, by, command.Named("admit", id), func(state control.State, _ time.Time) ([]event.Fact, error) {
 		return state.Agents.Admit(by.Principal, state.Keys, id, issuing, s.MasterKey)
 	})
+	if err != nil {
+		return "", false, err
+	}
 	_, isNew = command.FactOf[mesh.Registered](result.Events)
-	return s.MasterKey.Token(result.State.Agents.TokenFrom(by.Actor, id)), isNew, err
+	return s.MasterKey.Token(result.State.Agents.TokenFrom(by.Actor, id, access.GenerationOf(issuing.ID))), isNew, nil
 }
 
 // Allow lets an agent register with more capabilities, and returns all that it may.

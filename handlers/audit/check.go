@@ -36,8 +36,16 @@ func (s *Service) Contradiction() error {
 	return nil
 }
 
-func (s *Service) holdAgainst(last audit.Checkpoint, tree tlog.Tree) error {
-	signed, err := s.signer.OpenCheckpoint([]byte(last.Note))
+func (s *Service) holdAgainst(ctx context.Context, last audit.Checkpoint, tree tlog.Tree) error {
+	// Another node may have signed it with a key that this one has yet to hear of.
+	if _, err := s.Directory.Rotations(ctx); err != nil {
+		return err
+	}
+	signer, err := s.signer()
+	if err != nil {
+		return err
+	}
+	signed, err := signer.OpenEarlier([]byte(last.Note))
 	if err != nil {
 		return s.contradict("that checkpoint %v", err)
 	}

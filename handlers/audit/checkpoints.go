@@ -67,7 +67,11 @@ func (s *Service) sign(ctx context.Context) (audit.Checkpoint, error) {
 			if unsigned == nil {
 				return nil, nil
 			}
-			next, err := s.signer.Checkpoint(*unsigned)
+			signer, err := s.signer()
+			if err != nil {
+				return nil, err
+			}
+			next, err := signer.Checkpoint(*unsigned)
 			return []event.Fact{next}, err
 		},
 	})
@@ -85,7 +89,7 @@ func (s *Service) treeBeyond(ctx context.Context, last audit.Checkpoint) (*tlog.
 		if err != nil {
 			return nil, err
 		}
-		if err := s.holdAgainst(last, before); err != nil || news <= last.Size {
+		if err := s.holdAgainst(ctx, last, before); err != nil || news <= last.Size {
 			return nil, err
 		}
 	}

@@ -17,7 +17,7 @@ import (
 )
 
 func (s *Service) didOf(agent string) credential.DID {
-	return credential.DIDOf(s.MasterKey.SigningKey(s.Node.Mesh, agent))
+	return credential.DIDOf(s.MasterKey.AgentKey(s.Node.Mesh, agent))
 }
 
 // AgentDID returns the document of an agent that has ever registered.

@@ -74,7 +74,11 @@ func (s *Service) GatherEvidence(ctx context.Context, by command.Caller, scope S
 	case len(seqs) > maxPackEvents:
 		return nil, fault.LimitReached.New("a pack holds up to %d events; narrow the scope, or export the whole log", maxPackEvents)
 	}
-	return &Evidence{Scope: scope, Signer: s.signer, Checkpoint: checkpoint, MadeBy: by.Actor, MadeAt: s.Node.Now(), service: s, seqs: seqs}, nil
+	signer, err := s.signer()
+	if err != nil {
+		return nil, err
+	}
+	return &Evidence{Scope: scope, Signer: signer.Signer, Checkpoint: checkpoint, MadeBy: by.Actor, MadeAt: s.Node.Now(), service: s, seqs: seqs}, nil
 }
 
 // Count is how many events there are.

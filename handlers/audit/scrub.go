@@ -67,7 +67,10 @@ func (s *Service) Scrub(ctx context.Context) error {
 	s.save(pass{Contradicted: true})
 	for signal.Pause(ctx, complaintInterval) {
 		s.Node.Logger.Error().Msg(s.Contradiction().Error())
+		// The cache is signed with the master key, and a rotation must not make the node forget.
+		s.save(pass{Contradicted: true})
 	}
+	s.save(pass{Contradicted: true})
 	return nil
 }
 
@@ -112,7 +115,7 @@ func (s *Service) stint(ctx context.Context, p *pass) (over bool, _ error) {
 	if p.Frontier.Leaves == end && end < p.Target.Size {
 		return false, nil
 	}
-	return true, s.holdAgainst(p.Target, p.Frontier.Tree())
+	return true, s.holdAgainst(ctx, p.Target, p.Frontier.Tree())
 }
 
 // hashOn adds lasting events to a pass until it has that many, or the log ends.

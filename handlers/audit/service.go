@@ -4,6 +4,7 @@ package audit
 import (
 	"context"
 	"crypto/ed25519"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -72,7 +73,8 @@ type Dependencies struct {
 // Service is the feature. It signs for as long as the log agrees with what the mesh has signed before.
 type Service struct {
 	Dependencies
-	signer audit.Signer
+	// signing is that of the last master key that was asked for.
+	signing atomic.Pointer[signing]
 	// checked closes once the scrub lets the node sign, and contradicted once there is a contradiction.
 	checked, contradicted chan struct{}
 	contradiction         atomic.Pointer[fault.Error]
@@ -81,7 +83,7 @@ type Service struct {
 // New returns a service that signs nothing until Scrub has begun.
 func New(dependencies Dependencies) (s *Service, err error) {
 	s = &Service{Dependencies: dependencies, checked: make(chan struct{}), contradicted: make(chan struct{})}
-	s.signer, err = audit.NewSigner(s.Node.Mesh, s.Directory.LogID(), s.meshKey())
+	_, err = s.signer()
 	return s, err
 }
 
@@ -90,16 +92,51 @@ func (s *Service) Reactors() []*reactor.Reactor {
 	return []*reactor.Reactor{reactor.Every("notary", s.Interval, s.signCheckpoints)}
 }
 
-func (s *Service) meshKey() ed25519.PrivateKey { return s.MasterKey.SigningKey(s.Node.Mesh, "") }
+func (s *Service) meshKey() ed25519.PrivateKey { return s.MasterKey.SigningKey(s.Node.Mesh) }
+
+// signing is what the mesh signs with under one master key.
+type signing struct {
+	audit.Signer
+	// public has the public key of each master key so far, oldest first.
+	public []SigningKey
+}
+
+func (s *Service) signer() (*signing, error) {
+	if known := s.signing.Load(); known != nil && len(known.public) == s.MasterKey.Generation() {
+		return known, nil
+	}
+	keys := s.MasterKey.SigningKeys(s.Node.Mesh)
+	signer, err := audit.NewSigner(s.Node.Mesh, s.Directory.LogID(), keys...)
+	if err != nil {
+		return nil, err
+	}
+	current := &signing{Signer: signer}
+	for i, key := range slices.Concat(signer.Before(), []audit.Key{signer.Key}) {
+		current.public = append(current.public, SigningKey{key.String(), credential.DIDOf(keys[i])})
+	}
+	s.signing.Store(current)
+	return current, nil
+}
+
+// SigningKey is the public half of a key that the mesh signs with, or did.
+type SigningKey struct {
+	Key string         `json:"key" doc:"Checks checkpoints and packs. It is a signed note's verifier key."`
+	DID credential.DID `json:"did" doc:"The same key, as the issuer of credentials."`
+}
 
 // PublicKey is what an outsider needs to check the mesh's signatures.
 type PublicKey struct {
-	Key    string         `json:"key" doc:"Checks checkpoints and packs. It is a signed note's verifier key."`
-	Origin string         `json:"origin" doc:"The first line of each checkpoint."`
-	DID    credential.DID `json:"did" doc:"The same key, as the issuer of credentials."`
+	SigningKey
+	Origin  string       `json:"origin" doc:"The first line of each checkpoint."`
+	Earlier []SigningKey `json:"earlier,omitempty" doc:"The keys from before each rotation of the master key, oldest first."`
 }
 
 // PublicKey needs no caller.
-func (s *Service) PublicKey() PublicKey {
-	return PublicKey{s.signer.Public, s.signer.Origin(), credential.DIDOf(s.meshKey())}
+func (s *Service) PublicKey() (PublicKey, error) {
+	signer, err := s.signer()
+	if err != nil {
+		return PublicKey{}, err
+	}
+	last := len(signer.public) - 1
+	return PublicKey{signer.public[last], signer.Origin(), signer.public[:last]}, nil
 }

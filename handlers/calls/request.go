@@ -109,7 +109,8 @@ func (s *Service) prepare(ctx context.Context, by command.Caller, request call.R
 			return order, c, err
 		}
 		order.Recipient = hook.Sealed(s.MasterKey)
-		request.Webhook = &notice.Webhook{URL: hook.URL, Secret: s.MasterKey.Blind(hook.Secret)}
+		// The secret is at least 24 random bytes, so it cannot be guessed even with an old master key.
+		request.Webhook = &notice.Webhook{URL: hook.URL, Secret: s.MasterKey.StableName(hook.Secret)}
 	}
 	if request.Parent == "" {
 		return order, treeCommand{By: by, Request: command.Named("call", request), Opens: true}, nil

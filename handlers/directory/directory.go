@@ -4,6 +4,7 @@ package directory
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -59,7 +60,7 @@ func Open(
 		return nil, err
 	}
 	_, err := d.Change(ctx, command.System, nil, func(state control.State, _ time.Time) ([]event.Fact, error) {
-		return state.Join(masterKey.Fingerprint())
+		return state.Join(masterKey.FirstFingerprint())
 	})
 	return d, err
 }
@@ -134,6 +135,9 @@ func (d *Directory) since(ctx context.Context, moment time.Time) (*reading, erro
 	if err != nil {
 		return &reading{}, err
 	}
+	if err := d.keepUp(ctx, current.State.MasterKeys); err != nil {
+		return &reading{}, err
+	}
 	latest := &reading{current, began}
 	d.latest.Store(latest)
 	return latest, nil
@@ -143,11 +147,34 @@ func (d *Directory) since(ctx context.Context, moment time.Time) (*reading, erro
 type Outcome = command.Outcome[control.State]
 
 // Change runs a command on the control stream. Once it returns, every request
-// to this node is checked against the result.
+// to this node is checked against the result. A request with secrets is given as a Blinded.
 func (d *Directory) Change(ctx context.Context, by command.Caller, request any, decide command.Decision[control.State]) (Outcome, error) {
-	result, err := d.streams.Execute(ctx, control.StreamID, command.Command[control.State]{
+	blinded, hasSecrets := request.(Blinded)
+	if !hasSecrets {
+		blinded = func(access.Blinder) any { return request }
+	}
+	result, err := d.executeBlinded(ctx, by, blinded, decide)
+	if errors.Is(err, errOtherGeneration) {
+		if err := d.Adopt(ctx); err != nil {
+			return result, err
+		}
+		result, err = d.executeBlinded(ctx, by, blinded, decide)
+	}
+	if err != nil {
+		return result, err
+	}
+	_, err = d.Fresh(ctx)
+	return result, err
+}
+
+func (d *Directory) execute(ctx context.Context, by command.Caller, request any, decide command.Decision[control.State]) (Outcome, error) {
+	return d.streams.Execute(ctx, control.StreamID, command.Command[control.State]{
 		By: by, Request: request,
 		Decide: func(state control.State, now time.Time) ([]event.Fact, error) {
+			// No secret in this stream is ever sealed under a key that the stream has left behind.
+			if state.MasterKeys.Generation() != d.masterKey.Generation() {
+				return nil, errOtherGeneration
+			}
 			// The caller may have been revoked since the edge let them in. Asking
 			// again here means that no change in this stream ever follows its author's revocation.
 			if by.Principal != command.System.Principal && by.Principal != ConfiguredAdmin {
@@ -155,14 +182,13 @@ func (d *Directory) Change(ctx context.Context, by command.Caller, request any, 
 					return nil, err
 				}
 			}
-			return decide(state, now)
+			facts, err := decide(state, now)
+			if err != nil {
+				return nil, err
+			}
+			return facts, state.CheckIssued(facts)
 		},
 	})
-	if err != nil {
-		return result, err
-	}
-	_, err = d.Fresh(ctx)
-	return result, err
 }
 
 // Administer is Change for commands that only an admin may give.
@@ -175,5 +201,5 @@ func (d *Directory) Administer(ctx context.Context, by command.Caller, request a
 
 // NewCredential makes one for a key or a token that is about to be issued.
 func (d *Directory) NewCredential() access.Credential {
-	return access.Credential{ID: strings.ToLower(rand.Text()[:20]), MasterKey: d.masterKey.Fingerprint()}
+	return d.masterKey.NewCredential(strings.ToLower(rand.Text()[:20]))
 }

@@ -55,7 +55,10 @@ func (d *Directory) KeepSnapshot(ctx context.Context) error {
 func (d *Directory) saveSnapshot(ctx context.Context) error {
 	const timeout = 2 * time.Second
 	latest := d.latest.Load().Snapshot
-	if latest.Next < d.saved.Load().Next+snapshotEvery {
+	saved := d.saved.Load()
+	// A snapshot is signed with the master key, so one from before a rotation will not be loaded.
+	isVoid := saved.Next > 0 && saved.State.MasterKeys.Generation() != latest.State.MasterKeys.Generation()
+	if latest.Next < saved.Next+snapshotEvery && !isVoid {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -35,13 +35,14 @@ func (s *Service) attach(ctx context.Context, by command.Caller, proposal guard.
 		return r, action.Action{}, err
 	}
 	// The names are keyed, so that they give no arguments away and no agent can open the action by itself.
-	r.errand = s.MasterKey.Blind("errand " + asked)[:32]
+	// A rotation must not change them, or a request that comes again would run again.
+	r.errand = s.MasterKey.StableName("errand " + asked)[:32]
 	for graceEnds := time.Now().Add(answerGrace); ; {
 		errand, err := s.Errands.State(ctx, r.errand)
 		if err != nil {
 			return r, action.Action{}, err
 		}
-		r.number, r.by.Key = errand.Round, s.MasterKey.Blind(fmt.Sprint("round ", r.errand, " ", errand.Round))
+		r.number, r.by.Key = errand.Round, s.MasterKey.StableName(fmt.Sprint("round ", r.errand, " ", errand.Round))
 		state, err := s.Actions.Current(ctx, r.by.StreamID())
 		switch ended := state.Status == action.StatusSucceeded || state.Status == action.StatusRejected; {
 		case err != nil || !state.Exists():

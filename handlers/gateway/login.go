@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"crypto/hmac"
 	"crypto/rand"
 	"strings"
 	"time"
@@ -95,7 +94,7 @@ func (s *Service) Login(ctx context.Context, by command.Caller, name string, log
 	}
 	pending := pendingLogin{provider, name, server.Setup.Place, rand.Text() + rand.Text(), by.Principal, s.Node.Now().Add(loginTime)}
 	sealed, err := s.seal(pending)
-	return LoginLink{s.OAuth.Link(provider, s.stateOf(sealed.Ciphertext), pending.Verifier), provider.RedirectURL}, err
+	return LoginLink{s.OAuth.Link(provider, s.stateOf(sealed), pending.Verifier), provider.RedirectURL}, err
 }
 
 // Callback is what a provider sends back with the browser.
@@ -104,8 +103,8 @@ type Callback struct{ State, Code, Issuer, Error string }
 // FinishLogin gets the tokens, and returns the name of the server.
 func (s *Service) FinishLogin(ctx context.Context, c Callback) (string, error) {
 	var pending pendingLogin
-	ciphertext, _, _ := strings.Cut(c.State, ".")
-	if !hmac.Equal([]byte(c.State), []byte(s.stateOf(ciphertext))) || s.unseal(access.Sealed{Ciphertext: ciphertext}, &pending) != nil || s.Node.Now().After(pending.Expires) {
+	sealed, genuine := s.sealedIn(c.State)
+	if !genuine || s.unseal(sealed, &pending) != nil || s.Node.Now().After(pending.Expires) {
 		return "", fault.Unauthenticated.New("this is not a sign-in from the last ten minutes; run 'parley servers login' again")
 	}
 	if _, err := s.Directory.ConfirmFresh(ctx, pending.By); err != nil {
@@ -123,7 +122,7 @@ func (s *Service) FinishLogin(ctx context.Context, c Callback) (string, error) {
 	if err != nil {
 		return "", fault.ServerFailed.New("the provider of %s: %s", pending.Server, command.Reason(err))
 	}
-	sealed, err := s.seal(tokens)
+	sealed, err = s.seal(tokens)
 	if err != nil {
 		return "", err
 	}
@@ -134,8 +133,16 @@ func (s *Service) FinishLogin(ctx context.Context, c Callback) (string, error) {
 }
 
 // stateOf vouches that a ciphertext is a pendingLogin. The master key also seals text that agents choose.
-func (s *Service) stateOf(ciphertext string) string {
-	return ciphertext + "." + s.MasterKey.Blind("login "+ciphertext)
+func (s *Service) stateOf(sealed access.Sealed) string {
+	return sealed.MasterKey + "." + sealed.Ciphertext + "." + s.MasterKey.Blind("login "+sealed.Ciphertext)
+}
+
+// sealedIn is the reverse of stateOf.
+func (s *Service) sealedIn(state string) (sealed access.Sealed, genuine bool) {
+	var signature string
+	sealed.MasterKey, state, _ = strings.Cut(state, ".")
+	sealed.Ciphertext, signature, _ = strings.Cut(state, ".")
+	return sealed, s.MasterKey.Signed("login "+sealed.Ciphertext, signature)
 }
 
 func (s *Service) seal(value any) (access.Sealed, error) {

@@ -4,11 +4,13 @@ import (
 	"context"
 	"time"
 
+	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/secret"
 	"github.com/parley/parley/handlers/command"
+	"github.com/parley/parley/handlers/directory"
 	"github.com/parley/parley/handlers/paging"
 )
 
@@ -25,7 +27,7 @@ func shown(stored secret.Stored) StoredSecret {
 
 // SetSecret stores one, in place of any of that name. The servers that use it are dialled again.
 func (s *Service) SetSecret(ctx context.Context, by command.Caller, name string, given secret.Value) (StoredSecret, error) {
-	request := command.Named("secrets.set", name, s.MasterKey.Blind(given.Value))
+	request := directory.Blinded(func(blind access.Blinder) any { return command.Named("secrets.set", name, blind(given.Value)) })
 	result, err := s.Directory.Administer(ctx, by, request, func(state control.State, _ time.Time) ([]event.Fact, error) {
 		return state.Secrets.Put(name, given.Value, s.MasterKey.Seal)
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/gateway"
 	"github.com/parley/parley/handlers/command"
+	"github.com/parley/parley/handlers/directory"
 	"github.com/parley/parley/handlers/outbound"
 	"github.com/parley/parley/handlers/paging"
 )
@@ -29,7 +30,9 @@ func (s *Service) SetServer(ctx context.Context, by command.Caller, name string,
 	if err != nil {
 		return Server{}, err
 	}
-	request := command.Named("servers.set", name, setup.Terms, s.MasterKey.Blind(string(connection)))
+	request := directory.Blinded(func(blind access.Blinder) any {
+		return command.Named("servers.set", name, setup.Terms, blind(string(connection)))
+	})
 	_, err = s.Directory.Administer(ctx, by, request, func(state control.State, _ time.Time) ([]event.Fact, error) {
 		facts, err := state.Servers.Define(name, setup, state.Secrets, s.MasterKey)
 		return facts, fault.First(err, s.checkReach(setup.Connection))

@@ -6,10 +6,12 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/channel"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/handlers/command"
+	"github.com/parley/parley/handlers/directory"
 	"github.com/parley/parley/handlers/outbound"
 	"github.com/parley/parley/handlers/paging"
 )
@@ -34,7 +36,9 @@ func (s *Service) describe(c channel.Set) Channel {
 // SetChannel sets a channel up, in place of any of that name.
 func (s *Service) SetChannel(ctx context.Context, by command.Caller, name string, setup channel.Setup) (Channel, error) {
 	key, urlErr := s.MasterKey, outbound.CheckURL(s.Poster, "url", setup.URL)
-	request := command.Named("channels.set", name, setup.Settings, key.Blind(setup.URL), key.Blind(setup.Secret))
+	request := directory.Blinded(func(blind access.Blinder) any {
+		return command.Named("channels.set", name, setup.Settings, blind(setup.URL), blind(setup.Secret))
+	})
 	result, err := s.Directory.Administer(ctx, by, request, func(state control.State, _ time.Time) ([]event.Fact, error) {
 		facts, err := state.Channels.Define(name, setup, state.Keys, key.Seal)
 		if err != nil {

@@ -50,7 +50,7 @@ func (r SlackRequest) Approver(ctx context.Context, user string) (command.Caller
 	if !mapped {
 		return command.Caller{}, fault.Forbidden.New("the Slack user %.40q is not among the approvers of the channel %s", user, r.channel.Name)
 	}
-	principal, err := r.service.Directory.Confirm(ctx, access.Principal{Credential: key})
+	principal, err := r.service.Directory.Confirm(ctx, access.Principal{Credential: key, Tokenless: true})
 	return command.As(principal), err
 }
 

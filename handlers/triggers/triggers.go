@@ -11,6 +11,7 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/trigger"
 	"github.com/parley/parley/handlers/command"
+	"github.com/parley/parley/handlers/directory"
 	"github.com/parley/parley/handlers/paging"
 )
 
@@ -49,9 +50,13 @@ func (s *Service) Vault() trigger.Vault {
 
 // CreateTrigger makes a trigger. Its target need not be registered yet.
 func (s *Service) CreateTrigger(ctx context.Context, by command.Caller, definition trigger.Definition) (Trigger, error) {
-	id, blinded := command.NewID(), definition
-	blinded.Secret = s.MasterKey.Blind(definition.Secret)
-	result, err := s.Directory.Administer(ctx, by, command.Named("triggers.create", blinded), func(state control.State, now time.Time) ([]event.Fact, error) {
+	id := command.NewID()
+	request := directory.Blinded(func(blind access.Blinder) any {
+		blinded := definition
+		blinded.Secret = blind(definition.Secret)
+		return command.Named("triggers.create", blinded)
+	})
+	result, err := s.Directory.Administer(ctx, by, request, func(state control.State, now time.Time) ([]event.Fact, error) {
 		return state.Triggers.Create(id, definition, s.Vault(), now)
 	})
 	if err != nil {
@@ -84,7 +89,9 @@ func (s *Service) ChangeTrigger(ctx context.Context, by command.Caller, id strin
 
 // SetTriggerSecret gives a trigger its first secret, or its next.
 func (s *Service) SetTriggerSecret(ctx context.Context, by command.Caller, id string, rotation trigger.Rotation) (Trigger, error) {
-	request := command.Named("triggers.secret", id, s.MasterKey.Blind(rotation.Secret), rotation.Overlap)
+	request := directory.Blinded(func(blind access.Blinder) any {
+		return command.Named("triggers.secret", id, blind(rotation.Secret), rotation.Overlap)
+	})
 	return s.change(ctx, by, id, request, func(state control.State, now time.Time) ([]event.Fact, error) {
 		return state.Triggers.Any(id).Rotate(rotation, s.Vault(), now)
 	})
