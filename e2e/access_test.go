@@ -92,6 +92,7 @@ var whoMay = map[string]string{
 	"GET /metrics":  "admin auditor analyst",
 	"GET /v1/keys":  "admin auditor",
 	"POST /v1/keys": "admin", "POST /v1/keys/{id}/expire": "admin", "POST /v1/keys/{id}/revoke": "admin",
+	"GET /v1/master-key": "admin auditor", "POST /v1/master-key/rotate": "admin", "POST /v1/master-key/retire": "admin", "POST /v1/keys/{id}/renew": "admin",
 	"POST /v1/keys/{id}/hand-over": "admin", "POST /v1/agents/{id}/tokens": "admin", "POST /v1/agents/{id}/allow": "admin",
 	"GET /v1/mesh": anyone, "GET /v1/agents": anyone, "GET /v1/agents/{id}": anyone,
 	"POST /v1/agents":             "admin enroller",

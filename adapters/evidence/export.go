@@ -54,6 +54,8 @@ type Verdict struct {
 	// Size and Root are the checkpoint's.
 	Size int64  `json:"size"`
 	Root string `json:"root"`
+	// Key is set if the checkpoint was signed with a later key than the one that it was checked with.
+	Key string `json:"key,omitzero"`
 	// Since is the size of the earlier checkpoint that the log was shown to extend.
 	Since int64 `json:"since,omitzero"`
 	// Pack is set for a pack.
@@ -63,14 +65,17 @@ type Verdict struct {
 // Verify checks an export or a pack. since, if not nil, is an earlier checkpoint.
 // watch is told of the events file as it is read.
 func Verify(files fs.FS, key audit.Key, since []byte, watch io.Writer) (Verdict, error) {
-	tree, err := openCheckpoint(files, key)
+	tree, signer, err := openCheckpoint(files, key)
 	if err != nil {
 		return Verdict{}, err
 	}
 	verdict := Verdict{Origin: key.Origin(), Size: tree.N, Root: tree.Hash.String()}
+	if signer.String() != key.String() {
+		verdict.Key = signer.String()
+	}
 	var earlier tlog.Tree
 	if since != nil {
-		if earlier, err = key.OpenCheckpoint(since); err != nil {
+		if earlier, err = signer.OpenEarlier(since); err != nil {
 			return verdict, fmt.Errorf("the earlier checkpoint %w", err)
 		}
 		verdict.Since = earlier.N
@@ -79,7 +84,7 @@ func Verify(files fs.FS, key audit.Key, since []byte, watch io.Writer) (Verdict,
 		if since != nil {
 			return verdict, errors.New("a pack holds only part of the log, so it cannot show that an earlier checkpoint still holds; that takes an export")
 		}
-		verdict.Pack, err = verifyPack(files, key, tree)
+		verdict.Pack, err = verifyPack(files, signer, tree)
 		return verdict, err
 	}
 	events, err := files.Open(EventsFile)
@@ -101,16 +106,19 @@ func ReadNote(files fs.FS, name string) ([]byte, error) {
 	return textfile.WithLF(note), err
 }
 
-func openCheckpoint(files fs.FS, key audit.Key) (tlog.Tree, error) {
+// openCheckpoint returns the key that signed it too, which may be a later one.
+func openCheckpoint(files fs.FS, key audit.Key) (tree tlog.Tree, signer audit.Key, err error) {
 	signed, err := ReadNote(files, CheckpointFile)
 	if err != nil {
-		return tlog.Tree{}, err
+		return tree, signer, err
 	}
-	tree, err := key.OpenCheckpoint(signed)
+	if signer, err = key.SignerOf(signed); err == nil {
+		tree, err = signer.OpenCheckpoint(signed)
+	}
 	if err != nil {
-		return tree, fmt.Errorf("the checkpoint %w", err)
+		return tree, signer, fmt.Errorf("the checkpoint %w", err)
 	}
-	return tree, nil
+	return tree, signer, nil
 }
 
 // VerifyEvents checks that the lines are exactly the tree's events, and begin with those of the earlier one if it is not zero.

@@ -71,7 +71,7 @@ func newManagement(options Options, broker amqp.URI, agentURL url.URL) (*managem
 	api.SetTimeout(managementTimeout)
 	return &management{
 		api: api, vhost: broker.Vhost, mesh: options.Mesh, agentURL: agentURL, log: options.Logger,
-		ours: regexp.MustCompile(`^` + options.Mesh + `\.([A-Za-z0-9_:-]+)\.([a-z2-7]{20})$`),
+		ours: regexp.MustCompile(`^` + options.Mesh + `\.([A-Za-z0-9_:-]+)\.([a-z2-7]{20}(?:-\d+)?)$`),
 	}, nil
 }
 

@@ -44,7 +44,8 @@ func (s *Server) AuditRoutes(service *auditing.Service) {
 	s.credentialRoutes(service)
 	huma.Register(s.api, operation("GET /v1/audit/key", "getAuditKey", "Read the mesh's public key"),
 		func(context.Context, *none) (*publicReply[auditing.PublicKey], error) {
-			return &publicReply[auditing.PublicKey]{service.PublicKey()}, nil
+			key, err := service.PublicKey()
+			return &publicReply[auditing.PublicKey]{key}, err
 		})
 	route(s, operation("GET /v1/audit/checkpoint", "getCheckpoint", "Read the last checkpoint"),
 		func(ctx context.Context, _ request, _ *none) (audit.Checkpoint, error) {

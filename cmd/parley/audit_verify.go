@@ -33,7 +33,11 @@ func verifyCommand(r *remote) *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%s is NOT verified: %w", args[0], err)
 			}
-			return r.text(cmd, verdict, describeVerdict(verdict))
+			said := describeVerdict(verdict)
+			if verdict.Key != "" {
+				said += "It was signed with a later key, which yours vouches for: " + verdict.Key + "\n"
+			}
+			return r.text(cmd, verdict, said)
 		},
 	}
 	cmd.Flags().StringVar(&keyText, "key", "", "the public `key`, as 'parley audit key' printed it")

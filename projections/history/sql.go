@@ -40,4 +40,4 @@ const withoutSecrets = `CASE WHEN ` + holdsSecret + ` THEN NULL
 
 // holdsSecret names the events that have a secret, if only in encrypted form.
 const holdsSecret = `e.type IN ('parley.agent.secret_set.v1', 'parley.trigger.secret_set.v1', 'parley.call.webhook_set.v1', 'parley.channel.set.v1',
-	'parley.secret.set.v1', 'parley.server.grant_set.v1', 'parley.agent.signing_key_set.v1')`
+	'parley.secret.set.v1', 'parley.server.grant_set.v1', 'parley.agent.signing_key_set.v1', 'parley.master_key.rotated.v1')`

@@ -164,6 +164,12 @@ actions:
         properties:
           id: { type: string, description: is set by the server. }
           token: { type: string, description: is set by the server. }
+      HeldSecret:
+        x-client: true
+        description: names what has a secret.
+      HeldToken:
+        x-client: true
+        description: describes a token, and does not give it away.
       KeyStatus:
         x-client: true
         description: is a key and whether it works.
@@ -186,6 +192,15 @@ actions:
       MailFailure:
         x-client: true
         description: says that a handler could not deal with an event.
+      MasterKeyChange:
+        x-client: true
+        description: is the answer to a rotation or a retirement of the master key.
+      MasterKeyInfo:
+        x-client: true
+        description: describes one master key.
+      MasterKeyStatus:
+        x-client: true
+        description: is how a mesh stands with its master keys.
       NewToken:
         x-client: true
         description: is an agent's token, which is shown only once.
@@ -237,6 +252,9 @@ actions:
       Registration:
         x-client: true
         description: is what an agent says about itself.
+      RenewedKey:
+        x-client: true
+        description: is a key's token under the current master key.
       Report:
         x-client: true
         description: is how an attempt went.
@@ -260,6 +278,9 @@ actions:
       RevokedKey:
         x-client: true
         description: is a key that has been revoked, and what it leaves behind.
+      RotationRequest:
+        x-client: true
+        description: asks for a new master key.
       Ruling:
         x-client: true
         x-go-name: Answer
@@ -272,6 +293,12 @@ actions:
         properties:
           embedding: { x-go-type: "[]float32" }
           filter: { x-go-type: "map[string]any" }
+      SecretList:
+        x-client: true
+        description: has some of the secrets that a mesh uses.
+      TokenList:
+        x-client: true
+        description: has the tokens of some master keys.
       Sent:
         x-client: true
         description: says whose inboxes a message is in.

@@ -17,6 +17,7 @@ import (
 func features() []feature {
 	return []feature{
 		keysFeature,
+		rotationFeature,
 		presenceFeature,
 		callTreesFeature,
 		exposureFeature,

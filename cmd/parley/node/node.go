@@ -16,6 +16,7 @@ import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/handlers/command"
+	"github.com/parley/parley/handlers/directory"
 	"github.com/parley/parley/projections/engine"
 )
 
@@ -151,7 +152,17 @@ func (w *wiring) amqpServices() rabbitmq.Services {
 	}
 }
 
+// masterKeyFor returns a key that opens all that the log holds, or says why the node was given none.
 func masterKeyFor(ctx context.Context, config Config, log command.Log) (access.MasterKey, error) {
+	key, err := givenMasterKey(ctx, config, log)
+	if err != nil {
+		return key, err
+	}
+	_, err = directory.FollowRotations(ctx, log, config.Mesh, key)
+	return key, err
+}
+
+func givenMasterKey(ctx context.Context, config Config, log command.Log) (access.MasterKey, error) {
 	if config.MasterKey != "" {
 		key, err := access.ParseMasterKey(config.MasterKey)
 		if err != nil {
@@ -176,6 +187,9 @@ func (w *wiring) saveAdminToken(ctx context.Context) error {
 	}
 	token, err := w.keys.BootstrapToken(ctx)
 	if err != nil {
+		return err
+	}
+	if token, err = w.rotation.RenewAdminToken(ctx, token); err != nil {
 		return err
 	}
 	return w.config.Data.SaveAdminToken(token)

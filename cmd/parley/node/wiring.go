@@ -47,6 +47,7 @@ import (
 	"github.com/parley/parley/handlers/reactor"
 	"github.com/parley/parley/handlers/receipts"
 	"github.com/parley/parley/handlers/relay"
+	"github.com/parley/parley/handlers/rotation"
 	"github.com/parley/parley/handlers/triggers"
 	callsview "github.com/parley/parley/projections/calls"
 	"github.com/parley/parley/projections/engine"
@@ -94,6 +95,9 @@ type wiring struct {
 	commands *commands.Table
 	// tasks run on every node, for as long as it serves.
 	tasks []func(context.Context) error
+	// resealers each seal under the current master key all that a feature keeps, and are safe to run twice.
+	// One node runs them after each rotation, which is finished once all have succeeded.
+	resealers []func(context.Context) error
 	// degraders are checks whose failure leaves the node able to serve.
 	degraders []func() map[string]error
 
@@ -103,6 +107,7 @@ type wiring struct {
 // services are those that another feature, or an edge that spans features, uses. A new feature needs no field until then.
 type services struct {
 	keys      *keys.Service
+	rotation  *rotation.Service
 	presence  *presence.Service
 	policies  *policies.Service
 	trees     *calls.Trees
