@@ -552,6 +552,28 @@ type Function struct {
 	Retry *RetryPolicy `json:"retry,omitzero"`
 }
 
+// HeldSecret names what has a secret.
+type HeldSecret struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+}
+
+// HeldToken describes a token, and does not give it away.
+type HeldToken struct {
+	// Generation That of the master key that made it.
+	Generation int       `json:"generation"`
+	Holder     string    `json:"holder"`
+	ID         string    `json:"id"`
+	IssuedAt   time.Time `json:"issued_at"`
+	IssuedBy   string    `json:"issued_by"`
+
+	// Name That of the API key.
+	Name string `json:"name,omitzero"`
+
+	// Renewed Its API key also has a token of the current master key.
+	Renewed bool `json:"renewed,omitzero"`
+}
+
 // JournalEntry is one thing that a function has done.
 type JournalEntry struct {
 	Attempt int    `json:"attempt"`
@@ -713,6 +735,68 @@ type MailFailure struct {
 
 	// Final No further try could succeed, so it is parked at once.
 	Final bool `json:"final,omitzero"`
+}
+
+// MasterKeyChange is the answer to a rotation or a retirement of the master key.
+type MasterKeyChange struct {
+	// CurrentTokens Those of the current master key.
+	CurrentTokens TokenList `json:"current_tokens"`
+
+	// EndedTokens Those that the last retirement ended.
+	EndedTokens TokenList `json:"ended_tokens"`
+
+	// Failure Why it is not, if this node has tried to finish it. It keeps trying.
+	Failure string `json:"failure,omitzero"`
+
+	// Finished Whether the last rotation is.
+	Finished bool `json:"finished"`
+
+	// Keys Oldest first. The last is the current one.
+	Keys []MasterKeyInfo `json:"keys"`
+
+	// OldSecrets Those that were set under an earlier master key, and that its holder can read in the log.
+	OldSecrets SecretList `json:"old_secrets"`
+
+	// OldTokens Those of earlier master keys that still work. A retirement would end them.
+	OldTokens TokenList `json:"old_tokens"`
+
+	// Token After a retirement: the token of the caller's API key under the new master key.
+	Token string `json:"token,omitzero"`
+}
+
+// MasterKeyInfo describes one master key.
+type MasterKeyInfo struct {
+	Fingerprint string `json:"fingerprint"`
+	Generation  int    `json:"generation"`
+
+	// RotatedAt When the mesh moved to it.
+	RotatedAt time.Time `json:"rotated_at,omitzero"`
+	RotatedBy string    `json:"rotated_by,omitzero"`
+	Status    string    `json:"status"`
+}
+
+// MasterKeyStatus is how a mesh stands with its master keys.
+type MasterKeyStatus struct {
+	// CurrentTokens Those of the current master key.
+	CurrentTokens TokenList `json:"current_tokens"`
+
+	// EndedTokens Those that the last retirement ended.
+	EndedTokens TokenList `json:"ended_tokens"`
+
+	// Failure Why it is not, if this node has tried to finish it. It keeps trying.
+	Failure string `json:"failure,omitzero"`
+
+	// Finished Whether the last rotation is.
+	Finished bool `json:"finished"`
+
+	// Keys Oldest first. The last is the current one.
+	Keys []MasterKeyInfo `json:"keys"`
+
+	// OldSecrets Those that were set under an earlier master key, and that its holder can read in the log.
+	OldSecrets SecretList `json:"old_secrets"`
+
+	// OldTokens Those of earlier master keys that still work. A retirement would end them.
+	OldTokens TokenList `json:"old_tokens"`
 }
 
 // NewToken is an agent's token, which is shown only once.
@@ -951,6 +1035,15 @@ type Registration struct {
 	Triggers []Trigger `json:"triggers,omitzero"`
 }
 
+// RenewedKey is a key's token under the current master key.
+type RenewedKey struct {
+	// Generation That of the master key.
+	Generation int    `json:"generation"`
+	ID         string `json:"id"`
+	Name       string `json:"name"`
+	Token      string `json:"token"`
+}
+
 // Report is how an attempt went.
 type Report struct {
 	Attempt int `json:"attempt,omitzero"`
@@ -1083,6 +1176,12 @@ type RevokedKey struct {
 	Status    string      `json:"status"`
 }
 
+// RotationRequest asks for a new master key.
+type RotationRequest struct {
+	// Retire Also end every token that an earlier master key made, at the same moment. It is for a key that has leaked.
+	Retire bool `json:"retire,omitzero"`
+}
+
 // Answer is what a person says. ActionHash is that of the action which they saw, and empty for a question.
 type Answer struct {
 	// ActionHash Required unless the approval is a question.
@@ -1110,6 +1209,14 @@ type Search struct {
 
 	// Prefix Only keys that begin with it.
 	Prefix string `json:"prefix,omitzero"`
+}
+
+// SecretList has some of the secrets that a mesh uses.
+type SecretList struct {
+	Count int `json:"count"`
+
+	// Items Up to 1,000 of them.
+	Items []HeldSecret `json:"items"`
 }
 
 // Sent says whose inboxes a message is in.
@@ -1321,6 +1428,14 @@ type Table struct {
 	Rows        [][]any `json:"rows"`
 	Truncated   bool    `json:"truncated"`
 	TruncatedBy string  `json:"truncated_by,omitzero"`
+}
+
+// TokenList has the tokens of some master keys.
+type TokenList struct {
+	Count int `json:"count"`
+
+	// Items Up to 1,000 of them. Those of API keys come first.
+	Items []HeldToken `json:"items"`
 }
 
 // ToolAnswer is where a ToolUse stands.

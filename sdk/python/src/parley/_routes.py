@@ -398,9 +398,25 @@ class Routes(Requester):
         """Give a key's agents to another key."""
         return cast(api.HandedOver, await self._request("POST", f"/v1/keys/{segment(id)}/hand-over", body, key, {}))
 
+    async def renew_key(self, id: str, *, key: str = "") -> api.RenewedKey:
+        """Get a key's token under the current master key."""
+        return cast(api.RenewedKey, await self._request("POST", f"/v1/keys/{segment(id)}/renew", None, key, {}))
+
     async def revoke_key(self, id: str, body: api.Revocation, *, key: str = "") -> api.RevokedKey:
         """Revoke a key, and list or revoke what it made."""
         return cast(api.RevokedKey, await self._request("POST", f"/v1/keys/{segment(id)}/revoke", body, key, {}))
+
+    async def get_master_key(self) -> api.MasterKeyStatus:
+        """List the master keys, and the tokens that each has made."""
+        return cast(api.MasterKeyStatus, await self._request("GET", "/v1/master-key", None, "", {}))
+
+    async def retire_master_key(self, *, key: str = "") -> api.MasterKeyChange:
+        """End the tokens of the earlier master keys."""
+        return cast(api.MasterKeyChange, await self._request("POST", "/v1/master-key/retire", None, key, {}))
+
+    async def rotate_master_key(self, body: api.RotationRequest, *, key: str = "") -> api.MasterKeyChange:
+        """Move the mesh to a new master key."""
+        return cast(api.MasterKeyChange, await self._request("POST", "/v1/master-key/rotate", body, key, {}))
 
     async def memory_changes(self, scope: str, *, prefix: str | None = None, min_trust: str | None = None, after: str | None = None, limit: int | None = None, wait: str | None = None) -> api.MemoryChanges:
         """Wait for changes, or follow them with Accept: text/event-stream."""

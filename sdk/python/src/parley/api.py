@@ -783,6 +783,24 @@ Health = TypedDict("Health", {
     "status": Literal["ok", "degraded", "unavailable"],
 })
 
+HeldSecret = TypedDict("HeldSecret", {
+    "kind": Literal["secret", "server", "channel", "trigger", "agent"],
+    "name": str,
+})
+
+HeldToken = TypedDict("HeldToken", {
+    # That of the master key that made it.
+    "generation": int,
+    "holder": str,
+    "id": str,
+    "issued_at": str,
+    "issued_by": str,
+    # That of the API key.
+    "name": NotRequired[str],
+    # Its API key also has a token of the current master key.
+    "renewed": NotRequired[bool],
+})
+
 HookAnswer = TypedDict("HookAnswer", {
     # A copy came before it.
     "duplicate": bool,
@@ -1016,6 +1034,51 @@ MailFailure = TypedDict("MailFailure", {
     "error": NotRequired[str],
     # No further try could succeed, so it is parked at once.
     "final": NotRequired[bool],
+})
+
+MasterKeyChange = TypedDict("MasterKeyChange", {
+    # Those of the current master key.
+    "current_tokens": 'TokenList',
+    # Those that the last retirement ended.
+    "ended_tokens": 'TokenList',
+    # Why it is not, if this node has tried to finish it. It keeps trying.
+    "failure": NotRequired[str],
+    # Whether the last rotation is.
+    "finished": bool,
+    # Oldest first. The last is the current one.
+    "keys": 'list[MasterKeyInfo]',
+    # Those that were set under an earlier master key, and that its holder can read in the log.
+    "old_secrets": 'SecretList',
+    # Those of earlier master keys that still work. A retirement would end them.
+    "old_tokens": 'TokenList',
+    # After a retirement: the token of the caller's API key under the new master key.
+    "token": NotRequired[str],
+})
+
+MasterKeyInfo = TypedDict("MasterKeyInfo", {
+    "fingerprint": str,
+    "generation": int,
+    # When the mesh moved to it.
+    "rotated_at": NotRequired[str],
+    "rotated_by": NotRequired[str],
+    "status": Literal["current", "accepted", "retiring", "retired"],
+})
+
+MasterKeyStatus = TypedDict("MasterKeyStatus", {
+    # Those of the current master key.
+    "current_tokens": 'TokenList',
+    # Those that the last retirement ended.
+    "ended_tokens": 'TokenList',
+    # Why it is not, if this node has tried to finish it. It keeps trying.
+    "failure": NotRequired[str],
+    # Whether the last rotation is.
+    "finished": bool,
+    # Oldest first. The last is the current one.
+    "keys": 'list[MasterKeyInfo]',
+    # Those that were set under an earlier master key, and that its holder can read in the log.
+    "old_secrets": 'SecretList',
+    # Those of earlier master keys that still work. A retirement would end them.
+    "old_tokens": 'TokenList',
 })
 
 MemoryChange = TypedDict("MemoryChange", {
@@ -1533,6 +1596,8 @@ PublicColumn = TypedDict("PublicColumn", {
 PublicKey = TypedDict("PublicKey", {
     # The same key, as the issuer of credentials.
     "did": str,
+    # The keys from before each rotation of the master key, oldest first.
+    "earlier": NotRequired['list[SigningKey]'],
     # Checks checkpoints and packs. It is a signed note's verifier key.
     "key": str,
     # The first line of each checkpoint.
@@ -1627,6 +1692,14 @@ Removed = TypedDict("Removed", {
 
 RemovedBudget = TypedDict("RemovedBudget", {
     "name": str,
+})
+
+RenewedKey = TypedDict("RenewedKey", {
+    # That of the master key.
+    "generation": int,
+    "id": str,
+    "name": str,
+    "token": str,
 })
 
 Replays = TypedDict("Replays", {
@@ -1749,6 +1822,11 @@ Rotation = TypedDict("Rotation", {
     "secret": NotRequired[str],
 })
 
+RotationRequest = TypedDict("RotationRequest", {
+    # Also end every token that an earlier master key made, at the same moment. It is for a key that has leaked.
+    "retire": NotRequired[bool],
+})
+
 Ruling = TypedDict("Ruling", {
     # Required unless the approval is a question.
     "action_hash": NotRequired[str],
@@ -1794,6 +1872,12 @@ Search = TypedDict("Search", {
     "min_trust": NotRequired[str],
     # Only keys that begin with it.
     "prefix": NotRequired[str],
+})
+
+SecretList = TypedDict("SecretList", {
+    "count": int,
+    # Up to 1,000 of them.
+    "items": 'list[HeldSecret]',
 })
 
 SecretRemoved = TypedDict("SecretRemoved", {
@@ -2002,6 +2086,13 @@ Signed = TypedDict("Signed", {
     "signature_sha256": str,
 })
 
+SigningKey = TypedDict("SigningKey", {
+    # The same key, as the issuer of credentials.
+    "did": str,
+    # Checks checkpoints and packs. It is a signed note's verifier key.
+    "key": str,
+})
+
 Sleep = TypedDict("Sleep", {
     # The same as a point in time. One that has passed means now.
     "at": NotRequired[str],
@@ -2092,6 +2183,12 @@ Token = TypedDict("Token", {
     "issued_at": str,
     "issued_by": str,
     "revoked_at": NotRequired[str],
+})
+
+TokenList = TypedDict("TokenList", {
+    "count": int,
+    # Up to 1,000 of them. Those of API keys come first.
+    "items": 'list[HeldToken]',
 })
 
 ToolAnswer = TypedDict("ToolAnswer", {
