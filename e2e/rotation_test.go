@@ -163,7 +163,10 @@ func TestRetiringAMasterKeyEndsTheTokensThatItSaidItWould(t *testing.T) {
 	assert.NotEmpty(t, s.get(ann.path("/tokens")).Get("items.0.revoked_at").Str)
 
 	// The key is who it was, so its agents are still its own.
+	isRenewed := func() bool { return s.get("/v1/master-key").Get(`ended_tokens.items.#(id=="` + enroller.id + `").renewed`).Bool() }
+	assert.False(t, isRenewed())
 	enroller.token = gjson.Get(s.cli("keys", "renew", enroller.id, "--json"), "token").Str
+	assert.True(t, isRenewed())
 	ann = s.holderOf(enroller.ok("POST /v1/agents", `{"id":"ann"}`))
 	s.ok("PUT /v1/secrets/stripe", `{"value":"hunter3"}`)
 	assert.Equal(t, "0", s.get("/v1/master-key").at("old_secrets.count"))
@@ -222,6 +225,7 @@ func TestNodesRotateOnlyToAKeyThatAllOfThemHave(t *testing.T) {
 
 	b.env = []string{"PARLEY_KEY=" + a.lastMasterKey()}
 	b.start()
+	a.rotateMasterKey(b)
 	export, _ := b.export()
 	assert.Contains(t, a.cli("audit", "verify", export, "--key", auditKey), "Intact")
 }

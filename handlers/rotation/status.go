@@ -2,6 +2,7 @@ package rotation
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/parley/parley/domain/access"
@@ -52,7 +53,7 @@ func (s *Service) status(ctx context.Context) (MasterKeyStatus, error) {
 	current := keys.Generation()
 	status := MasterKeyStatus{
 		Keys:     []MasterKeyInfo{{Generation: 1, Fingerprint: state.Origin.MasterKey, Status: keys.StateOf(1)}},
-		Finished: keys.IsFinished(), EndedTokens: keys.Ended,
+		Finished: keys.IsFinished(), EndedTokens: endedTokens(state),
 		OldTokens: state.WorkingTokens(1, current-1, now), CurrentTokens: state.WorkingTokens(current, current, now),
 	}
 	for _, r := range rotations[:keys.Rotations] {
@@ -63,4 +64,15 @@ func (s *Service) status(ctx context.Context) (MasterKeyStatus, error) {
 		status.Failure = *failure
 	}
 	return status, nil
+}
+
+// endedTokens says of each whether it has been renewed by now, so that an operator sees what is left to do.
+func endedTokens(state *control.State) control.TokenList {
+	ended := control.TokenList{Items: []control.HeldToken{}, Count: state.MasterKeys.Ended.Count}
+	for _, token := range state.MasterKeys.Ended.Items {
+		key, isKey := strings.CutPrefix(string(token.Holder), "key:")
+		token.Renewed = isKey && state.CredentialOf(key, state.MasterKeys.Generation()) != ""
+		ended.Items = append(ended.Items, token)
+	}
+	return ended
 }
