@@ -58,6 +58,7 @@ var (
 	Corrected           = Code{"corrected", KindConflict}
 	JournalNeeded       = Code{"journal_needed", KindConflict}
 	AlreadyAnswered     = Code{"already_answered", KindConflict}
+	RotationRefused     = Code{"rotation_refused", KindConflict}
 	Replayed            = Code{"replayed", KindConflict}
 	NotErasable         = Code{"not_erasable", KindConflict}
 	Erased              = Code{"erased", KindGone}
