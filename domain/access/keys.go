@@ -19,7 +19,8 @@ type KeyIssued struct {
 	Capabilities []string  `json:"capabilities,omitzero" doc:"If present, all that its agents may hold."`
 	Groups       []string  `json:"groups,omitzero" doc:"The approver groups that it is in."`
 	ExpiresAt    time.Time `json:"expires_at,omitzero"`
-	MasterKey    string    `json:"master_key_fingerprint" doc:"Names the master key that makes its token."`
+	MasterKey    string    `json:"master_key_fingerprint" doc:"Names the master key that makes its token. It is empty for a person's key, which has none."`
+	Identity     Identity  `json:"identity,omitzero" doc:"Present if the key stands for a person who signs on."`
 }
 
 // KeyShortened records that a key was given an earlier end.
@@ -52,8 +53,10 @@ type Key struct {
 	Role         Role        `json:"role" enum:"admin,approver,auditor,analyst,enroller"`
 	Capabilities []string    `json:"capabilities,omitzero" doc:"If present, all that its agents may hold."`
 	Groups       []string    `json:"groups,omitzero" doc:"The approver groups that it is in."`
+	Identity     Identity    `json:"identity,omitzero" doc:"Present for a person who signs on. The role and the groups are then the last that they had."`
 	IssuedBy     event.Actor `json:"issued_by"`
 	IssuedAt     time.Time   `json:"issued_at"`
+	UpdatedAt    time.Time   `json:"updated_at,omitzero" doc:"When a person's name, role or groups last changed."`
 	ExpiresAt    time.Time   `json:"expires_at,omitzero"`
 	RevokedAt    time.Time   `json:"revoked_at,omitzero"`
 }
@@ -87,9 +90,13 @@ func (k Key) Principal(now time.Time) (Principal, error) {
 		return Principal{}, fault.TokenRevoked.New("the key %s was revoked", k.ID)
 	case Expired:
 		return Principal{}, fault.TokenExpired.New("the key %s expired at %s", k.ID, event.FormatTime(k.ExpiresAt))
-	default:
-		return Principal{Actor: event.KeyActor(k.ID), Role: k.Role, Credential: k.ID}, nil
 	}
+	holder := Principal{Actor: event.KeyActor(k.ID), Credential: k.ID}
+	// A person has a role only through a login, which the provider keeps confirming.
+	if !k.IsPersonal() {
+		holder.Role = k.Role
+	}
+	return holder, nil
 }
 
 // Keyring is every key ever issued.
@@ -104,11 +111,17 @@ func (r Keyring) After(id string) iter.Seq[Key] { return r.keys.After(id) }
 // Bootstrap returns the working admin key that the server made for itself.
 func (r Keyring) Bootstrap(now time.Time) (Key, bool) {
 	for key := range r.After("") {
-		if key.IssuedBy == event.System && key.Status(now) == Active {
+		if key.IssuedBy == event.System && !key.IsPersonal() && key.Status(now) == Active {
 			return key, true
 		}
 	}
 	return Key{}, false
+}
+
+// IdentityOf is zero for an actor that is not a person who signs on.
+func (r Keyring) IdentityOf(actor event.Actor) Identity {
+	key, _ := r.Key(strings.TrimPrefix(string(actor), "key:"))
+	return key.Identity
 }
 
 // NameOf is empty for an actor that is not a key.
@@ -131,8 +144,14 @@ func (r Keyring) Evolve(e event.Event) Keyring {
 	case KeyIssued:
 		key = Key{
 			ID: fact.KeyID, Name: fact.Name, Role: fact.Role, Capabilities: fact.Capabilities, Groups: fact.Groups,
-			IssuedBy: e.Actor, IssuedAt: e.Recorded, ExpiresAt: fact.ExpiresAt,
+			Identity: fact.Identity, IssuedBy: e.Actor, IssuedAt: e.Recorded, ExpiresAt: fact.ExpiresAt,
 		}
+	case KeyUpdated:
+		key, _ = r.Key(fact.KeyID)
+		key.Name = fact.Name
+		key.Role = fact.Role
+		key.Groups = fact.Groups
+		key.UpdatedAt = e.Recorded
 	case KeyShortened:
 		key, _ = r.Key(fact.KeyID)
 		key.ExpiresAt = fact.ExpiresAt

@@ -51,6 +51,10 @@ type Principal struct {
 	// Credential is the id behind the token that was presented. It is empty for an
 	// agent that the broker has vouched for.
 	Credential string
+	// LoginID is set for a person who has signed on, whose Credential is their key.
+	LoginID string `json:",omitzero"`
+	// LoginToken lets a node ask the provider about them again. It is never stored.
+	LoginToken LoginToken `json:"-"`
 }
 
 // Is reports whether the caller is that agent.

@@ -45,10 +45,17 @@ type Approver struct {
 func (p Approver) Within(groups []string) error {
 	for _, group := range groups {
 		if !slices.Contains(p.Groups, group) {
-			return fault.Forbidden.New("%s is not in the approver group %s; answer with a key that was created with --group %[2]s", p.Actor, group)
+			return p.errNotIn(group)
 		}
 	}
 	return nil
+}
+
+func (p Approver) errNotIn(group string) error {
+	if p.LoginID != "" {
+		return fault.Forbidden.New("none of your groups at the provider puts you in the approver group %s", group)
+	}
+	return fault.Forbidden.New("%s is not in the approver group %s; answer with a key that was created with --group %[2]s", p.Actor, group)
 }
 
 // Approve decides on a person's yes.
