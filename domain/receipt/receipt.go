@@ -4,6 +4,7 @@ package receipt
 import (
 	"time"
 
+	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/approval"
 	"github.com/parley/parley/domain/canon"
@@ -51,25 +52,27 @@ const (
 // Receipt is one link of the chain. Its fields are in canonical order, so that
 // encoding one without its Hash gives the form that is hashed.
 type Receipt struct {
-	Action        string      `json:"action,omitzero"`
-	ActionHash    string      `json:"action_hash,omitzero"`
-	ActionID      string      `json:"action_id,omitzero" doc:"For an outcome or a resolution."`
-	AgentID       string      `json:"agent_id"`
-	ApprovalID    string      `json:"approval_id,omitzero"`
-	Approver      event.Actor `json:"approver,omitzero"`
-	Cause         event.Ref   `json:"cause" doc:"The cursor of the event that this is the receipt for."`
-	ClaimedHash   string      `json:"claimed_action_hash,omitzero" doc:"For tampering: the hash that did not match."`
-	Decision      Decision    `json:"decision" enum:"allow,deny,require_approval,approved,rejected,expired,withdrawn,consumed,tamper_attempt,succeeded,failed,in_doubt,happened,did_not_happen"`
-	EventID       string      `json:"event_id" doc:"The id of that event."`
-	Number        int64       `json:"number" doc:"Its place in the chain, from 1."`
-	PolicyVersion int         `json:"policy_version,omitzero"`
-	Previous      string      `json:"prev_receipt_hash" doc:"Empty for the first."`
-	Hash          string      `json:"receipt_hash,omitzero" required:"true" doc:"Of all the other members."`
-	Resource      string      `json:"resource,omitzero"`
-	Trust         trust.Level `json:"source_trust,omitzero"`
-	Tool          string      `json:"tool,omitzero"`
-	Try           int         `json:"try,omitzero"`
-	Time          time.Time   `json:"ts"`
+	Action          string      `json:"action,omitzero"`
+	ActionHash      string      `json:"action_hash,omitzero"`
+	ActionID        string      `json:"action_id,omitzero" doc:"For an outcome or a resolution."`
+	AgentID         string      `json:"agent_id"`
+	ApprovalID      string      `json:"approval_id,omitzero"`
+	Approver        event.Actor `json:"approver,omitzero"`
+	ApproverIssuer  string      `json:"approver_issuer,omitzero" doc:"For an approver who signed on: their provider."`
+	ApproverSubject string      `json:"approver_subject,omitzero" doc:"Who they are at that provider."`
+	Cause           event.Ref   `json:"cause" doc:"The cursor of the event that this is the receipt for."`
+	ClaimedHash     string      `json:"claimed_action_hash,omitzero" doc:"For tampering: the hash that did not match."`
+	Decision        Decision    `json:"decision" enum:"allow,deny,require_approval,approved,rejected,expired,withdrawn,consumed,tamper_attempt,succeeded,failed,in_doubt,happened,did_not_happen"`
+	EventID         string      `json:"event_id" doc:"The id of that event."`
+	Number          int64       `json:"number" doc:"Its place in the chain, from 1."`
+	PolicyVersion   int         `json:"policy_version,omitzero"`
+	Previous        string      `json:"prev_receipt_hash" doc:"Empty for the first."`
+	Hash            string      `json:"receipt_hash,omitzero" required:"true" doc:"Of all the other members."`
+	Resource        string      `json:"resource,omitzero"`
+	Trust           trust.Level `json:"source_trust,omitzero"`
+	Tool            string      `json:"tool,omitzero"`
+	Try             int         `json:"try,omitzero"`
+	Time            time.Time   `json:"ts"`
 }
 
 func (r Receipt) Header() event.Envelope {
@@ -142,6 +145,13 @@ func For(e *event.Event) Receipt {
 	r.Trust = p.Trust
 	r.ActionHash = p.ActionHash
 	return r
+}
+
+// Identify adds who the approver is at their provider, if they signed on. A key's identity never changes, so any later keyring gives the same.
+func (r *Receipt) Identify(keys access.Keyring) {
+	identity := keys.IdentityOf(r.Approver)
+	r.ApproverIssuer = identity.Issuer
+	r.ApproverSubject = identity.Subject
 }
 
 func (r *Receipt) ofTry(about action.About, try int, decision Decision) approval.Parties {

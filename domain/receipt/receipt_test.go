@@ -18,6 +18,7 @@ func chain(t testing.TB, length int) (lines []string) {
 	const text = "<&>/\"\\\b\x01\x7f\u2028\U0001f600"
 	r := Receipt{
 		Action: text, ActionHash: "h", AgentID: "a", ApprovalID: "p", Approver: "key:k", Cause: event.Ref{Stream: "m.decision-1"}, ClaimedHash: "c",
+		ApproverIssuer: text, ApproverSubject: text,
 		Decision: "allow", EventID: "e", PolicyVersion: 1, Resource: text, Trust: "unknown", Tool: text, Time: time.Unix(1, 1000).UTC(),
 	}
 	facts, err := Head{}.Extend(slices.Repeat([]Receipt{r}, length))

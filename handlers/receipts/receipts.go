@@ -68,7 +68,25 @@ func (s *Service) seal(ctx context.Context, events []reactor.Event) error {
 			due = append(due, receipt.For(&e.Event))
 		}
 	}
+	if err := s.identifyApprovers(ctx, due); err != nil {
+		return err
+	}
 	return s.extend(ctx, head, due)
+}
+
+// identifyApprovers reads the keys afresh, since a person may have signed on at another node a moment ago.
+func (s *Service) identifyApprovers(ctx context.Context, due []receipt.Receipt) error {
+	if !slices.ContainsFunc(due, func(r receipt.Receipt) bool { return r.Approver != "" }) {
+		return nil
+	}
+	state, err := s.Directory.Fresh(ctx)
+	if err != nil {
+		return command.LogError(err)
+	}
+	for i := range due {
+		due[i].Identify(state.Keys)
+	}
+	return nil
 }
 
 // extend appends only behind the receipt that it was given, so a second sealer can only conflict.
