@@ -3,7 +3,6 @@ package rest
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"strings"
 	"time"
@@ -11,14 +10,12 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/parley/parley/domain/access"
-	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/handlers/keys"
 	"github.com/parley/parley/internal/signal"
 )
 
 const (
-	maxSignInBytes       = 8 << 10
 	sessionCheckInterval = time.Second
 	// viewerHeader is whom a tab shows as signed in. Tabs share the cookie, so it may since be another's.
 	viewerHeader = "Parley-Viewer"
@@ -55,7 +52,7 @@ func bearer(r *http.Request) (token string, err error) {
 func (s *Server) principal(w http.ResponseWriter, r *http.Request) (access.Principal, error) {
 	token, noToken := bearer(r)
 	if noToken == nil {
-		return s.directory.Authenticate(r.Context(), token)
+		return s.authenticateToken(r, token)
 	}
 	session := s.sessionOf(r)
 	if session == "" {
@@ -104,17 +101,21 @@ func (s *Server) sessionRoutes(service *keys.Service) {
 			return service.NewLink(token)
 		})
 	route(s, operation("GET /v1/session", "getViewer", "Say who the caller is"),
-		func(_ context.Context, r request, _ *none) (keys.Viewer, error) { return service.Viewer(r.by), nil })
+		func(ctx context.Context, r request, _ *none) (keys.Viewer, error) { return service.Viewer(ctx, r.by) })
 	route(s, operation("DELETE /v1/session", "signOut", "End the session of the console's cookie"),
 		func(ctx context.Context, r request, _ *none) (keys.Viewer, error) {
+			viewer, err := service.Viewer(ctx, r.by)
+			if err != nil {
+				return keys.Viewer{}, err
+			}
 			if err := service.CloseSession(ctx, r.by.Principal, s.sessionOf(r.Request)); err != nil {
 				return keys.Viewer{}, err
 			}
 			http.SetCookie(r.w, s.cookie("", -time.Second))
-			return service.Viewer(r.by), nil
+			return viewer, nil
 		})
 
-	op := operation("POST /v1/session", "signIn", "Trade a token or a link's code for the console's cookie")
+	op := operation("POST /v1/session", "signIn", "Trade a token, a link's code or a provider's answer for the console's cookie")
 	op.RequestBody = &huma.RequestBody{Content: content(applicationJSON, schemaOf[keys.SignIn](s))}
 	s.openRoute(op, &huma.Response{Description: "OK", Content: content(applicationJSON, schemaOf[keys.Viewer](s))}, signInEdge{s, service}.signIn)
 }
@@ -127,12 +128,14 @@ type signInEdge struct {
 
 func (s signInEdge) signIn(w http.ResponseWriter, r *http.Request) error {
 	var given keys.SignIn
-	body, _ := io.ReadAll(http.MaxBytesReader(w, r.Body, maxSignInBytes)) // What was cut short is not JSON.
-	if err := checkOrigin(r); err != nil {
+	if err := readSignIn(w, r, &given); err != nil {
 		return err
 	}
-	if err := codec.Decode(body, &given); err != nil {
-		return err
+	if given.SignOn.Answer != "" {
+		// A stranger must be refused before the provider is asked, and not after.
+		if err := s.limits.StrangerAt(r.RemoteAddr).Admit(); err != nil {
+			return err
+		}
 	}
 	session, by, err := s.service.OpenSession(r.Context(), given)
 	if err != nil {
@@ -142,7 +145,11 @@ func (s signInEdge) signIn(w http.ResponseWriter, r *http.Request) error {
 	if err := s.service.CloseSession(r.Context(), by.Principal, s.sessionOf(r)); err != nil {
 		return err
 	}
+	viewer, err := s.service.Viewer(r.Context(), by)
+	if err != nil {
+		return err
+	}
 	http.SetCookie(w, s.cookie(session, keys.SessionLife))
-	writeJSON(w, http.StatusOK, applicationJSON, s.service.Viewer(by))
+	writeJSON(w, http.StatusOK, applicationJSON, viewer)
 	return nil
 }

@@ -19,6 +19,9 @@ func (d *Directory) Authenticate(ctx context.Context, token string) (access.Prin
 	if d.adminToken != "" && subtle.ConstantTimeCompare([]byte(token), []byte(d.adminToken)) == 1 {
 		return ConfiguredAdmin, nil
 	}
+	if login, isLogin := access.AsLoginToken(token); isLogin {
+		return d.confirmLogin(ctx, access.Principal{LoginToken: login})
+	}
 	id, genuine := d.masterKey.Credential(token)
 	if !genuine {
 		return access.Principal{}, control.UnknownToken()
@@ -37,9 +40,14 @@ func (d *Directory) Confirm(ctx context.Context, caller access.Principal) (confi
 	if caller == ConfiguredAdmin {
 		return caller, nil
 	}
+	if caller.LoginID != "" {
+		return d.confirmLogin(ctx, caller)
+	}
 	err = d.Check(ctx, func(state *control.State) (refusal error) {
-		confirmed, refusal = d.confirm(state, caller)
-		return refusal
+		if confirmed, refusal = d.confirm(state, caller); refusal != nil {
+			return refusal
+		}
+		return checkNotPersonal(state, confirmed)
 	})
 	return confirmed, err
 }
@@ -50,8 +58,14 @@ func (d *Directory) ConfirmFresh(ctx context.Context, caller access.Principal) (
 	if err != nil || caller == ConfiguredAdmin {
 		return state, err
 	}
-	_, err = d.confirm(state, caller)
-	return state, err
+	if _, err = d.confirm(state, caller); err != nil || caller.LoginID == "" {
+		return state, err
+	}
+	current, err := d.Logins.Current(ctx, caller.LoginID)
+	if err != nil {
+		return state, err
+	}
+	return state, checkSameRole(caller, current)
 }
 
 // Connected is a caller who is confirmed again and again, by one goroutine at a time.
@@ -103,14 +117,17 @@ func (d *Directory) CheckInbox(ctx context.Context, by access.Principal, agent s
 	})
 }
 
-// Approver is a person, with the groups that their key has now. If an agent is named, it has any sanction on that agent too.
+// Approver is a person, with the groups that they have now. If an agent is named, it has any sanction on that agent too.
 func (d *Directory) Approver(ctx context.Context, by access.Principal, agent string) (approval.Approver, *control.State, error) {
 	state, err := d.ConfirmFresh(ctx, by)
 	if err != nil {
 		return approval.Approver{}, nil, err
 	}
-	key, _ := state.Keys.Key(by.Credential)
-	approver := approval.Approver{Principal: by, Groups: key.Groups}
+	groups, err := d.GroupsOf(ctx, state, by)
+	if err != nil {
+		return approval.Approver{}, nil, err
+	}
+	approver := approval.Approver{Principal: by, Groups: groups}
 	if agent != "" {
 		_, approver.Sanction = state.Agents.PrincipalOf(agent)
 	}

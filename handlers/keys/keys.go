@@ -20,6 +20,7 @@ type Service struct {
 	Directory *directory.Directory
 	MasterKey access.MasterKey
 	SignIns   *command.Streams[command.Stateless]
+	Logins    Logins
 }
 
 // KeyStatus is a key and whether it works.

@@ -9,6 +9,7 @@ import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/login"
 	"github.com/parley/parley/handlers/command"
 )
 
@@ -23,25 +24,33 @@ var (
 	errSessionEnded error = fault.Unauthenticated.New("the session has ended; sign in again")
 )
 
+// Logins begins and ends those of single sign-on.
+type Logins interface {
+	SignIn(ctx context.Context, proof login.SignOnProof) (access.LoginToken, error)
+	SignOut(ctx context.Context, token access.LoginToken) (ended bool, _ error)
+}
+
 // Link signs one browser in, once.
 type Link struct {
 	Code      string    `json:"code" doc:"Open /#code=<code> in the browser."`
 	ExpiresAt time.Time `json:"expires_at"`
 }
 
-// SignIn is a token, or the code of a Link.
+// SignIn is a token, the code of a Link, or the end of a single sign-on.
 type SignIn struct {
-	Token string `json:"token,omitzero"`
-	Code  string `json:"code,omitzero"`
+	Token  string            `json:"token,omitzero"`
+	Code   string            `json:"code,omitzero"`
+	SignOn login.SignOnProof `json:"sign_on,omitzero"`
 }
 
 // Viewer is who a request comes from.
 type Viewer struct {
-	Actor  event.Actor `json:"actor"`
-	Name   string      `json:"name"`
-	Role   access.Role `json:"role,omitzero"`
-	Groups []string    `json:"groups,omitzero" doc:"The approver groups that it is in."`
-	Mesh   string      `json:"mesh"`
+	Actor    event.Actor     `json:"actor"`
+	Name     string          `json:"name"`
+	Role     access.Role     `json:"role,omitzero"`
+	Groups   []string        `json:"groups,omitzero" doc:"The approver groups that it is in."`
+	Identity access.Identity `json:"identity,omitzero" doc:"Present for a person who has signed on."`
+	Mesh     string          `json:"mesh"`
 }
 
 // NewLink makes one for the holder of a token.
@@ -52,14 +61,19 @@ func (s *Service) NewLink(token string) (link Link, err error) {
 }
 
 // Viewer describes the caller.
-func (s *Service) Viewer(by command.Caller) Viewer {
+func (s *Service) Viewer(ctx context.Context, by command.Caller) (Viewer, error) {
 	_, id, _ := strings.Cut(string(by.Actor), ":")
-	key, _ := s.Directory.Last().Keys.Key(by.Credential)
-	return Viewer{by.Actor, cmp.Or(key.Name, id), by.Role, key.Groups, s.Node.Mesh}
+	state := s.Directory.Last()
+	key, _ := state.Keys.Key(by.Credential)
+	groups, err := s.Directory.GroupsOf(ctx, state, by.Principal)
+	return Viewer{by.Actor, cmp.Or(key.Name, id), by.Role, groups, key.Identity, s.Node.Mesh}, err
 }
 
 // OpenSession returns the pass for a browser's cookie.
 func (s *Service) OpenSession(ctx context.Context, given SignIn) (session string, by command.Caller, err error) {
+	if given.SignOn != (login.SignOnProof{}) {
+		return s.signOn(ctx, given.SignOn)
+	}
 	link, isLink := s.MasterKey.Redeem(given.Code, s.Node.Now())
 	if given.Code != "" && (!isLink || link.LinkID == "") {
 		return "", by, errLinkSpent
@@ -76,6 +90,29 @@ func (s *Service) OpenSession(ctx context.Context, given SignIn) (session string
 	}
 	session, err = s.MasterKey.Issue(access.Pass{SessionID: command.NewID(), Token: token, ExpiresAt: s.Node.Now().Add(SessionLife)})
 	return session, by, err
+}
+
+// signOn opens a session that has a login to itself. The two share their id, by which CloseSession knows to end both.
+func (s *Service) signOn(ctx context.Context, proof login.SignOnProof) (session string, by command.Caller, err error) {
+	token, err := s.Logins.SignIn(ctx, proof)
+	if err != nil {
+		return "", by, err
+	}
+	by.Principal, err = s.Directory.Authenticate(ctx, string(token))
+	if err != nil {
+		return "", by, err
+	}
+	session, err = s.MasterKey.Issue(access.Pass{SessionID: token.LoginID(), Token: string(token), ExpiresAt: s.Node.Now().Add(SessionLife)})
+	return session, by, err
+}
+
+// TokenOf returns the token in a cookie, or "" if the cookie is not a session's or has expired.
+func (s *Service) TokenOf(session string) string {
+	pass, ok := s.MasterKey.Redeem(session, s.Node.Now())
+	if !ok || pass.SessionID == "" {
+		return ""
+	}
+	return pass.Token
 }
 
 func (s *Service) spendLink(ctx context.Context, by command.Caller, id string) error {
@@ -108,6 +145,10 @@ func (s *Service) CloseSession(ctx context.Context, by access.Principal, session
 	pass, ok := s.MasterKey.Redeem(session, s.Node.Now())
 	if !ok || pass.SessionID == "" {
 		return nil
+	}
+	if token, isLogin := access.AsLoginToken(pass.Token); isLogin && token.LoginID() == pass.SessionID {
+		_, err := s.Logins.SignOut(ctx, token)
+		return err
 	}
 	_, err := s.SignIns.Execute(ctx, pass.SessionID, command.Command[command.Stateless]{
 		By: command.As(by), Decide: command.RecordOnce(access.SignedOut{SessionID: pass.SessionID}),
