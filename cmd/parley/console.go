@@ -25,12 +25,17 @@ func consoleCommand() *cobra.Command {
 		if err != nil || *onlyPrint {
 			return err
 		}
-		browser.Stdout = io.Discard
-		browser.Stderr = io.Discard
-		if err := browser.OpenURL(address); err != nil {
-			cmd.PrintErrln("No browser could be started, so open it yourself.")
-		}
+		openBrowser(cmd, address)
 		return nil
 	})
 	return cmd
+}
+
+// openBrowser opens an address that has been printed.
+func openBrowser(cmd *cobra.Command, address string) {
+	browser.Stdout = io.Discard
+	browser.Stderr = io.Discard
+	if err := browser.OpenURL(address); err != nil {
+		cmd.PrintErrln("No browser could be started, so open it yourself.")
+	}
 }

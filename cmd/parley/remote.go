@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/parley/parley/adapters/datadir"
+	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/handlers/agents"
 	api "github.com/parley/parley/sdk/go/client"
@@ -57,10 +58,13 @@ func (r *remote) run(do func(*cobra.Command, *api.Client, []string) error) func(
 		if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
 			return fmt.Errorf("%w\nStart one with 'parley serve', or set PARLEY_URL", err)
 		}
-		if api.Code(err) == fault.Unauthenticated.Name {
-			return fmt.Errorf("%w\nThe token is PARLEY_TOKEN, or else PARLEY_ADMIN_TOKEN, or else %s", err, datadir.Dir(r.data).AdminTokenFile())
+		if api.Code(err) != fault.Unauthenticated.Name || r.tokenless {
+			return err
 		}
-		return err
+		if _, isLogin := access.AsLoginToken(client.Token); isLogin {
+			return fmt.Errorf("%w\nSign in with 'parley login', or forget this login with 'parley logout'", err)
+		}
+		return fmt.Errorf("%w\nThe token is PARLEY_TOKEN, or else PARLEY_ADMIN_TOKEN, or else %s", err, datadir.Dir(r.data).AdminTokenFile())
 	}
 }
 
@@ -72,18 +76,27 @@ func (r *remote) client() (*api.Client, error) {
 	if err != nil || server.Host == "" || (server.Scheme != "http" && server.Scheme != "https") {
 		return nil, fmt.Errorf("%q is not a URL such as http://%s", r.url, defaultListen)
 	}
+	address := strings.TrimRight(r.url, "/")
 	token := strings.TrimSpace(os.Getenv("PARLEY_TOKEN"))
 	if token == "" && !r.tokenless {
-		token, err = r.localToken(server.Hostname())
+		token, err = r.savedToken(address, server.Hostname())
 	}
 	// A person would rather hear at once that the server is away. The commands that wait for it use retryThroughOutage.
-	return &api.Client{URL: strings.TrimRight(r.url, "/"), Token: token, Patience: api.NoRetries}, err
+	return &api.Client{URL: address, Token: token, Patience: api.NoRetries}, err
+}
+
+// savedToken prefers a login even if that has ended, so that a person never turns into the admin unawares.
+func (r *remote) savedToken(address, host string) (string, error) {
+	if token, err := savedLogin(address); token != "" || err != nil {
+		return token, err
+	}
+	return r.localToken(host)
 }
 
 // localToken is the admin token of a server on this machine. No other is ever sent it.
 func (r *remote) localToken(host string) (string, error) {
 	if host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		return "", fmt.Errorf("set PARLEY_TOKEN to a token for %s", r.url)
+		return "", fmt.Errorf("set PARLEY_TOKEN to a token for %s, or sign in with 'parley login'", r.url)
 	}
 	dir := datadir.Dir(r.data)
 	saved, err := dir.AdminToken()
@@ -91,7 +104,7 @@ func (r *remote) localToken(host string) (string, error) {
 		return token, nil
 	}
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("there is no token in %s; start 'parley serve', give its folder with --data, or set PARLEY_TOKEN", dir.AdminTokenFile())
+		return "", fmt.Errorf("there is no token in %s; start 'parley serve', give its folder with --data, or set PARLEY_TOKEN, or sign in with 'parley login'", dir.AdminTokenFile())
 	}
 	return "", err
 }

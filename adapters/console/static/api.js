@@ -12,7 +12,8 @@ export async function send(method, path, body) {
   }
   if (response.ok || path === "/readyz") return response;
   const problem = await response.json().catch(() => ({}));
-  if (response.status === 401 && path !== "/v1/session") dispatchEvent(new Event("signedout"));
+  if (response.status === 401 && path !== "/v1/session") dispatchEvent(new CustomEvent("signedout", { detail: problem.detail }));
+  if (response.status === 403 && viewer.identity && path !== "/v1/session") dispatchEvent(new Event("forbidden"));
   // A person has typed no field called id.
   const message = problem.detail?.replace(/^(id|cursor): /, "") ?? `The server answered ${response.status}.`;
   throw Object.assign(new Error(message), { status: response.status });
@@ -27,6 +28,8 @@ export const viewer = {
   actor: "",
   role: "",
   groups: [],
+  /** The issuer and the subject of a person who has signed on. */
+  identity: null,
   /** The names of keys by id, for a viewer who may list them. */
   keys: new Map(),
   is(...roles) {

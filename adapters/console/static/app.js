@@ -2,6 +2,7 @@ import { get, post, request, viewer } from "./api.js";
 import { fill, h } from "./dom.js";
 import { problem } from "./live.js";
 import { button, card, empty, field, form, input, link, page } from "./parts.js";
+import { finishSignOn, signOnCard } from "./signon.js";
 import { actionPage, actions } from "./views/actions.js";
 import { agent, agents } from "./views/agents.js";
 import { approval, approvals } from "./views/approvals.js";
@@ -46,7 +47,11 @@ function navigation(current) {
   const entry = ([name, section]) =>
     section.list && mayRead(section) && h("a", { href: `#/${name}`, "aria-current": name === current && "page" }, section.title);
   const signOut = async () => {
-    await request("DELETE", "/v1/session");
+    await request("DELETE", "/v1/session").catch((error) => {
+      // While the provider is away a login can do nothing but end.
+      if (error.status !== 503 || !viewer.identity) throw error;
+      return request("DELETE", "/v1/login");
+    });
     signIn();
   };
   return [
@@ -61,7 +66,8 @@ function content(name, id, search) {
   const view = id ? section?.item : section?.list;
   if (!view) return page("No such page", "", link("/", "Go to the overview"));
   if (!mayRead(section)) {
-    return page(section.title, "", card("", empty(`This takes the role ${section.roles.join(" or ")}. Ask an admin for a key.`)));
+    const advice = viewer.identity ? "Your groups do not give it." : "Ask an admin for a key.";
+    return page(section.title, "", card("", empty(`This takes the role ${section.roles.join(" or ")}. ${advice}`)));
   }
   return view(Object.fromEntries(new URLSearchParams(search)), decodeURIComponent(id ?? ""));
 }
@@ -72,22 +78,24 @@ function signIn(error) {
     await post("/v1/session", { token: token.trim() });
     await show();
   };
+  const hint = h("p.quiet", "Paste the token that an admin gave you, or run “parley console” to get a link.");
   const token = field("Your token", input("token", { type: "password", required: "" }));
   fill(header, brand());
   fill(
     main,
     page(
       "Sign in",
-      "Paste the token that an admin gave you, or run “parley console” to get a link.",
+      "",
       error && problem(error),
-      card("", form("stack", submit, token, h("p", button("Sign in", { class: "primary" })))),
+      signOnCard(),
+      card("", form("stack", submit, hint, token, h("p", button("Sign in", { class: "primary" })))),
     ),
   );
 }
 
 async function identify() {
   viewer.actor = "";
-  Object.assign(viewer, { role: "", groups: [] }, await get("/v1/session"));
+  Object.assign(viewer, { role: "", groups: [], identity: null }, await get("/v1/session"));
   const keys = viewer.is("auditor") ? (await get("/v1/keys?limit=1000")).items : [];
   viewer.keys = new Map(keys.map((key) => [key.id, key.name]));
 }
@@ -95,14 +103,16 @@ async function identify() {
 /** excuse is what the sign-in page says if there turns out to be no session. */
 async function show(excuse) {
   const code = location.hash.match(/^#code=(.*)/)?.[1];
+  const answer = location.hash.match(/^#sign-on=(.*)/)?.[1];
   try {
     if (code) {
       history.replaceState(null, "", "#/");
       await post("/v1/session", { code });
     }
-    if (code || !viewer.actor) await identify();
+    if (answer) await finishSignOn(answer);
+    if (code || answer || !viewer.actor) await identify();
   } catch (error) {
-    return signIn(code ? error : excuse);
+    return signIn(code || answer || error.status === 503 ? error : excuse);
   }
   const [path, search] = location.hash.slice(1).split("?");
   const [, name = "", id] = path.split("/");
@@ -118,9 +128,16 @@ async function show(excuse) {
 }
 
 addEventListener("hashchange", () => show());
-addEventListener("signedout", () => {
+addEventListener("signedout", ({ detail }) => {
   if (!viewer.actor) return;
   viewer.actor = "";
-  show(new Error("You were signed out. Sign in again."));
+  show(new Error(viewer.identity ? `You were signed out, because ${detail}.` : "You were signed out. Sign in again."));
+});
+// A person's role can change while a page is open.
+addEventListener("forbidden", async () => {
+  const current = await get("/v1/session").catch(() => viewer);
+  if (!viewer.actor || current.role === viewer.role) return;
+  viewer.actor = "";
+  show();
 });
 show();

@@ -26,7 +26,7 @@ export function forApprovers(groups, answerForm) {
   if (!viewer.is("approver")) return false;
   const lacking = (groups ?? []).filter((group) => !viewer.groups.includes(group));
   if (lacking.length === 0) return answerForm();
-  return empty(`You cannot answer this: your key is not in the group ${lacking.join(" or ")}.`);
+  return empty(`You cannot answer this: ${viewer.identity ? "you are" : "your key is"} not in the group ${lacking.join(" or ")}.`);
 }
 
 function span(milliseconds) {
