@@ -153,6 +153,10 @@ var whoMay = map[string]string{
 	"GET /v1/delayed-messages": "admin auditor agent", "POST /v1/delayed-messages/{id}/cancel": "admin", "command messages.cancel": "",
 	"GET /v1/calls/{id}/steps": "admin auditor", "POST /v1/calls/{id}/steps": "",
 	"GET /v1/session": anyone, "DELETE /v1/session": anyone, "POST /v1/session/links": anyone, "POST /v1/session": signIn,
+	"GET /v1/sign-on": public, "POST /v1/sign-on": signIn, "GET /v1/sign-on/callback": signIn, "POST /v1/login": signIn, "DELETE /v1/login": signIn,
+	// The walk's server has no single sign-on.
+	"GET /.well-known/oauth-protected-resource/mcp": absent,
+
 	"GET /v1/capabilities": anyone, "GET /v1/activity": "admin auditor analyst", "GET /v1/agents/{id}/inbox/depth": "admin auditor",
 	"GET /v1/events/{cursor}": "admin auditor agent",
 	"POST /v1/query":          "admin auditor analyst", "GET /v1/query/schema": "admin auditor analyst",

@@ -24,6 +24,9 @@ func answering(r *http.Request, p *edge.Problem) *edge.Problem {
 func (s *Server) writeProblem(w http.ResponseWriter, r *http.Request, err error) {
 	problem := answering(r, s.reporter.Problem(r.Context(), err))
 	maps.Copy(w.Header(), problem.GetHeaders())
+	if problem.Status == http.StatusUnauthorized {
+		s.pointToProvider(w, r)
+	}
 	writeJSON(w, problem.Status, edge.ProblemJSON, problem)
 }
 

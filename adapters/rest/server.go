@@ -19,6 +19,7 @@ import (
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/directory"
+	"github.com/parley/parley/handlers/signon"
 	"github.com/parley/parley/internal/quota"
 )
 
@@ -29,6 +30,7 @@ type Server struct {
 	node      *command.Node
 	directory *directory.Directory
 	sessions  Sessions
+	signOn    *signon.Service
 	mux       *mux
 	rpc       RPC
 	api       huma.API
@@ -44,6 +46,7 @@ type Server struct {
 // Sessions knows the holder of the console's cookie.
 type Sessions interface {
 	AuthenticateSession(ctx context.Context, session string) (access.Principal, error)
+	TokenOf(session string) string
 }
 
 // New returns a server with no routes but the console's. Each feature adds its own.

@@ -33,7 +33,7 @@ func approvalsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return r.details(cmd, a, approvalDetails(a))
+			return r.details(cmd, a, approvalDetails(a, answererOf(cmd.Context(), client, a)))
 		}),
 	}
 	var edit approval.Edit
@@ -41,7 +41,7 @@ func approvalsCommand() *cobra.Command {
 	return cmd
 }
 
-func approvalDetails(a approval.Approval) [][]string {
+func approvalDetails(a approval.Approval, answerer string) [][]string {
 	rows := [][]string{{"ID", a.ID}, {"Status", string(a.Status)}, {"Agent", a.AgentID}, {"Call", a.CallID}, {"Question", a.Question}, {"Details", canonical(a.Details)}}
 	if a.Action != nil {
 		rows = append(rows, [][]string{
@@ -54,7 +54,7 @@ func approvalDetails(a approval.Approval) [][]string {
 		rows = append(rows, []string{"Edited from", strings.TrimSpace(original.ResourceName() + " " + canonical(original.Parameters))})
 	}
 	return append(rows, [][]string{
-		{"Expires", localTime(a.ExpiresAt)}, {"Decided by", string(a.DecidedBy)}, {"Comment", a.Comment}, {"Response", string(a.Response)},
+		{"Expires", localTime(a.ExpiresAt)}, {"Decided by", answerer}, {"Comment", a.Comment}, {"Response", string(a.Response)},
 		{"Used", localTime(a.ConsumedAt)},
 	}...)
 }

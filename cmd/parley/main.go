@@ -41,7 +41,7 @@ func rootCommand() *cobra.Command {
 		callCommand(), callsCommand(), approvalsCommand(), actionsCommand(), triggersCommand(), memoryCommand(),
 		guardCommand(), policyCommand(), toolsCommand(), channelsCommand(), decisionsCommand(), receiptsCommand(), alertsCommand(), incidentsCommand(),
 		budgetsCommand(), usageCommand(), serversCommand(), secretsCommand(), hooksCommand(),
-		auditCommand(), queryCommand(), viewsCommand(), initCommand(), consoleCommand(),
+		auditCommand(), queryCommand(), viewsCommand(), initCommand(), consoleCommand(), signInCommand(), signOutCommand(),
 		tailCommand(), statusCommand(), keysCommand(), deadLettersCommand(), redeliverCommand(), logCommand(), versionCommand())
 	return root
 }

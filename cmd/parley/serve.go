@@ -114,6 +114,7 @@ own and keeps them in the data folder:
 	flags.StringSliceVar(&config.AutoFreeze, "auto-freeze", nil, "the `kinds` of incident that freeze their agent, such as deny_storm,exfiltration (default none)")
 	flags.DurationVar(&config.CheckpointInterval, "checkpoint-interval", time.Minute, "how often a checkpoint is signed, if the log has grown")
 	flags.DurationVar(&config.QueryTimeout, "query-timeout", 30*time.Second, "how long a query in SQL may take, the sending of its rows included")
+	addSignOnFlags(flags, &config.SignOn)
 	flags.StringVar(&config.Pprof, "pprof", "", "serve Go's profiles, with no token, at this `address`, such as 127.0.0.1:6060 (default off)")
 	flags.BoolVar(&isDemo, "demo", false, "run a few sample agents on throwaway data, in place of --data")
 	flags.StringVar(&level, "log-level", "info", "debug, info, warn or error")

@@ -25,12 +25,13 @@ type OutputGrant struct {
 	Actor      event.Actor `json:"actor"`
 	Role       Role        `json:"role,omitzero"`
 	Credential string      `json:"credential,omitzero"`
+	LoginID    string      `json:"login,omitzero"`
 	Work       trust.Work  `json:"work,omitzero"`
 }
 
 // Maker is who made the token, as they were then.
 func (g OutputGrant) Maker() Principal {
-	return Principal{Actor: g.Actor, Role: g.Role, Credential: g.Credential}
+	return Principal{Actor: g.Actor, Role: g.Role, Credential: g.Credential, LoginID: g.LoginID}
 }
 
 // CheckExpiry refuses a grant that has run out.

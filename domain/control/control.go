@@ -31,7 +31,7 @@ const StreamID = "main"
 // Streams is the category of the control stream.
 var Streams = event.Category{Name: "control", Facts: slices.Concat(gateway.Facts, []event.Fact{
 	MeshCreated{},
-	access.KeyIssued{}, access.KeyShortened{}, access.KeyRevoked{},
+	access.KeyIssued{}, access.KeyShortened{}, access.KeyRevoked{}, access.KeyUpdated{},
 	mesh.Arrived{}, mesh.Registered{}, mesh.Redeclared{}, mesh.Departed{},
 	mesh.Frozen{}, mesh.Unfrozen{}, mesh.Revoked{},
 	mesh.RoleAssigned{}, mesh.TokenIssued{}, mesh.TokenRevoked{}, mesh.SecretSet{},

@@ -22,6 +22,8 @@ const maxStaleness = time.Second
 type Directory struct {
 	// OnAttempt is told of each request by an agent that is shut out. The wiring sets it before any is served.
 	OnAttempt func(agent, request string)
+	// Logins is set by the wiring too.
+	Logins Logins
 
 	node      *command.Node
 	streams   *command.Streams[control.State]

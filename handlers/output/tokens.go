@@ -43,7 +43,7 @@ func (s *Service) NewToken(ctx context.Context, by command.Caller, id string, re
 	}
 	grant := access.OutputGrant{
 		ID: command.NewID(), CallID: id, WithResult: request.WithResult, ExpiresAt: s.Node.Now().Add(life),
-		Actor: by.Actor, Role: by.Role, Credential: by.Credential, Work: by.Work,
+		Actor: by.Actor, Role: by.Role, Credential: by.Credential, LoginID: by.LoginID, Work: by.Work,
 	}
 	token, err := s.MasterKey.IssueOutputToken(grant)
 	return Token{Token: token, URL: s.Node.PublicURL + TokenPath + "?token=" + token, ExpiresAt: grant.ExpiresAt}, err

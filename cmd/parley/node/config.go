@@ -52,6 +52,7 @@ type Config struct {
 	CheckpointInterval, QueryTimeout time.Duration
 	RunawayDecisions                 int
 	AutoFreeze                       []string
+	SignOn                           SignOnConfig
 	Version                          string
 	// MasterKey and AdminToken replace the files in the data folder.
 	MasterKey, AdminToken string
@@ -59,6 +60,9 @@ type Config struct {
 }
 
 func (c Config) check() error {
+	if err := c.SignOn.check(); err != nil {
+		return err
+	}
 	switch {
 	case c.Data == "":
 		return errors.New("--data must name a folder")

@@ -17,6 +17,7 @@ import (
 func features() []feature {
 	return []feature{
 		keysFeature,
+		signOnFeature,
 		presenceFeature,
 		callTreesFeature,
 		exposureFeature,
