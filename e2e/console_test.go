@@ -89,9 +89,13 @@ func (b tab) show(view string) {
 
 func (b tab) eval(expression string) string {
 	b.t.Helper()
-	result, err := b.run(chromedp.Evaluate[string]("(async () => String(await ("+expression+")))()", chromedp.EvalAwaitPromise))
+	result, err := b.try(expression)
 	require.NoError(b.t, err, expression)
 	return result
+}
+
+func (b tab) try(expression string) (string, error) {
+	return b.run(chromedp.Evaluate[string]("(async () => String(await ("+expression+")))()", chromedp.EvalAwaitPromise))
 }
 
 func (b tab) await(expression string) {
