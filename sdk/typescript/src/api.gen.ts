@@ -1631,6 +1631,24 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/login": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Trade the provider's answer for the token of a login */
+        post: operations["logIn"];
+        /** End the login whose token or cookie the request has */
+        delete: operations["logOut"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/memory/{scope}/changes": {
         parameters: {
             query?: never;
@@ -2125,7 +2143,7 @@ export interface paths {
         /** Say who the caller is */
         get: operations["getViewer"];
         put?: never;
-        /** Trade a token or a link's code for the console's cookie */
+        /** Trade a token, a link's code or a provider's answer for the console's cookie */
         post: operations["signIn"];
         /** End the session of the console's cookie */
         delete: operations["signOut"];
@@ -2145,6 +2163,24 @@ export interface paths {
         put?: never;
         /** Make a link that signs one browser in to the console */
         post: operations["createSignInLink"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sign-on": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Say whether there is single sign-on */
+        get: operations["getSignOn"];
+        put?: never;
+        /** Begin a single sign-on */
+        post: operations["beginSignOn"];
         delete?: never;
         options?: never;
         head?: never;
@@ -3497,6 +3533,12 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        Identity: {
+            issuer: string;
+            subject: string;
+        } & {
+            [key: string]: unknown;
+        };
         InboxLease: {
             /** @description The name that it reads under. */
             reader: string;
@@ -3652,6 +3694,8 @@ export interface components {
             /** @description The approver groups that it is in. */
             groups?: string[];
             id: string;
+            /** @description Present for a person who signs on. The role and the groups are then the last that they had. */
+            identity?: components["schemas"]["Identity"];
             /** Format: date-time */
             issued_at: string;
             issued_by: string;
@@ -3662,6 +3706,11 @@ export interface components {
             role: "admin" | "approver" | "auditor" | "analyst" | "enroller";
             /** @enum {string} */
             status: "active" | "expired" | "revoked";
+            /**
+             * Format: date-time
+             * @description When a person's name, role or groups last changed.
+             */
+            updated_at?: string;
         } & {
             [key: string]: unknown;
         };
@@ -3761,6 +3810,12 @@ export interface components {
             redirect_url: string;
             /** @description Open it in a browser within ten minutes. */
             url: string;
+        } & {
+            [key: string]: unknown;
+        };
+        LogoutResult: {
+            /** @description False if the login had been ended before, or is unknown. */
+            ended: boolean;
         } & {
             [key: string]: unknown;
         };
@@ -3899,6 +3954,8 @@ export interface components {
             /** @description The approver groups that it is in. */
             groups?: string[];
             id: string;
+            /** @description Present for a person who signs on. The role and the groups are then the last that they had. */
+            identity?: components["schemas"]["Identity"];
             /** Format: date-time */
             issued_at: string;
             issued_by: string;
@@ -3909,6 +3966,23 @@ export interface components {
             role: "admin" | "approver" | "auditor" | "analyst" | "enroller";
             /** @enum {string} */
             status: "active" | "expired" | "revoked";
+            token: string;
+            /**
+             * Format: date-time
+             * @description When a person's name, role or groups last changed.
+             */
+            updated_at?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        NewLogin: {
+            /** Format: date-time */
+            expires_at: string;
+            /** @description The approver groups that they are in. */
+            groups?: string[];
+            name: string;
+            /** @enum {string} */
+            role: "admin" | "approver" | "auditor" | "analyst" | "enroller";
             token: string;
         } & {
             [key: string]: unknown;
@@ -4732,6 +4806,8 @@ export interface components {
             /** @description The approver groups that it is in. */
             groups?: string[];
             id: string;
+            /** @description Present for a person who signs on. The role and the groups are then the last that they had. */
+            identity?: components["schemas"]["Identity"];
             /** Format: date-time */
             issued_at: string;
             issued_by: string;
@@ -4744,6 +4820,11 @@ export interface components {
             role: "admin" | "approver" | "auditor" | "analyst" | "enroller";
             /** @enum {string} */
             status: "active" | "expired" | "revoked";
+            /**
+             * Format: date-time
+             * @description When a person's name, role or groups last changed.
+             */
+            updated_at?: string;
         } & {
             [key: string]: unknown;
         };
@@ -5081,7 +5162,44 @@ export interface components {
         };
         SignIn: {
             code?: string;
+            sign_on?: components["schemas"]["SignOnProof"];
             token?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        SignOnLink: {
+            /** @description A secret to keep until the provider has answered. */
+            flow: string;
+            /** @description The provider's page, for a browser. */
+            url: string;
+        } & {
+            [key: string]: unknown;
+        };
+        SignOnProof: {
+            /** @description The query with which the provider sent the browser back. */
+            answer: string;
+            /** @description What the sign-on's beginning gave. */
+            flow: string;
+            /**
+             * @description One of the roles that the person's groups give. By default, the first of them in this list.
+             * @enum {string}
+             */
+            role?: "admin" | "approver" | "auditor" | "analyst" | "enroller";
+        } & {
+            [key: string]: unknown;
+        };
+        SignOnRequest: {
+            /**
+             * Format: int32
+             * @description The port of 127.0.0.1 at which a command awaits the provider's answer. Without one, the answer goes to the console.
+             */
+            port?: number;
+        } & {
+            [key: string]: unknown;
+        };
+        SignOnSettings: {
+            /** @description Absent if the server has no single sign-on. */
+            issuer?: string;
         } & {
             [key: string]: unknown;
         };
@@ -5438,6 +5556,8 @@ export interface components {
             actor: string;
             /** @description The approver groups that it is in. */
             groups?: string[];
+            /** @description Present for a person who has signed on. */
+            identity?: components["schemas"]["Identity"];
             mesh: string;
             name: string;
             role?: string;
@@ -10027,6 +10147,68 @@ export interface operations {
             };
         };
     };
+    logIn: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["SignOnProof"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewLogin"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    logOut: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LogoutResult"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     memoryChanges: {
         parameters: {
             query?: {
@@ -11698,6 +11880,68 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Link"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getSignOn: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SignOnSettings"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    beginSignOn: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["SignOnRequest"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SignOnLink"];
                 };
             };
             /** @description Error */

@@ -402,6 +402,14 @@ class Routes(Requester):
         """Revoke a key, and list or revoke what it made."""
         return cast(api.RevokedKey, await self._request("POST", f"/v1/keys/{segment(id)}/revoke", body, key, {}))
 
+    async def log_out(self, *, key: str = "") -> api.LogoutResult:
+        """End the login whose token or cookie the request has."""
+        return cast(api.LogoutResult, await self._request("DELETE", "/v1/login", None, key, {}))
+
+    async def log_in(self, body: api.SignOnProof, *, key: str = "") -> api.NewLogin:
+        """Trade the provider's answer for the token of a login."""
+        return cast(api.NewLogin, await self._request("POST", "/v1/login", body, key, {}))
+
     async def memory_changes(self, scope: str, *, prefix: str | None = None, min_trust: str | None = None, after: str | None = None, limit: int | None = None, wait: str | None = None) -> api.MemoryChanges:
         """Wait for changes, or follow them with Accept: text/event-stream."""
         return cast(api.MemoryChanges, await self._request("GET", f"/v1/memory/{segment(scope)}/changes", None, "", {"prefix": prefix, "min_trust": min_trust, "after": after, "limit": limit, "wait": wait}))
@@ -547,12 +555,20 @@ class Routes(Requester):
         return cast(api.Viewer, await self._request("GET", "/v1/session", None, "", {}))
 
     async def sign_in(self, body: api.SignIn, *, key: str = "") -> api.Viewer:
-        """Trade a token or a link's code for the console's cookie."""
+        """Trade a token, a link's code or a provider's answer for the console's cookie."""
         return cast(api.Viewer, await self._request("POST", "/v1/session", body, key, {}))
 
     async def create_sign_in_link(self, *, key: str = "") -> api.Link:
         """Make a link that signs one browser in to the console."""
         return cast(api.Link, await self._request("POST", "/v1/session/links", None, key, {}))
+
+    async def get_sign_on(self) -> api.SignOnSettings:
+        """Say whether there is single sign-on."""
+        return cast(api.SignOnSettings, await self._request("GET", "/v1/sign-on", None, "", {}))
+
+    async def begin_sign_on(self, body: api.SignOnRequest, *, key: str = "") -> api.SignOnLink:
+        """Begin a single sign-on."""
+        return cast(api.SignOnLink, await self._request("POST", "/v1/sign-on", body, key, {}))
 
     async def list_tools(self, *, after: str | None = None, limit: int | None = None) -> api.PageToolSet:
         """List the catalogue of tools."""

@@ -820,6 +820,11 @@ HookRefusal = TypedDict("HookRefusal", {
     "reason": Literal["no_secret", "missing_signature", "wrong_signature", "stale_timestamp", "unreadable"],
 })
 
+Identity = TypedDict("Identity", {
+    "issuer": str,
+    "subject": str,
+})
+
 InboxLease = TypedDict("InboxLease", {
     # The name that it reads under.
     "reader": str,
@@ -927,12 +932,16 @@ KeyStatus = TypedDict("KeyStatus", {
     # The approver groups that it is in.
     "groups": NotRequired[list[str]],
     "id": str,
+    # Present for a person who signs on. The role and the groups are then the last that they had.
+    "identity": NotRequired['Identity'],
     "issued_at": str,
     "issued_by": str,
     "name": str,
     "revoked_at": NotRequired[str],
     "role": Literal["admin", "approver", "auditor", "analyst", "enroller"],
     "status": Literal["active", "expired", "revoked"],
+    # When a person's name, role or groups last changed.
+    "updated_at": NotRequired[str],
 })
 
 Leave = TypedDict("Leave", {
@@ -1000,6 +1009,11 @@ LoginLink = TypedDict("LoginLink", {
     "redirect_url": str,
     # Open it in a browser within ten minutes.
     "url": str,
+})
+
+LogoutResult = TypedDict("LogoutResult", {
+    # False if the login had been ended before, or is unknown.
+    "ended": bool,
 })
 
 Mail = TypedDict("Mail", {
@@ -1109,12 +1123,25 @@ NewKey = TypedDict("NewKey", {
     # The approver groups that it is in.
     "groups": NotRequired[list[str]],
     "id": str,
+    # Present for a person who signs on. The role and the groups are then the last that they had.
+    "identity": NotRequired['Identity'],
     "issued_at": str,
     "issued_by": str,
     "name": str,
     "revoked_at": NotRequired[str],
     "role": Literal["admin", "approver", "auditor", "analyst", "enroller"],
     "status": Literal["active", "expired", "revoked"],
+    "token": str,
+    # When a person's name, role or groups last changed.
+    "updated_at": NotRequired[str],
+})
+
+NewLogin = TypedDict("NewLogin", {
+    "expires_at": str,
+    # The approver groups that they are in.
+    "groups": NotRequired[list[str]],
+    "name": str,
+    "role": Literal["admin", "approver", "auditor", "analyst", "enroller"],
     "token": str,
 })
 
@@ -1732,6 +1759,8 @@ RevokedKey = TypedDict("RevokedKey", {
     # The approver groups that it is in.
     "groups": NotRequired[list[str]],
     "id": str,
+    # Present for a person who signs on. The role and the groups are then the last that they had.
+    "identity": NotRequired['Identity'],
     "issued_at": str,
     "issued_by": str,
     # Up to 1,000 of the keys that it made, and that they made. Those that still work come first.
@@ -1740,6 +1769,8 @@ RevokedKey = TypedDict("RevokedKey", {
     "revoked_at": NotRequired[str],
     "role": Literal["admin", "approver", "auditor", "analyst", "enroller"],
     "status": Literal["active", "expired", "revoked"],
+    # When a person's name, role or groups last changed.
+    "updated_at": NotRequired[str],
 })
 
 Rotation = TypedDict("Rotation", {
@@ -1987,7 +2018,34 @@ Setup = TypedDict("Setup", {
 
 SignIn = TypedDict("SignIn", {
     "code": NotRequired[str],
+    "sign_on": NotRequired['SignOnProof'],
     "token": NotRequired[str],
+})
+
+SignOnLink = TypedDict("SignOnLink", {
+    # A secret to keep until the provider has answered.
+    "flow": str,
+    # The provider's page, for a browser.
+    "url": str,
+})
+
+SignOnProof = TypedDict("SignOnProof", {
+    # The query with which the provider sent the browser back.
+    "answer": str,
+    # What the sign-on's beginning gave.
+    "flow": str,
+    # One of the roles that the person's groups give. By default, the first of them in this list.
+    "role": NotRequired[Literal["admin", "approver", "auditor", "analyst", "enroller"]],
+})
+
+SignOnRequest = TypedDict("SignOnRequest", {
+    # The port of 127.0.0.1 at which a command awaits the provider's answer. Without one, the answer goes to the console.
+    "port": NotRequired[int],
+})
+
+SignOnSettings = TypedDict("SignOnSettings", {
+    # Absent if the server has no single sign-on.
+    "issuer": NotRequired[str],
 })
 
 Signed = TypedDict("Signed", {
@@ -2249,6 +2307,8 @@ Viewer = TypedDict("Viewer", {
     "actor": str,
     # The approver groups that it is in.
     "groups": NotRequired[list[str]],
+    # Present for a person who has signed on.
+    "identity": NotRequired['Identity'],
     "mesh": str,
     "name": str,
     "role": NotRequired[str],
