@@ -152,6 +152,9 @@ actions:
       Function:
         x-client: true
         description: is what an agent declares of one of its functions.
+      Identity:
+        x-client: true
+        description: names a person at the provider through which they sign on.
       JournalEntry:
         x-client: true
         description: is one thing that a function has done.
