@@ -552,6 +552,12 @@ type Function struct {
 	Retry *RetryPolicy `json:"retry,omitzero"`
 }
 
+// Identity names a person at the provider through which they sign on.
+type Identity struct {
+	Issuer  string `json:"issuer"`
+	Subject string `json:"subject"`
+}
+
 // JournalEntry is one thing that a function has done.
 type JournalEntry struct {
 	Attempt int    `json:"attempt"`
@@ -626,14 +632,20 @@ type KeyStatus struct {
 	ExpiresAt    time.Time `json:"expires_at,omitzero"`
 
 	// Groups The approver groups that it is in.
-	Groups    []string  `json:"groups,omitzero"`
-	ID        string    `json:"id"`
+	Groups []string `json:"groups,omitzero"`
+	ID     string   `json:"id"`
+
+	// Identity Present for a person who signs on. The role and the groups are then the last that they had.
+	Identity  *Identity `json:"identity,omitzero"`
 	IssuedAt  time.Time `json:"issued_at"`
 	IssuedBy  string    `json:"issued_by"`
 	Name      string    `json:"name"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
 	Role      string    `json:"role"`
 	Status    string    `json:"status"`
+
+	// UpdatedAt When a person's name, role or groups last changed.
+	UpdatedAt time.Time `json:"updated_at,omitzero"`
 }
 
 // Leave lets an agent run a tool once.
@@ -1070,8 +1082,11 @@ type RevokedKey struct {
 	ExpiresAt    time.Time `json:"expires_at,omitzero"`
 
 	// Groups The approver groups that it is in.
-	Groups   []string  `json:"groups,omitzero"`
-	ID       string    `json:"id"`
+	Groups []string `json:"groups,omitzero"`
+	ID     string   `json:"id"`
+
+	// Identity Present for a person who signs on. The role and the groups are then the last that they had.
+	Identity *Identity `json:"identity,omitzero"`
 	IssuedAt time.Time `json:"issued_at"`
 	IssuedBy string    `json:"issued_by"`
 
@@ -1081,6 +1096,9 @@ type RevokedKey struct {
 	RevokedAt time.Time   `json:"revoked_at,omitzero"`
 	Role      string      `json:"role"`
 	Status    string      `json:"status"`
+
+	// UpdatedAt When a person's name, role or groups last changed.
+	UpdatedAt time.Time `json:"updated_at,omitzero"`
 }
 
 // Answer is what a person says. ActionHash is that of the action which they saw, and empty for a question.
