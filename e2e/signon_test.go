@@ -164,8 +164,9 @@ func TestGroupsFollowTheProviderOnEveryNode(t *testing.T) {
 	for _, node := range slices.Repeat([]*server{a, b}, 6) {
 		burst.Go(func() {
 			answer, err := omar.on(node).client().try("GET /v1/session", "")
-			assert.NoError(t, err)
-			assert.Equal(t, `["Omar","admin",["finance"]]`, answer.at("[name,role,groups]"), answer.body)
+			if assert.NoError(t, err) {
+				assert.Equal(t, `["Omar","admin",["finance"]]`, answer.at("[name,role,groups]"), answer.body)
+			}
 		})
 	}
 	burst.Wait()

@@ -38,9 +38,9 @@ func (s *Server) SignOnRoutes(service *signon.Service) {
 		return &huma.Response{Description: "OK", Content: content(applicationJSON, schema)}
 	}
 	add(operation("GET /v1/sign-on", "getSignOn", "Say whether there is single sign-on"),
-		nil, ok(schemaOf[signon.SignOnSettings](s)), e.settings)
+		nil, ok(schemaOf[signon.ProviderInfo](s)), e.settings)
 	add(operation("POST /v1/sign-on", "beginSignOn", "Begin a single sign-on"),
-		schemaOf[signon.SignOnRequest](s), ok(schemaOf[signon.SignOnLink](s)), e.begin)
+		schemaOf[signon.FlowRequest](s), ok(schemaOf[signon.FlowLink](s)), e.begin)
 	add(operation("POST /v1/login", "logIn", "Trade the provider's answer for the token of a login"),
 		schemaOf[login.SignOnProof](s), ok(schemaOf[signon.NewLogin](s)), e.logIn)
 	add(operation("DELETE /v1/login", "logOut", "End the login whose token or cookie the request has"),
@@ -62,7 +62,7 @@ func (e signOnEdge) settings(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (e signOnEdge) begin(w http.ResponseWriter, r *http.Request) error {
-	var request signon.SignOnRequest
+	var request signon.FlowRequest
 	if err := readSignIn(w, r, &request); err != nil {
 		return err
 	}

@@ -73,9 +73,9 @@ func signInAtProvider(cmd *cobra.Command, client *api.Client, onlyPrint bool) (l
 	if err != nil {
 		return login.SignOnProof{}, err
 	}
-	defer listener.Close()
-	request := signon.SignOnRequest{Port: listener.Addr().(*net.TCPAddr).AddrPort().Port()}
-	link, err := callAPI[signon.SignOnLink](ctx, client, http.MethodPost, "/v1/sign-on", request)
+	defer listener.Close() //nolint:errcheck // The server has usually closed it.
+	request := signon.FlowRequest{Port: listener.Addr().(*net.TCPAddr).AddrPort().Port()}
+	link, err := callAPI[signon.FlowLink](ctx, client, http.MethodPost, "/v1/sign-on", request)
 	if err != nil {
 		return login.SignOnProof{}, err
 	}

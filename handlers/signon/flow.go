@@ -14,13 +14,13 @@ import (
 // CallbackPath is where the provider sends a person's browser back to.
 const CallbackPath = "/v1/sign-on/callback"
 
-// SignOnRequest begins a sign-on.
-type SignOnRequest struct {
+// FlowRequest begins a sign-on.
+type FlowRequest struct {
 	Port uint16 `json:"port,omitzero" doc:"The port of 127.0.0.1 at which a command awaits the provider's answer. Without one, the answer goes to the console."`
 }
 
-// SignOnLink is a sign-on that has begun.
-type SignOnLink struct {
+// FlowLink is a sign-on that has begun.
+type FlowLink struct {
 	URL  string     `json:"url" doc:"The provider's page, for a browser."`
 	Flow login.Flow `json:"flow" doc:"A secret to keep until the provider has answered."`
 }
@@ -34,15 +34,15 @@ type NewLogin struct {
 }
 
 // Begin stores nothing.
-func (s *Service) Begin(ctx context.Context, request SignOnRequest) (SignOnLink, error) {
+func (s *Service) Begin(ctx context.Context, request FlowRequest) (FlowLink, error) {
 	if s.Provider == nil {
-		return SignOnLink{}, errOff
+		return FlowLink{}, errOff
 	}
 	ctx, cancel := context.WithTimeout(ctx, providerTimeout)
 	defer cancel()
 	flow := login.Flow(randomSecret())
 	page, err := s.Provider.AuthURL(ctx, s.Node.PublicURL+CallbackPath, flow.State(request.Port), flow)
-	return SignOnLink{page, flow}, err
+	return FlowLink{page, flow}, err
 }
 
 // Finish trades the provider's answer for a login.

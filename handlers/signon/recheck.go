@@ -83,7 +83,7 @@ func (s *Service) recheck(ctx context.Context, due login.Login, token access.Log
 		s.Node.Logger.Warn().Str("login", l.ID).Str("cause", answer.Failure).Msg("the provider did not confirm a person's groups")
 	case answer.Refusal != "":
 		err = s.record(ctx, command.System, l, login.Ended{LoginID: l.ID, Reason: l.EndReason})
-	case !l.Grant.Equal(claim.Grant):
+	case !answer.Grant.Equal(claim.Grant):
 		_, err = s.updateKey(ctx, l.KeyID, person)
 	}
 	return l, err

@@ -47,10 +47,10 @@ type Service struct {
 	Recheck, LoginLife time.Duration
 }
 
-// SignOnSettings is what anyone may know before they sign in.
-type SignOnSettings struct {
+// ProviderInfo is what anyone may know before they sign in.
+type ProviderInfo struct {
 	Issuer string `json:"issuer,omitzero" doc:"Absent if the server has no single sign-on."`
 }
 
 // Settings returns them.
-func (s *Service) Settings() SignOnSettings { return SignOnSettings{s.Issuer} }
+func (s *Service) Settings() ProviderInfo { return ProviderInfo{s.Issuer} }
