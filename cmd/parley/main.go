@@ -42,7 +42,7 @@ func rootCommand() *cobra.Command {
 		guardCommand(), policyCommand(), toolsCommand(), channelsCommand(), decisionsCommand(), receiptsCommand(), alertsCommand(), incidentsCommand(),
 		budgetsCommand(), usageCommand(), serversCommand(), secretsCommand(), hooksCommand(),
 		eraseCommand(), erasuresCommand(), legalHoldsCommand(), retentionCommand(),
-		auditCommand(), queryCommand(), viewsCommand(), initCommand(), consoleCommand(),
+		auditCommand(), queryCommand(), viewsCommand(), initCommand(), consoleCommand(), signInCommand(), signOutCommand(),
 		tailCommand(), statusCommand(), keysCommand(), deadLettersCommand(), redeliverCommand(), logCommand(), versionCommand())
 	return root
 }

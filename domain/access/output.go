@@ -26,12 +26,13 @@ type OutputGrant struct {
 	Role       Role        `json:"role,omitzero"`
 	Credential string      `json:"credential,omitzero"`
 	Renewal    int         `json:"renewal,omitzero"`
+	LoginID    string      `json:"login,omitzero"`
 	Work       trust.Work  `json:"work,omitzero"`
 }
 
 // Maker is who made the token, as they were then.
 func (g OutputGrant) Maker() Principal {
-	return Principal{Actor: g.Actor, Role: g.Role, Credential: g.Credential, Renewal: g.Renewal}
+	return Principal{Actor: g.Actor, Role: g.Role, Credential: g.Credential, Renewal: g.Renewal, LoginID: g.LoginID}
 }
 
 // CheckExpiry refuses a grant that has run out.

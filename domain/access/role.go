@@ -55,6 +55,10 @@ type Principal struct {
 	Renewal int
 	// Tokenless says that Slack has vouched for the holder of an API key, who showed no token.
 	Tokenless bool
+	// LoginID is set for a person who has signed on, whose Credential is their key.
+	LoginID string `json:",omitzero"`
+	// LoginToken lets a node ask the provider about them again. It is never stored.
+	LoginToken LoginToken `json:"-"`
 }
 
 // Is reports whether the caller is that agent.

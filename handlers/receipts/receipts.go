@@ -79,6 +79,9 @@ func (s *Service) seal(ctx context.Context, events []reactor.Event) error {
 			due = append(due, r)
 		}
 	}
+	if err := s.identifyApprovers(ctx, due); err != nil {
+		return err
+	}
 	return s.extend(ctx, head, due)
 }
 
@@ -90,6 +93,21 @@ func (s *Service) receiptFor(ctx context.Context, e *event.Event) (receipt.Recei
 		r.Resource, r.ActionHash, r.ClaimedHash = key.Commit(r.Resource), key.Commit(r.ActionHash), key.Commit(r.ClaimedHash)
 	}
 	return r, command.LogError(err)
+}
+
+// identifyApprovers reads the keys afresh, since a person may have signed on at another node a moment ago.
+func (s *Service) identifyApprovers(ctx context.Context, due []receipt.Receipt) error {
+	if !slices.ContainsFunc(due, func(r receipt.Receipt) bool { return r.Approver != "" }) {
+		return nil
+	}
+	state, err := s.Directory.Fresh(ctx)
+	if err != nil {
+		return command.LogError(err)
+	}
+	for i := range due {
+		due[i].Identify(state.Keys)
+	}
+	return nil
 }
 
 // extend appends only behind the receipt that it was given, so a second sealer can only conflict.

@@ -18,6 +18,7 @@ func features() []feature {
 	return []feature{
 		keysFeature,
 		rotationFeature,
+		signOnFeature,
 		presenceFeature,
 		callTreesFeature,
 		exposureFeature,
