@@ -18,7 +18,7 @@ func actionsCommand() *cobra.Command {
 	withList(cmd, "List the latest actions", listPage(r, "/v1/actions",
 		map[string]string{"status": "only those with this status, such as in_doubt", "call": "only those of this call", "agent": "only those of this agent"},
 		[]string{"ID", "STATUS", "AGENT", "ACTION", "RESOURCE", "DECIDED", "PARAMETERS"}, func(a action.Action) []string {
-			return []string{a.ID, string(a.Status), a.AgentID, a.Action.Name(), brief(a.Action.ResourceName()), localTime(a.DecidedAt), brief(canonical(a.Action.Parameters))}
+			return []string{a.ID, actionStatus(a), a.AgentID, a.Action.Name(), brief(a.Action.ResourceName()), localTime(a.DecidedAt), brief(canonical(a.Action.Parameters))}
 		}))
 	show := &cobra.Command{
 		Use: "show ID", Short: "Show an action with each of its tries", Args: exactly("ID"),
@@ -34,12 +34,19 @@ func actionsCommand() *cobra.Command {
 	return cmd
 }
 
+func actionStatus(a action.Action) string {
+	if a.Held {
+		return string(a.Status) + " (held)"
+	}
+	return string(a.Status)
+}
+
 func actionDetails(a action.Action) [][]string {
 	rows := [][]string{
-		{"ID", a.ID}, {"Status", string(a.Status)}, {"Agent", a.AgentID}, {"Call", a.CallID}, {"Tool", a.Action.Tool}, {"Action", a.Action.Action},
+		{"ID", a.ID}, {"Status", actionStatus(a)}, {"Agent", a.AgentID}, {"Call", a.CallID}, {"Tool", a.Action.Tool}, {"Action", a.Action.Action},
 		{"Resource", a.Action.ResourceName()}, {"Parameters", canonical(a.Action.Parameters)}, {"Hash", a.ActionHash}, {"Once", a.Once},
 		{"Why", a.Reason}, {"Groups", strings.Join(a.ApproverGroups, ", ")}, {"Decided", localTime(a.DecidedAt)},
-		{"Provider's key", a.IdempotencyKey}, {"Result", canonical(a.Result)},
+		{"Provider's key", a.IdempotencyKey}, {"Result", canonical(a.Result)}, {"Restored", a.Warning},
 	}
 	for _, try := range a.History {
 		rows = append(rows, []string{fmt.Sprint("Try ", try.Number), describeTry(try)})

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/backup"
 	"github.com/parley/parley/domain/canon"
 	"github.com/parley/parley/domain/codec"
 	api "github.com/parley/parley/sdk/go/client"
@@ -24,7 +25,11 @@ func approvalsCommand() *cobra.Command {
 			if a.Action != nil {
 				about = strings.TrimSpace(a.Action.ResourceName() + " " + canonical(a.Action.Parameters))
 			}
-			return []string{a.ID, string(a.Status), a.AgentID, localTime(a.ExpiresAt), brief(a.Question), brief(about)}
+			status := string(a.Status)
+			if a.Live() && backup.WarningIn(a.Reason) != "" {
+				status += " (may have run)"
+			}
+			return []string{a.ID, status, a.AgentID, localTime(a.ExpiresAt), brief(a.Question), brief(about)}
 		}))
 	show := &cobra.Command{
 		Use: "show ID", Short: "Show an approval in full", Args: exactly("ID"),
@@ -43,6 +48,9 @@ func approvalsCommand() *cobra.Command {
 
 func approvalDetails(a approval.Approval) [][]string {
 	rows := [][]string{{"ID", a.ID}, {"Status", string(a.Status)}, {"Agent", a.AgentID}, {"Call", a.CallID}, {"Question", a.Question}, {"Details", canonical(a.Details)}}
+	if a.Action == nil {
+		rows = append(rows, []string{"Why", a.Reason})
+	}
 	if a.Action != nil {
 		rows = append(rows, [][]string{
 			{"Tool", a.Action.Tool}, {"Action", a.Action.Action}, {"Resource", a.Action.ResourceName()}, {"Parameters", canonical(a.Action.Parameters)},
@@ -80,7 +88,11 @@ func rulingCommand(r *remote, verb, short string, edit *approval.Edit) *cobra.Co
 			if err != nil {
 				return err
 			}
-			return r.say(cmd, a, "The approval %s is %s.", a.ID, a.Status)
+			said := fmt.Sprintf("The approval %s is %s.", a.ID, a.Status)
+			if warning := backup.WarningIn(a.Reason); warning != "" && a.Status == approval.StatusApproved {
+				said += " " + warning
+			}
+			return r.say(cmd, a, "%s", said)
 		}),
 	}
 	cmd.Flags().StringVar(&edit.ActionHash, "hash", "", "the hash of the action that you saw; a question has none")

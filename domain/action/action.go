@@ -79,6 +79,9 @@ type Action struct {
 	Times          int               `json:"times,omitzero" doc:"How often it happened. It is over 1 only if a person was wrong to say that a try had not."`
 	Others         []string          `json:"other_agents,omitzero" doc:"The others that have asked for it."`
 
+	Held    bool   `json:"held,omitzero" doc:"It may have run before the mesh was restored, and cannot be begun until an admin releases it."`
+	Warning string `json:"warning,omitzero" doc:"Says that it may have run already. It stays after a release."`
+
 	// Approval is all that the stream of a question holds.
 	Approval approval.Approval `json:"-"`
 	// First is the decision that opened the stream, and Verdict what policy said last.
@@ -96,6 +99,8 @@ type Action struct {
 	askers []asker
 
 	needsRecount bool
+	// unwarned says that its approval was pending at a restore, and has not been asked for since.
+	unwarned bool
 }
 
 type asker struct{ agent, call string }
@@ -206,6 +211,7 @@ func (a Action) Query() guard.Query {
 // Evolve applies one event.
 func (a Action) Evolve(e event.Event) Action {
 	a.Approval = a.Approval.Evolve(e)
+	a = a.afterRestore(e.Fact)
 	switch fact := e.Fact.(type) {
 	case guard.Decided:
 		return a.afterDecision(fact, &e)
@@ -392,6 +398,7 @@ func (a Action) withStatusOfTries(now time.Time) Action {
 // asSucceeded is the action once a try has happened.
 func (a Action) asSucceeded() Action {
 	a.Status = StatusSucceeded
+	a.Held = false
 	a.Error = nil
 	a.Times = 0
 	for _, try := range a.History {

@@ -79,7 +79,7 @@ func (a Action) Begin(by Claimant, start Start, now time.Time) ([]event.Fact, er
 	if err != nil {
 		return nil, err
 	}
-	if err := fault.First(a.checkRunner(start.Gateway), a.checkHash(start.ActionHash)); err != nil {
+	if err := fault.First(a.checkRunner(start.Gateway), a.checkHash(start.ActionHash), a.CheckHold()); err != nil {
 		return nil, err
 	}
 	switch {
@@ -153,7 +153,7 @@ func (a Action) Repeatable(now time.Time) bool {
 
 // Consume spends the approval of an action whose agent will report nothing. Its results are like Begin's.
 func (a Action) Consume(by Claimant, intent approval.Intent, now time.Time) ([]event.Fact, error) {
-	if err := a.checkRunner(false); err != nil && a.AskedBy(by.AgentID) {
+	if err := fault.First(a.checkRunner(false), a.CheckHold()); err != nil && a.AskedBy(by.AgentID) {
 		return nil, err
 	}
 	approved := intent
@@ -228,7 +228,7 @@ func (a Action) overrule(review Review, occasion guard.Occasion) []event.Fact {
 	if review.Decision == guard.Deny {
 		return append([]event.Fact{review.Decided}, a.Approval.Withdraw()...)
 	}
-	return approval.Record(review.Decided, review.ApprovalEnds)
+	return Warned(approval.Record(review.Decided, review.ApprovalEnds), a.Warning)
 }
 
 func (r Review) refusal() error {

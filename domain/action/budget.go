@@ -60,7 +60,7 @@ func (a Action) askToExceed(review Review, occasion guard.Occasion, overruns []b
 	}
 	review.ReviewOf, review.Occasion, review.CallID = a.ID, occasion, a.CallID
 	review.Verdict = budget.Escalate(review.Verdict, overruns)
-	return approval.RecordOver(review.Decided, overruns, review.ApprovalEnds)
+	return Warned(approval.RecordOver(review.Decided, overruns, review.ApprovalEnds), a.Warning)
 }
 
 // Spends reports whether the action counts against its budgets: it may have acted, or it is allowed to.

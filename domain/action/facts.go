@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/backup"
 	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
@@ -18,6 +19,7 @@ import (
 // with a question, and goes on with what people and the tool made of it.
 var Streams = event.Category{Name: "decision", Facts: slices.Concat([]event.Fact{guard.Decided{}}, approval.Facts, []event.Fact{
 	Joined{}, Begun{}, Succeeded{}, Failed{}, Interrupted{}, InDoubt{}, Resolved{}, Withdrawn{}, budget.Billed{},
+	backup.Held{}, backup.Released{}, backup.Cancelled{},
 })}
 
 // About names the action that a fact is about.
@@ -94,7 +96,7 @@ type Resolved struct {
 // Withdrawn ends an action that has not happened, so that it never will.
 type Withdrawn struct {
 	About
-	Reason Withdrawal `json:"reason" enum:"call_ended,replaced,agent_revoked,tool_withheld"`
+	Reason Withdrawal `json:"reason" enum:"call_ended,replaced,agent_revoked,tool_withheld,restored"`
 }
 
 // Withdrawal is why an action was withdrawn.
@@ -106,6 +108,7 @@ const (
 	Replaced     Withdrawal = "replaced"
 	AgentRevoked Withdrawal = "agent_revoked"
 	ToolWithheld Withdrawal = "tool_withheld"
+	Restored     Withdrawal = "restored"
 )
 
 func (f Joined) Header() event.Envelope { return f.header("parley.action.joined.v1") }

@@ -68,6 +68,9 @@ func (h Holder) Meet(asker Holder, held Action, standsIn bool) (Move, error) {
 		return Take, nil
 	case asker.ActionID == h.ActionID, related && equal && held.Status == StatusRejected:
 		return Share, nil
+	case held.Held && (held.Status.Barred() || related && (!equal || standsIn) && !held.Standing().MayHaveActed()):
+		return 0, fault.OnceTaken.At("once",
+			"the action %s has this name, and may have run before the mesh was restored; an admin must release it first", h.ActionID)
 	case held.Status.Barred():
 		return Take, nil
 	case !related:

@@ -160,6 +160,8 @@ func (a Action) Resolve(by approval.Approver, r Resolution, maxBytes int) ([]eve
 		return nil, fault.InvalidField.At("happened", "is required: true or false")
 	case !*r.Happened && r.Result != nil && r.Result.Kind() != 'n':
 		return nil, fault.InvalidField.At("result", "is only for an action that happened")
+	case a.Held && *r.Happened && !a.Status.MayHaveActed():
+		return a.happenedAfterBackup(r), nil
 	case a.Status != StatusInDoubt:
 		return nil, fault.AlreadyDecided.New("the action %s is not in doubt: its status is %s", a.ID, a.Status)
 	case r.Try > 0 && r.Try < a.Try:

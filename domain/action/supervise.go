@@ -36,7 +36,7 @@ func (a Action) Advance(c Circumstances, now time.Time) []event.Fact {
 	case unbegun && callEnded:
 		return a.passOnOrWithdraw(c.EndedCall)
 	default:
-		return a.Approval.Expire(now)
+		return a.AdvanceApproval(now)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/backup"
 	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/function"
@@ -39,7 +40,7 @@ func (s Status) Abandons() bool { return s == StatusCancelled || s == StatusTime
 type Call struct {
 	ID             string         `json:"id"`
 	Status         Status         `json:"status" enum:"queued,running,waiting,succeeded,failed,cancelled,timed_out"`
-	Reason         Reason         `json:"reason,omitzero" enum:"diverged,in_doubt,question,approval" doc:"Why it is waiting."`
+	Reason         Reason         `json:"reason,omitzero" enum:"restored,diverged,in_doubt,question,approval" doc:"Why it is waiting."`
 	QueuedFor      QueuedFor      `json:"queued_for,omitzero" enum:"delay,sleep,limit" doc:"Why it is not on offer. A delay or a sleep ends at retry_at."`
 	Detached       bool           `json:"detached,omitzero" doc:"Its parent does not wait for it."`
 	Parent         string         `json:"parent,omitzero"`
@@ -67,6 +68,7 @@ type Call struct {
 	Deadline       time.Time      `json:"deadline,omitzero" doc:"Absent once it has ended, and while its timeout stands still."`
 	ClaimExpiresAt time.Time      `json:"claim_expires_at,omitzero"`
 	RetryAt        time.Time      `json:"retry_at,omitzero" doc:"When it is next offered."`
+	Warning        string         `json:"warning,omitzero" doc:"Set if it, or the call that it comes of, was open at a restore."`
 
 	// These are the events that hold its payloads. Latest has the outcome or the last error.
 	Request event.Cause `json:"-"`
@@ -115,6 +117,9 @@ type Call struct {
 	limited bool
 	// budget is the one that the caller of a root gave its tree.
 	budget *budget.Cap
+	// restored is set while a restore holds it, and skipped is how many numbers its next attempt leaves out.
+	restored *restoreHold
+	skipped  int
 }
 
 // Target is agent.function.
@@ -202,6 +207,10 @@ func (c *Call) evolve(e *event.Event) {
 		c.Trust, c.LoweredBy = fact.Trust, fact.LoweredBy
 	case BudgetSet, BudgetAwaited:
 		c.noteBudget(e)
+	case backup.Held:
+		c.noteHeld(fact)
+	case backup.Released:
+		c.restored = nil
 	case Refused:
 		c.limited = true
 	case End:
@@ -243,6 +252,7 @@ func (c *Call) wait(e *event.Event) {
 		c.answered = false
 	case Resumed:
 		c.answer(fact.ApprovalID, fact.Unanswered)
+		c.noteAnswerWhileHeld()
 		c.Reason = fact.Reason
 		c.ClaimExpiresAt = fact.ClaimExpiresAt
 		c.resumed = true
@@ -257,6 +267,7 @@ func (c *Call) startAttempt(fact Requested) {
 	c.phase = StatusQueued
 	c.AgentID = fact.AgentID
 	c.Attempt = fact.Attempt
+	c.skipped = 0
 	c.RetryAt = fact.StartsAt
 	c.QueuedFor = ""
 	if !fact.StartsAt.IsZero() {

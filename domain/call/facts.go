@@ -5,6 +5,7 @@ import (
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/backup"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/function"
@@ -16,7 +17,7 @@ import (
 var Streams = event.Category{Name: "calls", Facts: append([]event.Fact{
 	Requested{}, Claimed{}, Succeeded{}, Failed{}, Cancelled{}, TimedOut{}, Withdrawn{},
 	Interrupted{}, Noted{}, Paused{}, Blocked{}, Resumed{}, Rescheduled{}, WebhookSet{}, Refused{}, Exposed{}, Enqueued{},
-	BudgetSet{}, BudgetAwaited{},
+	BudgetSet{}, BudgetAwaited{}, backup.Held{}, backup.Released{},
 }, journalFacts...)}
 
 // journalFormat is in the request of each call whose journal has its actions.
@@ -180,7 +181,7 @@ type Paused struct {
 // Blocked records what a call waits for, where a Paused does not say it all.
 type Blocked struct {
 	About
-	Reason         Reason    `json:"reason" enum:"diverged,in_doubt,question,approval"`
+	Reason         Reason    `json:"reason" enum:"restored,diverged,in_doubt,question,approval"`
 	ClaimExpiresAt time.Time `json:"claim_expires_at,omitzero" doc:"Absent if the claim needs no renewing."`
 }
 
@@ -189,7 +190,7 @@ type Resumed struct {
 	About
 	ApprovalID     string    `json:"approval_id,omitzero" doc:"If the wait was for a question."`
 	Unanswered     bool      `json:"unanswered,omitzero" doc:"That question expired."`
-	Reason         Reason    `json:"reason,omitzero" enum:"diverged,in_doubt,question,approval" doc:"What the call still waits for."`
+	Reason         Reason    `json:"reason,omitzero" enum:"restored,diverged,in_doubt,question,approval" doc:"What the call still waits for."`
 	ClaimExpiresAt time.Time `json:"claim_expires_at,omitzero"`
 	RetryAt        time.Time `json:"retry_at,omitzero"`
 }

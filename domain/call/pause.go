@@ -45,6 +45,7 @@ func (t Tree) Pause(by access.Principal, id, approvalID string, pause Pause, ask
 	if c.Trust.Tainted() {
 		request.Trust, request.LoweredBy = c.Trust, c.LoweredBy
 	}
+	request.Reason = c.Warning
 	p.ID = approvalID
 	p.Facts = append(c.entering(ask, approvalID), Paused{About{id}, request, pause.Release})
 	p.Facts = t.withConsequences(now, p.Facts...)

@@ -46,7 +46,7 @@ type Holder struct {
 // Offer starts a call's next attempt, or puts that in line if the holder's function has limits. first is the call's first request.
 func (t Tree) Offer(id string, first Requested, to Holder, now time.Time) []event.Fact {
 	c := t.Call(id)
-	var next event.Fact = c.offer(first.lowered(to.Ceiling), to.Agent, c.Attempt+1)
+	var next event.Fact = c.offer(first.lowered(to.Ceiling), to.Agent, c.Attempt+c.skipped+1)
 	if len(to.Limits) > 0 {
 		next = t.enqueue(c, first, to)
 	}

@@ -198,6 +198,9 @@ func (t Tree) requestChild(by access.Principal, o Order, limits Limits, now time
 		p.Facts = t.withConsequences(now, p.Facts...)
 		return p, nil
 	}
+	if failed.Held() {
+		return Placement{}, errHeldBack(failed)
+	}
 	if reason := limits.Breach(parent.Depth+1, t.size); reason != "" && o.Unassignable == nil {
 		facts, err := parent.refuseChild(o.Agent+"."+o.Function, reason)
 		return Placement{Facts: facts}, err

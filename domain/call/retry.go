@@ -92,6 +92,9 @@ func (t Tree) Redeliver(id, round string, next Requested, limits Limits) (string
 // following makes next the successor of a call. If that call ended without success, next is a
 // retry and goes on from its journal. Otherwise next is a replay, and does all the work again.
 func (t Tree) following(c Call, next Requested, limits Limits) (Requested, error) {
+	if c.Held() {
+		return next, errHeldBack(c)
+	}
 	if reason := limits.Breach(0, t.size); reason != "" {
 		return next, Refused{Target: c.Target(), Reason: reason}.Err()
 	}

@@ -114,11 +114,11 @@ func (t Tree) with(c Call) Tree {
 
 // Evolve applies one event.
 func (t Tree) Evolve(e event.Event) Tree {
-	fact, ok := e.Fact.(interface{ about() string })
+	id, ok := callIn(e.Fact)
 	if !ok {
 		return t
 	}
-	before := t.Call(fact.about())
+	before := t.Call(id)
 	after := before
 	switch fact := e.Fact.(type) {
 	case Requested:
@@ -164,6 +164,7 @@ func (t Tree) create(fact Requested, e *event.Event) (Tree, Call) {
 	t.size++
 	if fact.Parent != "" {
 		parent := t.Call(fact.Parent)
+		c.Warning = parent.Warning
 		parent.children++
 		parent.enterAsked(KindChild, fact.AgentID+"."+fact.Function, c.ID, e)
 		t = t.with(parent)
@@ -177,6 +178,7 @@ func (t Tree) create(fact Requested, e *event.Event) (Tree, Call) {
 	} else {
 		c.journal = former.journalForRetry()
 	}
+	c.Warning = cmp.Or(c.Warning, former.Warning)
 	former.Successor = c.ID
 	if fact.Parent == "" {
 		t.successors++

@@ -13,6 +13,7 @@ type Reason string
 
 // The reasons. Where several hold, a call shows the first.
 const (
+	ReasonRestored Reason = "restored"
 	ReasonDiverged Reason = "diverged"
 	ReasonInDoubt  Reason = "in_doubt"
 	ReasonQuestion Reason = "question"
@@ -35,6 +36,10 @@ func (c Call) waits() (count int, reason Reason) {
 		count = 1
 		reason = ReasonDiverged
 	}
+	if c.Held() {
+		count++
+		reason = ReasonRestored
+	}
 	return count + j.approvals.Len() + len(c.questions) + j.run.awaited.Len(), reason
 }
 
@@ -49,6 +54,9 @@ func (c Call) watched() bool {
 func (c Call) resumption(now time.Time) Resumed {
 	resumed := Resumed{About: About{c.ID}}
 	_, resumed.Reason = c.waits()
+	if c.Held() {
+		return resumed
+	}
 	if c.parked || c.QueuedFor == QueuedForSleep || c.released && c.phase == StatusRunning {
 		resumed.RetryAt = now
 	} else if c.phase == StatusRunning {

@@ -39,6 +39,8 @@ func (t Tree) Assigned(by access.Principal, field, id string) (Call, error) {
 		return c, fault.CallEnded.New("the call %s has ended as %s", id, c.Status)
 	case t.abandoned(id) != nil:
 		return c, fault.CallEnded.New("the call %s is being cancelled with one above it", id)
+	case c.Held():
+		return c, fault.StaleAttempt.New("the call %s was open when the mesh was restored, and is held until an admin releases it", id)
 	default:
 		return c, nil
 	}

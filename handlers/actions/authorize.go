@@ -78,6 +78,8 @@ type request struct {
 	// claims are what it asks of the budgets, once it has been judged.
 	claims   []budget.Claim
 	checkout checkout
+	// backupAt is set if it is made for mail from before a restore, and is the time of that backup.
+	backupAt time.Time
 }
 
 // scope is where the request spends.
@@ -135,7 +137,7 @@ func (s *Service) Authorize(ctx context.Context, by command.Caller, proposal Pro
 	}
 	opened := s.open(ctx, r, r.id, false, func(ctx context.Context) (guard.Decided, error) { return s.judge(ctx, r) })
 	return command.Then(opened, func(_ context.Context, result command.Outcome[action.Action]) (Authorization, error) {
-		return r.answer(result.State, 0, s.Node.Now()), nil
+		return r.answer(result.State, 0, s.Node.Now())
 	})
 }
 
@@ -158,7 +160,7 @@ func (s *Service) AwaitAuthorization(ctx context.Context, by command.Caller, pro
 	}
 }
 
-func (r *request) answer(state action.Action, raisedTry int, now time.Time) Authorization {
+func (r *request) answer(state action.Action, raisedTry int, now time.Time) (Authorization, error) {
 	state = state.ShownTo(r.by.Principal)
 	z := Authorization{
 		DecisionID: state.ID, ActionID: state.ID, Verdict: state.Verdict, ActionHash: state.First.ActionHash, Trust: state.Trust,
@@ -178,7 +180,11 @@ func (r *request) answer(state action.Action, raisedTry int, now time.Time) Auth
 	if raisedTry > 0 && raisedTry <= state.Try {
 		z.Raised = state.History[raisedTry-1].Error
 	}
-	return z
+	// An agent takes such an answer as leave to go on, and not every agent begins before it acts.
+	if mayRun := z.Status == action.StatusAllowed || z.Status == action.StatusFailed || z.Repeatable; mayRun && state.Held {
+		return Authorization{}, state.CheckHold()
+	}
+	return z, nil
 }
 
 // open stores the decision on an action that is new, and asks policy again about one that is not.
@@ -203,6 +209,9 @@ func (s *Service) open(
 			}
 			decided, err = judge(ctx)
 			decided.Verdict = budget.Escalate(decided.Verdict, r.checkout.Overruns)
+			if err == nil {
+				r.backupAt, err = s.backupOfMail(ctx, r, decided)
+			}
 			if err != nil || decided.Decision != guard.RequireApproval {
 				return err
 			}
@@ -216,7 +225,8 @@ func (s *Service) open(
 				return r.reopen(state, id, joins, review)
 			}
 			decided.DecisionID = id
-			return r.record(state, decided, now.Add(min(cmp.Or(decided.TTL, s.ApprovalTTL), r.maxTTL))), nil
+			facts := r.record(state, decided, now.Add(min(cmp.Or(decided.TTL, s.ApprovalTTL), r.maxTTL)))
+			return r.afterRestore(id, facts), nil
 		},
 	})
 }

@@ -66,7 +66,7 @@ func (s *Service) alignPause(ctx context.Context, question approval.Requested, c
 			case !stillAsked:
 				return state.Approval.Withdraw(), nil
 			default:
-				return state.Approval.Expire(now), nil
+				return state.AdvanceApproval(now), nil
 			}
 		},
 	})

@@ -168,7 +168,7 @@ func (s *Service) answerPlaced(ctx context.Context, r *request, placed call.Plac
 	// A repeat that could no longer be made is answered, and changes nothing in its call.
 	concernsCall := refusal == nil && r.CallID != "" && (known || opened.State.Status == action.StatusWaiting)
 	if !concernsCall {
-		return r.answer(opened.State, 0, s.Node.Now()), nil
+		return r.answer(opened.State, 0, s.Node.Now())
 	}
 	if placed.Earlier.Number != 0 && !placed.Earlier.Journaled {
 		if err := s.adoptOutcome(ctx, r.CallID, placed.Earlier); err != nil {
@@ -179,8 +179,8 @@ func (s *Service) answerPlaced(ctx context.Context, r *request, placed call.Plac
 	if err != nil {
 		return Authorization{}, err
 	}
-	answer := r.answer(state, placed.Earlier.Raised, s.Node.Now())
-	if answer.undecided() && state.Status == action.StatusInDoubt {
+	answer, err := r.answer(state, placed.Earlier.Raised, s.Node.Now())
+	if err == nil && answer.undecided() && state.Status == action.StatusInDoubt {
 		err = s.awaitDoubt(ctx, r.by.Principal, r.CallID, r.Attempt, id)
 	}
 	return answer, err

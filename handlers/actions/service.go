@@ -67,6 +67,7 @@ type Service struct {
 	Policy       Policy
 	Trust        Trust
 	Budgets      Budgets
+	Restores     Restores
 	MasterKey    access.MasterKey
 	// StartedAt is when this node did.
 	StartedAt time.Time

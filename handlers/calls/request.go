@@ -35,19 +35,24 @@ func (s *Service) Call(ctx context.Context, by command.Caller, request call.Requ
 	var (
 		assigned       call.Order
 		sessionRefusal error
+		backupAt       time.Time
 		placed         = call.Placement{ID: root}
 	)
-	c.Gather = func(ctx context.Context, tx *treeTransaction) error {
+	c.Gather = func(ctx context.Context, tx *treeTransaction) (err error) {
 		assigned = s.gatherOrder(ctx, by, order, tx.State.Call(order.Parent))
 		if session := cmp.Or(order.Session, tx.State.Call(order.Parent).Session); session != "" {
 			sessionRefusal = s.Sessions.CheckInvite(ctx, by.Principal, "session", session, event.AgentActor(assigned.Agent), tx.State)
 		}
-		return nil
+		backupAt, err = s.backupOfMail(ctx, by, order)
+		return err
 	}
 	c.Decide = func(tree call.Tree, now time.Time) (_ []event.Fact, err error) {
 		placed, err = tree.Request(by.Principal, root, assigned, s.Limits, now)
 		if err == nil && slices.ContainsFunc(placed.Facts, isOffer) {
 			err = sessionRefusal
+		}
+		if err == nil && !backupAt.IsZero() {
+			return tree.HeldFromTheStart(placed.Facts, backupAt, now), nil
 		}
 		return placed.Facts, err
 	}

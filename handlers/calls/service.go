@@ -95,6 +95,7 @@ type Service struct {
 	Mailboxes Mailboxes
 	Queues    Queues
 	Trust     Trust
+	Restores  Restores
 }
 
 // Reactors are this feature's.

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/trigger"
+	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/reactor"
 )
 
@@ -81,7 +83,13 @@ func (s *scheduler) fire(ctx context.Context, p *plan, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.service.store(ctx, p.trigger, arrival, ""); err != nil {
+	_, err = s.service.Deliveries.Execute(ctx, trigger.DeliveryID(p.trigger.ID, arrival.Key), command.Command[trigger.Delivery]{
+		By: onBehalfOf(p.trigger), Gather: command.Stamp[trigger.Delivery](p.trigger.Trust),
+		Decide: func(state trigger.Delivery, _ time.Time) ([]event.Fact, error) {
+			return state.ReceiveTick(p.trigger, arrival, due, s.service.Gap), nil
+		},
+	})
+	if err != nil {
 		return err
 	}
 	p.advance(due)

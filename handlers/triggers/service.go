@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/backup"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/trigger"
@@ -41,6 +42,8 @@ type Service struct {
 	Deliveries *command.Streams[trigger.Delivery]
 	Calls      Calls
 	Messages   Messages
+	// Gap is the time that the last restore has lost.
+	Gap backup.Gap
 	// CountRefusal is told of each webhook that a trigger turns away.
 	CountRefusal func(source, reason string)
 
