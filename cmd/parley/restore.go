@@ -1,0 +1,233 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"filippo.io/age"
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/parley/parley/adapters/backupfile"
+	"github.com/parley/parley/adapters/datadir"
+	"github.com/parley/parley/cmd/parley/node"
+	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/backup"
+	"github.com/parley/parley/handlers/backups"
+	"github.com/parley/parley/handlers/command"
+	"github.com/parley/parley/internal/textfile"
+)
+
+// restoreFlags are those of parley restore.
+type restoreFlags struct {
+	printer
+	data          datadir.Dir
+	keyFile       string
+	identityFiles []string
+	checkOnly     bool
+}
+
+func restoreCommand() *cobra.Command {
+	var f restoreFlags
+	// Only these flags are also read from the environment.
+	shared := pflag.NewFlagSet("", pflag.ContinueOnError)
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Restore a backup into an empty data folder",
+		Long: `Restore a backup into an empty data folder.
+
+It needs the master key that the server had: from --key-file, or else PARLEY_KEY,
+or else master.key in the data folder. The work that was open in the backup may
+have run since, so it is held until you release it. See 'parley held'.`,
+		Example: "  parley restore parley.backup --data /var/lib/parley --key-file master.key --identity key.txt",
+		Args:    exactly("FILE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := fromEnvironment(shared); err != nil {
+				return err
+			}
+			if err := f.restore(cmd, args[0]); err != nil {
+				return fmt.Errorf("%s cannot be restored: %w", args[0], err)
+			}
+			return nil
+		},
+	}
+	shared.StringVar((*string)(&f.data), "data", defaultData(), "the `folder` to restore into, which must be new or empty (PARLEY_DATA)")
+	cmd.Flags().AddFlagSet(shared)
+	cmd.Flags().StringVar(&f.keyFile, "key-file", "", "a `file` with the master key, which is copied into the data folder")
+	cmd.Flags().StringArrayVarP(&f.identityFiles, "identity", "i", nil, "a `file` with an age identity, for an encrypted backup; may be repeated")
+	cmd.Flags().BoolVar(&f.checkOnly, "check", false, "only check that the backup is whole and that the keys fit it, and write nothing")
+	f.addFlag(cmd.Flags())
+	return cmd
+}
+
+func (f *restoreFlags) restore(cmd *cobra.Command, path string) (err error) {
+	if f.data == "" {
+		return errors.New("--data must name a folder")
+	}
+	restore := node.Restore{Data: f.data}
+	identities, err := readIdentities(f.identityFiles)
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close() //nolint:errcheck // It is only read.
+	bar := newBar(-1, "Reading", progressbar.OptionShowBytes(true))
+	defer bar.Close() //nolint:errcheck // It only draws.
+	if restore.Backup, err = backupfile.Open(io.TeeReader(file, bar), identities); err != nil {
+		return err
+	}
+	if restore.Key, restore.KeyText, err = f.masterKey(); err != nil {
+		return err
+	}
+	if f.checkOnly {
+		return f.check(cmd, path, restore)
+	}
+	show, finish := shareBar("Holding open work")
+	restore.Progress = func(done float64) {
+		_ = bar.Close() // It only draws.
+		show(done)
+	}
+	held, err := restore.Run(cmd.Context())
+	finish()
+	if err != nil {
+		return err
+	}
+	header := restore.Backup.Header
+	result := struct {
+		backupSummary
+		Held backups.Tally `json:"held"`
+	}{summaryOf(path, restore.Backup), held}
+	return f.text(cmd, result, fmt.Sprintf("Restored %d events, as of %s. Serve them with: parley serve --data %s --mesh %s\n%s",
+		restore.Backup.Events, header.TakenAt.Format(time.RFC3339), f.data, header.Mesh, describeHeld(held)))
+}
+
+func (f *restoreFlags) check(cmd *cobra.Command, path string, restore node.Restore) error {
+	read := restore.Backup
+	if err := read.Header.CheckKey(restore.Key); err != nil {
+		return err
+	}
+	if err := read.CheckRest(); err != nil {
+		return err
+	}
+	if err := read.CheckSigned(restore.Key); err != nil {
+		return err
+	}
+	return f.say(cmd, summaryOf(path, read), "The backup is whole, and the keys fit it. It has %d events of the mesh %s, as of %s.",
+		read.Events, read.Header.Mesh, read.Header.TakenAt.Format(time.RFC3339))
+}
+
+// masterKey also returns the key's text, if the data folder is to get a copy.
+func (f *restoreFlags) masterKey() (key access.MasterKey, toCopy string, err error) {
+	inFolder := f.data.MasterKeyFile()
+	if f.keyFile == "" {
+		if text := strings.TrimSpace(os.Getenv("PARLEY_KEY")); text != "" {
+			key, err = parseMasterKeyFrom("PARLEY_KEY", text)
+			return key, "", err
+		}
+		key, _, err = readMasterKeyFile(inFolder)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = errors.New("it needs its master key, which no backup holds; give --key-file or set PARLEY_KEY")
+		}
+		return key, "", err
+	}
+	key, text, err := readMasterKeyFile(f.keyFile)
+	if err != nil || f.checkOnly {
+		return key, "", err
+	}
+	switch present, _, err := readMasterKeyFile(inFolder); {
+	case errors.Is(err, fs.ErrNotExist):
+		return key, text, nil
+	case err != nil || present.Fingerprint() != key.Fingerprint():
+		return key, "", fmt.Errorf("the data folder is not empty: %s is another master key; restore into a new folder with --data", inFolder)
+	default:
+		return key, "", nil
+	}
+}
+
+func readMasterKeyFile(path string) (key access.MasterKey, text string, _ error) {
+	content, err := textfile.Read(path)
+	if err != nil {
+		return key, "", err
+	}
+	text = strings.TrimSpace(string(content))
+	key, err = parseMasterKeyFrom(path, text)
+	return key, text, err
+}
+
+func parseMasterKeyFrom(source, text string) (access.MasterKey, error) {
+	key, err := access.ParseMasterKey(text)
+	if err != nil {
+		return key, fmt.Errorf("%s: %w", source, err)
+	}
+	return key, nil
+}
+
+func readIdentities(files []string) (all []age.Identity, _ error) {
+	for _, path := range files {
+		text, err := textfile.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		identities, err := backupfile.ParseIdentities(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		all = append(all, identities...)
+	}
+	return all, nil
+}
+
+func describeHeld(held backups.Tally) string {
+	return fmt.Sprintf("Held, since they may have run already: calls %d, actions %d, deliveries %d, delayed messages %d. List them with: parley held\n"+
+		"Whatever was revoked, frozen or changed after the backup is as it was before. Do that again first.",
+		held[backup.Call], held[backup.Action], held[backup.Delivery], held[backup.Message])
+}
+
+func holdLogCommand() *cobra.Command {
+	var (
+		out      printer
+		mesh     string
+		backupAt moment
+	)
+	cmd := &cobra.Command{
+		Use:   "hold PLACE --backup-at TIME",
+		Short: "Hold the open work in a log that was put back by other means than parley restore",
+		Long: `Hold the open work in a log that was put back by other means than parley restore.
+
+PLACE is a data folder or an esdb:// URL. No server may be using it. If the
+command is interrupted, run it again before you start one.`,
+		Example: "  parley log hold 'esdb://127.0.0.1:2113?tls=false' --backup-at 2027-03-01T02:00:00Z",
+		Args:    exactly("PLACE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := fromEnvironment(cmd.Flags()); err != nil {
+				return err
+			}
+			if backupAt.After(time.Now()) {
+				return errors.New("--backup-at must be a time in the past")
+			}
+			show, finish := shareBar("Holding open work")
+			return node.WithLog(cmd.Context(), args[0], mesh, true, func(log command.Log) error {
+				held, err := node.HoldOpenWork(cmd.Context(), log, mesh, backup.Restored{BackupAt: backupAt.UTC()}, show)
+				finish()
+				if err != nil {
+					return err
+				}
+				return out.text(cmd, map[string]backups.Tally{"held": held}, describeHeld(held))
+			})
+		},
+	}
+	cmd.Flags().StringVar(&mesh, "mesh", defaultMesh, "the mesh whose work to hold (PARLEY_MESH)")
+	cmd.Flags().Var(&backupAt, "backup-at", "when the backup was taken: a date, a time, or how long ago, such as 24h")
+	out.addFlag(cmd.Flags())
+	cobra.CheckErr(cmd.MarkFlagRequired("backup-at"))
+	return cmd
+}
