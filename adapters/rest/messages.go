@@ -30,7 +30,7 @@ type addressed struct {
 }
 
 type delayedQuery struct {
-	Status mesh.DelayStatus `query:"status" enum:"scheduled,due,sent,failed,cancelled"`
+	Status mesh.DelayStatus `query:"status" enum:"scheduled,held,due,sent,failed,cancelled"`
 	Paged
 }
 

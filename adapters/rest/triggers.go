@@ -16,7 +16,7 @@ import (
 
 type hookDeliveryQuery struct {
 	ByID
-	Status trigger.DeliveryStatus `query:"status" enum:"pending,ignored,dispatched,failed"`
+	Status trigger.DeliveryStatus `query:"status" enum:"pending,held,ignored,dispatched,failed"`
 	Paged
 }
 

@@ -107,6 +107,8 @@ func describe(a approval.Approval) (m message, whole bool, err error) {
 	if a.Action != nil {
 		facts = append(facts, "Why: "+markup.Replace(a.Reason), fmt.Sprint("Changes something: ", a.Mutates),
 			"Risk: "+string(a.Risk), "Trust: "+string(a.Trust), "Hash: "+a.ActionHash)
+	} else if a.Reason != "" {
+		facts = append(facts, markup.Replace(a.Reason))
 	}
 	facts = append(facts, "Expires: "+a.ExpiresAt.Format("2006-01-02 15:04 MST"))
 	m.Blocks = []block{section(strings.Join(facts, "\n"))}

@@ -52,6 +52,9 @@ func (e Errand) Close(round int64, answered Answered) []event.Fact {
 
 // Stale reports whether a request that finds the action there already is better served by a new one.
 func Stale(a action.Action, now time.Time) bool {
+	if a.Held {
+		return false
+	}
 	switch a.Status {
 	case action.StatusDenied, action.StatusExpired, action.StatusWithdrawn, action.StatusUnreported:
 		return true

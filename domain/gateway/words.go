@@ -12,6 +12,9 @@ import (
 func Explain(a action.Action, mask redact.Mask) string {
 	a.Reason = mask.Text(a.Reason)
 	const again = "Make this same call again, with the same arguments: it joins this action, and does not run twice."
+	if a.Held && a.Status != action.StatusRejected {
+		return fmt.Sprintf("held: %s. Do not repeat it in other words. %s", a.CheckHold(), again)
+	}
 	switch a.Status {
 	case action.StatusWaiting:
 		return fmt.Sprintf("pending: The action %s has not run. It waits for a person's approval until %s. %s",

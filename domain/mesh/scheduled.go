@@ -4,12 +4,15 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/backup"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 )
 
 // ScheduleStreams has one stream for each delayed message, named by the id that the message will have.
-var ScheduleStreams = event.Category{Name: "schedule", Facts: []event.Fact{MessageScheduled{}, MessageDue{}, MessageDispatched{}, MessageCancelled{}}}
+var ScheduleStreams = event.Category{Name: "schedule", Facts: []event.Fact{
+	MessageScheduled{}, MessageDue{}, MessageDispatched{}, MessageCancelled{}, backup.Held{}, backup.Released{},
+}}
 
 // DelayStatus is where a delayed message stands.
 type DelayStatus string
@@ -66,7 +69,7 @@ func (f MessageCancelled) Header() event.Envelope {
 // DelayedMessage is one without its payload.
 type DelayedMessage struct {
 	ID      string        `json:"id"`
-	Status  DelayStatus   `json:"status" enum:"scheduled,due,sent,failed,cancelled"`
+	Status  DelayStatus   `json:"status" enum:"scheduled,held,due,sent,failed,cancelled"`
 	Sender  event.Actor   `json:"sender"`
 	Address event.Address `json:"address"`
 	At      time.Time     `json:"at"`
@@ -80,6 +83,10 @@ func (m DelayedMessage) Evolve(e event.Event) DelayedMessage {
 		m = DelayedMessage{ID: fact.MessageID, Status: DelayScheduled, Sender: e.Actor, Address: fact.Address, At: fact.At}
 	case MessageDue:
 		m.Status = DelayDue
+	case backup.Held:
+		m.Status = DelayHeld
+	case backup.Released:
+		m.Status = DelayScheduled
 	case MessageCancelled:
 		m.Status = DelayCancelled
 	case MessageDispatched:
@@ -114,7 +121,7 @@ func (m DelayedMessage) Cancel(by access.Principal) ([]event.Fact, error) {
 		return nil, ErrNotDelayed
 	case by.Actor != m.Sender && !by.Can(access.Administer):
 		return nil, fault.Forbidden.New("only its sender or an admin can cancel a message")
-	case m.Status == DelayScheduled:
+	case m.Status == DelayScheduled || m.Status == DelayHeld:
 		return []event.Fact{MessageCancelled{m.ID}}, nil
 	case m.Status == DelayDue || m.Status == DelaySent:
 		return nil, fault.AlreadySent.New("the message was sent at %s", event.FormatTime(m.At))

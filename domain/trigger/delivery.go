@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/parley/parley/domain/backup"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/credential"
 	"github.com/parley/parley/domain/event"
@@ -15,7 +16,7 @@ import (
 
 // Streams has one stream for each delivery. Its name follows from the
 // provider's id, so a second copy finds the first.
-var Streams = event.Category{Name: "hook", Facts: []event.Fact{Received{}, Dispatched{}, DispatchFailed{}, Replayed{}}}
+var Streams = event.Category{Name: "hook", Facts: []event.Fact{Received{}, Dispatched{}, DispatchFailed{}, Replayed{}, backup.Held{}, backup.Released{}, backup.Cancelled{}}}
 
 // DeliveryStatus is what has become of a delivery.
 type DeliveryStatus string
@@ -140,6 +141,12 @@ func (d Delivery) Evolve(e event.Event) Delivery {
 	case Replayed:
 		d.Status = Pending
 		d.Replays++
+	case backup.Held:
+		d.Status = Held
+	case backup.Released:
+		d.Status = Pending
+	case backup.Cancelled:
+		d.Status = Ignored
 	}
 	return d
 }
@@ -171,6 +178,8 @@ func (d Delivery) Replay(triggerID string) ([]event.Fact, error) {
 	switch {
 	case d.TriggerID != triggerID:
 		return nil, UnknownDelivery()
+	case d.Status == Held:
+		return nil, fault.Held.New("the delivery may have been dispatched before the mesh was restored; release it or cancel it")
 	case d.Status == Pending:
 		return nil, nil
 	default:

@@ -5,7 +5,9 @@ import (
 	"database/sql"
 	"time"
 
+	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/backup"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/projections/engine"
@@ -62,7 +64,14 @@ func foldApproval(tx *engine.Tx, r *engine.Row) error {
 			return nil
 		}
 		return changePauses(tx, `call`, r.Subject, `waiting = ?`, false)
-	case approval.Requested, approval.Approved, approval.Rejected, approval.Expired, approval.Withdrawn, approval.Consumed:
+	case backup.Held:
+		// It is due to be asked for again, with the warning.
+		return tx.Exec(`UPDATE approval_rows SET due = 0 WHERE id = ? AND status = 'pending' AND ?`, fact.ID, action.Streams.Has(r.Stream))
+	case approval.Requested:
+		if err := tx.Exec(`UPDATE pauses SET expires = ? WHERE id = ?`, fact.ExpiresAt.UnixMicro(), fact.ApprovalID); err != nil {
+			return err
+		}
+	case approval.Approved, approval.Rejected, approval.Expired, approval.Withdrawn, approval.Consumed:
 	default:
 		return nil
 	}

@@ -192,7 +192,7 @@ func endCall(tx *engine.Tx, r *engine.Row, status call.Status) error {
 type CallSummary struct {
 	ID        string         `json:"id"`
 	Status    call.Status    `json:"status" enum:"queued,running,waiting,succeeded,failed,cancelled,timed_out"`
-	Reason    call.Reason    `json:"reason,omitzero" enum:"diverged,in_doubt,question,approval" doc:"Why it is waiting."`
+	Reason    call.Reason    `json:"reason,omitzero" enum:"restored,diverged,in_doubt,question,approval" doc:"Why it is waiting."`
 	QueuedFor call.QueuedFor `json:"queued_for,omitzero" enum:"delay,sleep,limit" doc:"Why it is not on offer."`
 	RetryAt   time.Time      `json:"retry_at,omitzero" doc:"When it is next offered."`
 	Parent    string         `json:"parent,omitzero"`

@@ -19,7 +19,7 @@ var SQL = public.Views{
 			public.Text("function", "c.function"),
 			public.Text("capability", "c.capability"),
 			public.Text("status", "c.status").Is("queued, running, waiting, succeeded, failed, cancelled or timed_out"),
-			public.Text("waiting_for", "nullif(c.reason, '')").Is("Why it is waiting: diverged, in_doubt, question or approval"),
+			public.Text("waiting_for", "nullif(c.reason, '')").Is("Why it is waiting: restored, diverged, in_doubt, question or approval"),
 			public.Text("queued_for", "nullif(c.queued_for, '')").Is("Why it is not on offer: delay, sleep or limit"),
 			public.Instant("retry_at", "iif(c.phase = 'queued', c.step, NULL)").Is("When it is next offered"),
 			public.Text("retry_of", public.Datum("retry_of")),

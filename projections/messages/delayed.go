@@ -83,7 +83,7 @@ var delayedSQL = public.View{
 		public.Text("id", "d.id").Is("Also that of the message, once it is sent"),
 		public.Text("sender", "d.sender"),
 		public.Text("address", "d.address"),
-		public.Text("status", "d.status").Is("scheduled, due, sent, failed or cancelled"),
+		public.Text("status", "d.status").Is("scheduled, held, due, sent, failed or cancelled"),
 		public.Instant("scheduled_at", "e.recorded"),
 		public.Instant("due_at", "d.at"),
 		public.Text("refusal", public.State("refusal")),

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"time"
 
+	"github.com/parley/parley/domain/backup"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/trigger"
 	"github.com/parley/parley/projections/engine"
@@ -60,6 +61,12 @@ func foldHook(tx *engine.Tx, r *engine.Row) error {
 		tx.Wake(Hooks)
 		return tx.Exec(`UPDATE hook_rows SET status = ?, replays = replays + 1, call_id = '', message_id = '', reason = '' WHERE id = ?`,
 			trigger.Pending, fact.DeliveryID)
+	case backup.Held, backup.Released, backup.Cancelled:
+		if !trigger.Streams.Has(r.Stream) {
+			return nil
+		}
+		tx.Wake(Hooks)
+		return tx.Exec(`UPDATE hook_rows SET status = ? WHERE id = ?`, trigger.Delivery{}.Evolve(r.Event).Status, r.Subject)
 	default:
 		return nil
 	}
@@ -69,7 +76,7 @@ func foldHook(tx *engine.Tx, r *engine.Row) error {
 type TriggerDelivery struct {
 	ID         string                 `json:"id"`
 	TriggerID  string                 `json:"trigger_id"`
-	Status     trigger.DeliveryStatus `json:"status" enum:"pending,ignored,dispatched,failed" doc:"It is failed too if its call failed or timed out."`
+	Status     trigger.DeliveryStatus `json:"status" enum:"pending,held,ignored,dispatched,failed" doc:"It is failed too if its call failed or timed out."`
 	EventType  string                 `json:"event_type"`
 	Key        string                 `json:"idempotency_key" doc:"The provider's id for it."`
 	Test       bool                   `json:"test,omitzero"`

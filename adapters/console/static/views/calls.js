@@ -84,6 +84,7 @@ function timeline(tree, chosen) {
 }
 
 const HOLDS = {
+  restored: () => "An admin’s release, since the mesh was restored: see parley held",
   diverged: (c) => link(url`/divergences/${c.id}`, "A person’s choice, since a rerun has diverged"),
   in_doubt: () => link("/actions", "An action that is in doubt"),
 };
