@@ -89,7 +89,9 @@ const (
 // granted a role, such as agent+auditor, may do what either may.
 var whoMay = map[string]string{
 	"GET /healthz": public, "GET /readyz": public,
-	"GET /metrics":  "admin auditor analyst",
+	"GET /metrics":     "admin auditor analyst",
+	"POST /v1/backups": "admin", "GET /v1/held": "admin", "GET /v1/held/{id}": "admin",
+	"POST /v1/held/release": "admin", "POST /v1/held/{id}/release": "admin", "POST /v1/held/{id}/cancel": "admin",
 	"GET /v1/keys":  "admin auditor",
 	"POST /v1/keys": "admin", "POST /v1/keys/{id}/expire": "admin", "POST /v1/keys/{id}/revoke": "admin",
 	"POST /v1/keys/{id}/hand-over": "admin", "POST /v1/agents/{id}/tokens": "admin", "POST /v1/agents/{id}/allow": "admin",

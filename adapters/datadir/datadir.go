@@ -54,6 +54,9 @@ func (d Dir) Claim() (release func() error, err error) {
 	if !locked {
 		return nil, fmt.Errorf("the data folder %s is in use by another parley process; stop it, or choose another folder", d)
 	}
+	if err := d.checkNotRestoring(); err != nil {
+		return nil, errors.Join(err, lock.Unlock())
+	}
 	if err := d.checkFormat(); err != nil {
 		return nil, errors.Join(err, lock.Unlock())
 	}

@@ -44,6 +44,6 @@ key is not copied.`,
 	copyCommand.Flags().StringVar(&mesh, "mesh", defaultMesh, "the mesh whose events to copy (PARLEY_MESH)")
 	out.addFlag(copyCommand.Flags())
 	cmd := &cobra.Command{Use: "log", Short: "Work on a log directly"}
-	cmd.AddCommand(copyCommand)
+	cmd.AddCommand(copyCommand, holdLogCommand())
 	return cmd
 }

@@ -43,6 +43,7 @@ func rootCommand() *cobra.Command {
 		budgetsCommand(), usageCommand(), serversCommand(), secretsCommand(), hooksCommand(),
 		auditCommand(), queryCommand(), viewsCommand(), initCommand(), consoleCommand(),
 		tailCommand(), statusCommand(), keysCommand(), deadLettersCommand(), redeliverCommand(), logCommand(), versionCommand())
+	root.AddCommand(backupCommand(), restoreCommand(), heldCommand())
 	return root
 }
 

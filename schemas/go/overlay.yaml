@@ -303,6 +303,12 @@ actions:
         description: is the result of a query. Its numbers are json.Numbers.
         properties:
           rows: { x-go-type: "[][]any" }
+      HeldWork:
+        x-client: true
+        description: is a call, an action, a trigger's delivery or a delayed message that a restore has held.
+      ReleasedWork:
+        x-client: true
+        description: is the answer to a release of held work.
       Try:
         x-client: true
         description: is one run of an action's tool.

@@ -34,6 +34,7 @@ func features() []feature {
 		limitsFeature,
 		outputFeature,
 		triggersFeature,
+		backupsFeature,
 		agentsFeature,
 		noticesFeature,
 		receiptsFeature,

@@ -25,6 +25,7 @@ import (
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/approval"
 	"github.com/parley/parley/domain/audit"
+	"github.com/parley/parley/domain/backup"
 	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/channel"
@@ -122,6 +123,11 @@ func (s *story) tell(live *openViews) {
 		func() { s.add("m.control-main", mesh.TokenIssued{AgentID: "b", TokenID: "t"}) },
 		func() { s.add("m.session-s", memory.Joined{Session: "s", Member: "agent:a"}) },
 		func() { s.damage("m.queries-a") },
+		func() { s.add("m.backup-backups", backup.Begun{BackupID: "b1"}) },
+		func() {
+			s.add("m.decision-h1", backup.Held{Work: backup.Work{Kind: backup.Action, ID: "h1"}, BackupAt: s.now})
+		},
+		func() { s.add("m.backup-restores", backup.Restored{BackupID: "b1", BackupAt: s.now}) },
 		func() { s.add("m.heartbeats-a", mesh.Heartbeat{AgentID: "a"}) },
 		func() { s.add("m.presence-b", mesh.WentOffline{AgentID: "b", LastSeen: s.now}) },
 		func() { s.add("m.preference-q1", preference.Queried{Parties: parties, ExpiresAt: s.now}) },
