@@ -63,7 +63,10 @@ type ActionState struct {
 	Escalated bool `json:"escalated,omitzero"`
 
 	// Gateway Parley runs the tool itself, so its agent can neither begin it nor report on it.
-	Gateway bool   `json:"gateway,omitzero"`
+	Gateway bool `json:"gateway,omitzero"`
+
+	// Held It may have run before the mesh was restored, and cannot be begun until an admin releases it.
+	Held    bool   `json:"held,omitzero"`
 	History []Try  `json:"history,omitzero"`
 	ID      string `json:"id"`
 
@@ -98,6 +101,9 @@ type ActionState struct {
 
 	// Try How often it has been begun.
 	Try int `json:"try"`
+
+	// Warning Says that it may have run already. It stays after a release.
+	Warning string `json:"warning,omitzero"`
 }
 
 // Alarm says when a sleep ends.
@@ -346,6 +352,9 @@ type Call struct {
 	Trust          string `json:"trust"`
 	TrustLoweredBy string `json:"trust_lowered_by,omitzero"`
 
+	// Warning Set if it, or the call that it comes of, was open at a restore.
+	Warning string `json:"warning,omitzero"`
+
 	// Worker Who claimed its last attempt: the claim's name, or else its token's id.
 	Worker string `json:"worker,omitzero"`
 }
@@ -550,6 +559,21 @@ type Function struct {
 
 	// Retry says how a call is tried again. With one, any error gets another attempt.
 	Retry *RetryPolicy `json:"retry,omitzero"`
+}
+
+// HeldWork is a call, an action, a trigger's delivery or a delayed message that a restore has held.
+type HeldWork struct {
+	BackupAt time.Time `json:"backup_at"`
+
+	// CallID An action's call, or a call's parent.
+	CallID string `json:"call_id,omitzero"`
+	ID     string `json:"id"`
+	Kind   string `json:"kind"`
+	Status string `json:"status"`
+
+	// Summary A call's target, an action's tool and resource, a delivery's trigger and type, or a message's address.
+	Summary string `json:"summary"`
+	Warning string `json:"warning"`
 }
 
 // JournalEntry is one thing that a function has done.
@@ -949,6 +973,15 @@ type Registration struct {
 
 	// Triggers If given, they replace those that the agent declared before, in the same way.
 	Triggers []Trigger `json:"triggers,omitzero"`
+}
+
+// ReleasedWork is the answer to a release of held work.
+type ReleasedWork struct {
+	// Count How much was released now. A call's actions count too.
+	Count int `json:"count"`
+
+	// Warning Says that it may have run already.
+	Warning string `json:"warning,omitzero"`
 }
 
 // Report is how an attempt went.

@@ -841,6 +841,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/backups": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Download a backup of the embedded log */
+        post: operations["takeBackup"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/budgets": {
         parameters: {
             query?: never;
@@ -1505,6 +1522,91 @@ export interface paths {
         get: operations["getGuardSummary"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/held": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the work that a restore holds, oldest first */
+        get: operations["listHeldWork"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/held/release": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Let all held work go on, though it may have run already */
+        post: operations["releaseAllHeldWork"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/held/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read one piece of held work */
+        get: operations["getHeldWork"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/held/{id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Keep held work from going on */
+        post: operations["cancelHeldWork"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/held/{id}/release": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Let held work go on, though it may have run already */
+        post: operations["releaseHeldWork"];
         delete?: never;
         options?: never;
         head?: never;
@@ -2473,6 +2575,8 @@ export interface components {
             escalated?: boolean;
             /** @description Parley runs the tool itself, so its agent can neither begin it nor report on it. */
             gateway?: boolean;
+            /** @description It may have run before the mesh was restored, and cannot be begun until an admin releases it. */
+            held?: boolean;
             history?: components["schemas"]["Try"][];
             id: string;
             /** @description For the tool's provider. It is the same on every try. */
@@ -2507,6 +2611,8 @@ export interface components {
              * @description How often it has been begun.
              */
             try: number;
+            /** @description Says that it may have run already. It stays after a release. */
+            warning?: string;
         } & {
             [key: string]: unknown;
         };
@@ -2818,7 +2924,7 @@ export interface components {
              * @description Why it is waiting.
              * @enum {string}
              */
-            reason?: "diverged" | "in_doubt" | "question" | "approval";
+            reason?: "restored" | "diverged" | "in_doubt" | "question" | "approval";
             /** @description The call whose work it does again. */
             replay_of?: string;
             /** @description Once it has succeeded. */
@@ -2841,6 +2947,8 @@ export interface components {
             /** @description That of its input, lowered by whatever it has since been handed. */
             trust: string;
             trust_lowered_by?: string;
+            /** @description Set if it, or the call that it comes of, was open at a restore. */
+            warning?: string;
             /** @description Who claimed its last attempt: the claim's name, or else its token's id. */
             worker?: string;
         } & {
@@ -2867,7 +2975,7 @@ export interface components {
              * @description Why it is waiting.
              * @enum {string}
              */
-            reason?: "diverged" | "in_doubt" | "question" | "approval";
+            reason?: "restored" | "diverged" | "in_doubt" | "question" | "approval";
             /**
              * Format: date-time
              * @description When it is next offered.
@@ -3165,7 +3273,7 @@ export interface components {
             refusal?: string;
             sender: string;
             /** @enum {string} */
-            status: "scheduled" | "due" | "sent" | "failed" | "cancelled";
+            status: "scheduled" | "held" | "due" | "sent" | "failed" | "cancelled";
         } & {
             [key: string]: unknown;
         };
@@ -3450,6 +3558,22 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        HeldWork: {
+            /** Format: date-time */
+            backup_at: string;
+            /** @description An action's call, or a call's parent. */
+            call_id?: string;
+            id: string;
+            /** @enum {string} */
+            kind: "call" | "action" | "delivery" | "message";
+            /** @enum {string} */
+            status: "held" | "released" | "cancelled" | "happened";
+            /** @description A call's target, an action's tool and resource, a delivery's trigger and type, or a message's address. */
+            summary: string;
+            warning: string;
+        } & {
+            [key: string]: unknown;
+        };
         HookAnswer: {
             /** @description A copy came before it. */
             duplicate: boolean;
@@ -3482,7 +3606,7 @@ export interface components {
              * @description It is failed too if its call failed or timed out.
              * @enum {string}
              */
-            status: "pending" | "ignored" | "dispatched" | "failed";
+            status: "pending" | "held" | "ignored" | "dispatched" | "failed";
             test?: boolean;
             trigger_id: string;
         } & {
@@ -4163,6 +4287,13 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        PageHeldWork: {
+            items: components["schemas"]["HeldWork"][];
+            /** @description Pass it as after to get the next page. Absent on the last. */
+            next?: string;
+        } & {
+            [key: string]: unknown;
+        };
         PageHookRefusal: {
             items: components["schemas"]["HookRefusal"][];
             /** @description Pass it as after to get the next page. Absent on the last. */
@@ -4569,6 +4700,17 @@ export interface components {
             sleep?: string;
             /** @description As in the claim. If another has it, nothing is given back. */
             worker?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        ReleasedWork: {
+            /**
+             * Format: int64
+             * @description How much was released now. A call's actions count too.
+             */
+            count: number;
+            /** @description Says that it may have run already. */
+            warning?: string;
         } & {
             [key: string]: unknown;
         };
@@ -5353,7 +5495,7 @@ export interface components {
              * @description It is failed too if its call failed or timed out.
              * @enum {string}
              */
-            status: "pending" | "ignored" | "dispatched" | "failed";
+            status: "pending" | "held" | "ignored" | "dispatched" | "failed";
             test?: boolean;
             trigger_id: string;
         } & {
@@ -7704,6 +7846,44 @@ export interface operations {
             };
         };
     };
+    takeBackup: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": string;
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     listBudgets: {
         parameters: {
             query?: {
@@ -9128,7 +9308,7 @@ export interface operations {
     listDelayedMessages: {
         parameters: {
             query?: {
-                status?: "scheduled" | "due" | "sent" | "failed" | "cancelled";
+                status?: "scheduled" | "held" | "due" | "sent" | "failed" | "cancelled";
                 /** @description The next of the page before. */
                 after?: string;
                 limit?: number;
@@ -9667,6 +9847,209 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["GuardSummary"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listHeldWork: {
+        parameters: {
+            query?: {
+                status?: "held" | "released" | "cancelled" | "happened";
+                kind?: "call" | "action" | "delivery" | "message";
+                /** @description The next of the page before. */
+                after?: string;
+                limit?: number;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PageHeldWork"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    releaseAllHeldWork: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReleasedWork"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getHeldWork: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HeldWork"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    cancelHeldWork: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HeldWork"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    releaseHeldWork: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReleasedWork"];
                 };
             };
             /** @description Error */
@@ -12089,7 +12472,7 @@ export interface operations {
     listTriggerDeliveries: {
         parameters: {
             query?: {
-                status?: "pending" | "ignored" | "dispatched" | "failed";
+                status?: "pending" | "held" | "ignored" | "dispatched" | "failed";
                 /** @description The next of the page before. */
                 after?: string;
                 limit?: number;

@@ -326,7 +326,7 @@ class Routes(Requester):
         """List decisions, newest first."""
         return cast(api.PageDecision, await self._request("GET", "/v1/decisions", None, "", {"agent": agent, "decision": decision, "after": after, "limit": limit}))
 
-    async def list_delayed_messages(self, *, status: Literal["scheduled", "due", "sent", "failed", "cancelled"] | None = None, after: str | None = None, limit: int | None = None) -> api.PageDelayedMessage:
+    async def list_delayed_messages(self, *, status: Literal["scheduled", "held", "due", "sent", "failed", "cancelled"] | None = None, after: str | None = None, limit: int | None = None) -> api.PageDelayedMessage:
         """List the messages that were given a delay or a time, newest first."""
         return cast(api.PageDelayedMessage, await self._request("GET", "/v1/delayed-messages", None, "", {"status": status, "after": after, "limit": limit}))
 
@@ -369,6 +369,26 @@ class Routes(Requester):
     async def get_guard_summary(self) -> api.GuardSummary:
         """Count decisions, alerts and incidents."""
         return cast(api.GuardSummary, await self._request("GET", "/v1/guard", None, "", {}))
+
+    async def list_held_work(self, *, status: Literal["held", "released", "cancelled", "happened"] | None = None, kind: Literal["call", "action", "delivery", "message"] | None = None, after: str | None = None, limit: int | None = None) -> api.PageHeldWork:
+        """List the work that a restore holds, oldest first."""
+        return cast(api.PageHeldWork, await self._request("GET", "/v1/held", None, "", {"status": status, "kind": kind, "after": after, "limit": limit}))
+
+    async def release_all_held_work(self, *, key: str = "") -> api.ReleasedWork:
+        """Let all held work go on, though it may have run already."""
+        return cast(api.ReleasedWork, await self._request("POST", "/v1/held/release", None, key, {}))
+
+    async def get_held_work(self, id: str) -> api.HeldWork:
+        """Read one piece of held work."""
+        return cast(api.HeldWork, await self._request("GET", f"/v1/held/{segment(id)}", None, "", {}))
+
+    async def cancel_held_work(self, id: str, *, key: str = "") -> api.HeldWork:
+        """Keep held work from going on."""
+        return cast(api.HeldWork, await self._request("POST", f"/v1/held/{segment(id)}/cancel", None, key, {}))
+
+    async def release_held_work(self, id: str, *, key: str = "") -> api.ReleasedWork:
+        """Let held work go on, though it may have run already."""
+        return cast(api.ReleasedWork, await self._request("POST", f"/v1/held/{segment(id)}/release", None, key, {}))
 
     async def list_incidents(self, *, agent: str | None = None, severity: Literal["high", "info"] | None = None, after: str | None = None, limit: int | None = None, status: Literal["open", "closed"] | None = None) -> api.PageIncident:
         """List incidents, newest first."""
@@ -590,7 +610,7 @@ class Routes(Requester):
         """Change the settings that are given."""
         return cast(api.Trigger, await self._request("PATCH", f"/v1/triggers/{segment(id)}", body, key, {}))
 
-    async def list_trigger_deliveries(self, id: str, *, status: Literal["pending", "ignored", "dispatched", "failed"] | None = None, after: str | None = None, limit: int | None = None) -> api.PageTriggerDelivery:
+    async def list_trigger_deliveries(self, id: str, *, status: Literal["pending", "held", "ignored", "dispatched", "failed"] | None = None, after: str | None = None, limit: int | None = None) -> api.PageTriggerDelivery:
         """List deliveries, newest first."""
         return cast(api.PageTriggerDelivery, await self._request("GET", f"/v1/triggers/{segment(id)}/deliveries", None, "", {"status": status, "after": after, "limit": limit}))
 

@@ -61,6 +61,8 @@ ActionState = TypedDict("ActionState", {
     "escalated": NotRequired[bool],
     # Parley runs the tool itself, so its agent can neither begin it nor report on it.
     "gateway": NotRequired[bool],
+    # It may have run before the mesh was restored, and cannot be begun until an admin releases it.
+    "held": NotRequired[bool],
     "history": NotRequired['list[Try]'],
     "id": str,
     # For the tool's provider. It is the same on every try.
@@ -85,6 +87,8 @@ ActionState = TypedDict("ActionState", {
     "trust_lowered_by": NotRequired[str],
     # How often it has been begun.
     "try": int,
+    # Says that it may have run already. It stays after a release.
+    "warning": NotRequired[str],
 })
 
 Actions = TypedDict("Actions", {
@@ -309,7 +313,7 @@ CallState = TypedDict("CallState", {
     # Why it is not on offer. A delay or a sleep ends at retry_at.
     "queued_for": NotRequired[Literal["delay", "sleep", "limit"]],
     # Why it is waiting.
-    "reason": NotRequired[Literal["diverged", "in_doubt", "question", "approval"]],
+    "reason": NotRequired[Literal["restored", "diverged", "in_doubt", "question", "approval"]],
     # The call whose work it does again.
     "replay_of": NotRequired[str],
     # Once it has succeeded.
@@ -327,6 +331,8 @@ CallState = TypedDict("CallState", {
     # That of its input, lowered by whatever it has since been handed.
     "trust": str,
     "trust_lowered_by": NotRequired[str],
+    # Set if it, or the call that it comes of, was open at a restore.
+    "warning": NotRequired[str],
     # Who claimed its last attempt: the claim's name, or else its token's id.
     "worker": NotRequired[str],
 })
@@ -343,7 +349,7 @@ CallSummary = TypedDict("CallSummary", {
     # Why it is not on offer.
     "queued_for": NotRequired[Literal["delay", "sleep", "limit"]],
     # Why it is waiting.
-    "reason": NotRequired[Literal["diverged", "in_doubt", "question", "approval"]],
+    "reason": NotRequired[Literal["restored", "diverged", "in_doubt", "question", "approval"]],
     # When it is next offered.
     "retry_at": NotRequired[str],
     "status": Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled", "timed_out"],
@@ -572,7 +578,7 @@ DelayedMessage = TypedDict("DelayedMessage", {
     # Why it failed.
     "refusal": NotRequired[str],
     "sender": str,
-    "status": Literal["scheduled", "due", "sent", "failed", "cancelled"],
+    "status": Literal["scheduled", "held", "due", "sent", "failed", "cancelled"],
 })
 
 Delivery = TypedDict("Delivery", {
@@ -783,6 +789,18 @@ Health = TypedDict("Health", {
     "status": Literal["ok", "degraded", "unavailable"],
 })
 
+HeldWork = TypedDict("HeldWork", {
+    "backup_at": str,
+    # An action's call, or a call's parent.
+    "call_id": NotRequired[str],
+    "id": str,
+    "kind": Literal["call", "action", "delivery", "message"],
+    "status": Literal["held", "released", "cancelled", "happened"],
+    # A call's target, an action's tool and resource, a delivery's trigger and type, or a message's address.
+    "summary": str,
+    "warning": str,
+})
+
 HookAnswer = TypedDict("HookAnswer", {
     # A copy came before it.
     "duplicate": bool,
@@ -809,7 +827,7 @@ HookDelivery = TypedDict("HookDelivery", {
     "shop": NotRequired[str],
     "signed": NotRequired['Signed'],
     # It is failed too if its call failed or timed out.
-    "status": Literal["pending", "ignored", "dispatched", "failed"],
+    "status": Literal["pending", "held", "ignored", "dispatched", "failed"],
     "test": NotRequired[bool],
     "trigger_id": str,
 })
@@ -1307,6 +1325,12 @@ PageDelivery = TypedDict("PageDelivery", {
     "next": NotRequired[str],
 })
 
+PageHeldWork = TypedDict("PageHeldWork", {
+    "items": 'list[HeldWork]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
 PageHookRefusal = TypedDict("PageHookRefusal", {
     "items": 'list[HookRefusal]',
     # Pass it as after to get the next page. Absent on the last.
@@ -1619,6 +1643,13 @@ Release = TypedDict("Release", {
     "sleep": NotRequired[str],
     # As in the claim. If another has it, nothing is given back.
     "worker": NotRequired[str],
+})
+
+ReleasedWork = TypedDict("ReleasedWork", {
+    # How much was released now. A call's actions count too.
+    "count": int,
+    # Says that it may have run already.
+    "warning": NotRequired[str],
 })
 
 Removed = TypedDict("Removed", {
@@ -2190,7 +2221,7 @@ TriggerDelivery = TypedDict("TriggerDelivery", {
     "received_at": str,
     "replays": int,
     # It is failed too if its call failed or timed out.
-    "status": Literal["pending", "ignored", "dispatched", "failed"],
+    "status": Literal["pending", "held", "ignored", "dispatched", "failed"],
     "test": NotRequired[bool],
     "trigger_id": str,
 })
