@@ -44,6 +44,7 @@ func rootCommand() *cobra.Command {
 		eraseCommand(), erasuresCommand(), legalHoldsCommand(), retentionCommand(),
 		auditCommand(), queryCommand(), viewsCommand(), initCommand(), consoleCommand(), signInCommand(), signOutCommand(),
 		tailCommand(), statusCommand(), keysCommand(), deadLettersCommand(), redeliverCommand(), logCommand(), versionCommand())
+	root.AddCommand(backupCommand(), restoreCommand(), heldCommand())
 	return root
 }
 

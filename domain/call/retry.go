@@ -95,6 +95,9 @@ func (t Tree) following(c Call, next Requested, limits Limits) (Requested, error
 	if t.erased {
 		return next, fault.Erased.New("payloads of the tree of the call %s were erased, so it cannot run again; make a new call", c.ID)
 	}
+	if c.Held() {
+		return next, errHeldBack(c)
+	}
 	if reason := limits.Breach(0, t.size); reason != "" {
 		return next, Refused{Target: c.Target(), Reason: reason}.Err()
 	}

@@ -36,6 +36,7 @@ func features() []feature {
 		limitsFeature,
 		outputFeature,
 		triggersFeature,
+		backupsFeature,
 		agentsFeature,
 		noticesFeature,
 		receiptsFeature,
