@@ -81,7 +81,7 @@ fuzz:
 
 # Records what this version stores, for every later one to open. FIXTURE names it, where the format has a fixture already.
 fixture:
-	scripts/with-rabbitmq go test -tags fixture -count=1 -run '^TestRecordAFixture$$' ./e2e $(FIXTURE:%=-fixture=%)
+	scripts/with-node scripts/with-rabbitmq go test -tags fixture -count=1 -run '^TestRecordAFixture$$' ./e2e $(FIXTURE:%=-fixture=%)
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

@@ -23,8 +23,6 @@ import (
 
 const mayHaveRun = "this may have run already"
 
-func (s *server) masterKeyFile() string { return filepath.Join(s.dir, "master.key") }
-
 func (s *server) backUp(flags ...string) (file string) {
 	file = filepath.Join(s.t.TempDir(), "parley.backup")
 	s.cli(append([]string{"backup", "-o", file}, flags...)...)
@@ -32,11 +30,11 @@ func (s *server) backUp(flags ...string) (file string) {
 }
 
 // restoreFrom loses the server's data, and serves the backup in its place.
-func (s *server) restoreFrom(file string) (said string) {
+func (s *server) restoreFrom(file string, flags ...string) (said string) {
 	s.stop()
 	key := s.masterKeyFile()
 	s.dir = filepath.Join(s.t.TempDir(), "restored")
-	said = s.cli("restore", file, "--data", s.dir, "--key-file", key)
+	said = s.cli(append([]string{"restore", file, "--data", s.dir, "--key-file", key}, flags...)...)
 	s.start()
 	return said
 }

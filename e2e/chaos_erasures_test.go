@@ -10,6 +10,7 @@ import (
 
 	"github.com/parley/parley/adapters/erasable"
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/handlers/directory"
 )
 
 const (
@@ -65,7 +66,9 @@ func (r *rig) awaitErasures() {
 
 // keysOf opens those of a log whose nodes have stopped.
 func (r *rig) keysOf(log storedLog) *erasable.Keys {
-	master, err := access.ParseMasterKey(strings.TrimPrefix(sharedKey, "PARLEY_KEY="))
+	master, err := access.ParseMasterKey(readFile(r.t, r.nodes[0].masterKeyFile()))
+	require.NoError(r.t, err)
+	_, err = directory.FollowRotations(r.t.Context(), log, r.mesh, master)
 	require.NoError(r.t, err)
 	keys, err := erasable.OpenKeys(r.t.Context(), log, r.mesh, master, zerolog.Nop())
 	require.NoError(r.t, err)

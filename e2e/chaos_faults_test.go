@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -16,14 +17,16 @@ import (
 
 // The faults that take seconds, for a lease to lapse or a broker to boot, have small shares.
 var (
-	brokerRestart = fault{"cluster: kill and restart RabbitMQ", 10, restartBroker}
-	clusterFaults = []fault{
+	brokerRestart   = fault{"cluster: kill and restart RabbitMQ", 10, restartBroker}
+	clusterRotation = fault{"cluster: kill the lease holder during a rotation", 5, killWhileRotating}
+	clusterFaults   = []fault{
 		{"cluster: kill a node", 110, killFollower},
 		{"cluster: kill the lease holder during an erasure", 10, killWhileErasing},
 		{"cluster: kill the lease holder", 20, killLeader},
 		{"cluster: pause the lease holder past its lease", 20, pauseLeader},
 		brokerRestart,
-		{"cluster: cut a node off from the log", 200, cutLog},
+		{"cluster: cut a node off from the log", 195, cutLog},
+		clusterRotation,
 		{"cluster: kill the payer at the provider", 10, killPayer},
 		{"cluster: kill the payer after a refund", 10, rewordRefund},
 		{"cluster: deploy the payer", 20, deployPayer},
@@ -33,7 +36,8 @@ var (
 		{"embedded: kill the node during an erasure", 50, killWhileErasing},
 		{"embedded: kill the node and delete its views", 10, loseViews},
 		{"embedded: fill the disk", 90, fillDisk},
-		{"embedded: cut the power", 250, cutPower},
+		{"embedded: cut the power", 220, cutPower},
+		{"embedded: kill the node during a rotation", 30, killWhileRotating},
 		{"embedded: kill the payer at the provider", 10, killPayer},
 		{"embedded: kill the payer after a refund", 10, rewordRefund},
 		{"embedded: deploy the payer", 20, deployPayer},
@@ -71,6 +75,32 @@ func pauseLeader(r *rig) {
 	sealed := func() int64 { return successor.do("GET /v1/receipts/head", "").Get("count").Int() }
 	before := sealed()
 	r.await("a receipt from the successor", func() bool { return sealed() > before })
+}
+
+// killWhileRotating strikes before, during or just after a rotation of the master key, and then has it finished.
+func killWhileRotating(r *rig) {
+	r.run(r.nodes[0], binary)
+	node, _ := r.roles()
+	r.masterKeys += randomMasterKey() + "\n"
+	for _, node := range r.nodes {
+		r.giveMasterKeys(node)
+	}
+	generations := func() int64 { return node.get("/v1/master-key").Get("keys.#").Int() }
+	before, operator := generations(), node.client
+	var asking sync.WaitGroup
+	asking.Go(func() { _, _ = operator.try("POST /v1/master-key/rotate", "{}") }) // The kill may cut it off.
+	if len(r.nodes) > 1 {
+		// Nodes that share a log first spend seconds on saying which keys they have.
+		r.await("the rotation", func() bool { return generations() > before })
+	}
+	time.Sleep(time.Duration(r.random.Int64N(int64(30 * time.Millisecond))))
+	r.end(node, node.kill)
+	asking.Wait()
+	r.start(node)
+	if generations() == before {
+		node.ok("POST /v1/master-key/rotate", "{}")
+	}
+	r.await("the end of the rotation", func() bool { return node.do("GET /v1/master-key", "").Get("finished").Bool() })
 }
 
 func restartBroker(r *rig) {

@@ -40,6 +40,8 @@ type rig struct {
 	// scavenge removes old leases from the shared log. Other events stay, since the checker rebuilds the views.
 	scavenge func()
 	payer    *payer
+	// masterKeys is the text of each node's master.key.
+	masterKeys string
 	// crashable is the build of parley whose power can be cut.
 	crashable string
 	// openLog is for when the nodes have stopped.
@@ -88,11 +90,16 @@ func (s *server) data() datadir.Dir { return datadir.Dir(s.dir) }
 func (r *rig) addNode(flags ...string) *server {
 	// Checkpoints are signed all along, so a log that lost signed events would contradict one.
 	node := newServer(r.t, append(flags, "--checkpoint-interval", "200ms", fmt.Sprint("--erasable=", r.isErasable))...)
-	node.env, node.expectErrors = []string{sharedKey}, true
+	node.expectErrors = true
+	r.masterKeys = cmp.Or(r.masterKeys, randomMasterKey()+"\n")
+	require.NoError(r.t, os.Mkdir(node.dir, 0o700))
+	r.giveMasterKeys(node)
 	r.nodes = append(r.nodes, node)
 	r.start(node)
 	return node
 }
+
+func (r *rig) giveMasterKeys(node *server) { writeFile(r.t, node.masterKeyFile(), r.masterKeys) }
 
 func (r *rig) start(node *server) {
 	node.start()
@@ -105,7 +112,7 @@ func (r *rig) run(node *server, program string, env ...string) {
 		r.end(node, node.stop)
 	}
 	if node.cmd == nil {
-		node.program, node.env = program, append([]string{sharedKey}, env...)
+		node.program, node.env = program, env
 		r.start(node)
 	}
 }

@@ -35,7 +35,7 @@ type fault struct {
 // count is how often the fault comes. Even a short run has each kind, but for the slowest.
 func (f fault) count() int {
 	count := *chaosFaults * f.share / 1000
-	if f.name == brokerRestart.name {
+	if f.name == brokerRestart.name || f.name == clusterRotation.name {
 		return count
 	}
 	return max(1, count)

@@ -183,6 +183,35 @@ func TestAnErasureLeavesNoCopyAndEveryProof(t *testing.T) {
 	assert.Len(t, s.rawHistory(), count)
 }
 
+func TestErasuresOutlastARotationAndARestore(t *testing.T) {
+	s := serve(t, "--erasable")
+	m := mark(s)
+	open := m.alice.call("bob.work", `"`+marker+`"`)
+	s.stop()
+	oldKeys := wrappedKeys(t, s.dir)
+	s.start()
+	s.rotateMasterKey()
+	assert.Empty(t, filesWith(t, s.dir, oldKeys...), "the old master key opens these")
+	backup := s.backUp()
+	s.rotateMasterKey()
+	m.bob.must(open, "result", `{"result":1}`)
+	s.cli("erase", "--containing", marker, "--reason", "ticket 4711")
+	list := filepath.Join(t.TempDir(), "erasures.jsonl")
+	s.cli("erasures", "export", "-o", list)
+
+	cut, target := filepath.Join(t.TempDir(), "cut.jsonl"), filepath.Join(t.TempDir(), "data")
+	writeFile(t, cut, strings.TrimSuffix(readFile(t, list), "{\"end\":true}\n"))
+	s.cliFails("the list of erasures is cut short", "restore", backup, "--data", target, "--key-file", s.masterKeyFile(), "--erasures", cut)
+	assert.Regexp(t, `Erased the payloads of \d\d events again`, s.restoreFrom(backup, "--erasures", list))
+	assert.NotContains(t, m.shown(s), marker)
+	assert.Contains(t, m.shown(s), bystander)
+	assert.Empty(t, filesWith(t, s.dir, marker))
+	s.do("POST /v1/held/"+open+"/release", "").refused(410, "erased", "")
+	repeated := s.get("/v1/erasures").Get("items.0")
+	assert.Contains(t, repeated.Get("reason").Str, "ticket 4711 (repeated by a restore; key:")
+	assert.Equal(t, "done", s.get("/v1/erasures/"+repeated.Get("id").Str+"?wait="+patience.String()).Get("status").Str)
+}
+
 func TestEveryNodePurgesAndEventStoreMustScavenge(t *testing.T) {
 	t.Parallel()
 	cluster, url := standIn(t)

@@ -16,7 +16,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/parley/parley/adapters/datadir"
+	"github.com/parley/parley/adapters/pebble"
+	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/delivery"
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/output"
@@ -66,20 +69,39 @@ func appendRareFacts(t *testing.T, dir string) {
 	log := openLogIn(t, dir)
 	defer func() { require.NoError(t, log.Close()) }()
 	at := output.Progress{CallID: "example", Attempt: 1, End: 5, Bytes: 5, Writes: 1}
+	// Only a long erasure on EventStoreDB has all these steps.
+	search := erasure.Search{ErasureID: "example"}
+	steps := []event.Fact{
+		erasure.Confirmed{Search: search, End: 1}, erasure.Advanced{ErasureID: "example", Next: 1},
+		erasure.Destroyed{ErasureID: "example"}, erasure.Stalled{ErasureID: "example"}, erasure.Completed{ErasureID: "example"},
+	}
+	appendFacts(t, log, "parley.erasure-example", erasure.Requested{Search: search, Scope: erasure.Scope{By: "containing"}, Reason: "an example"})
 	for stream, facts := range map[event.Stream][]event.Fact{
 		"parley.reader-bob":        {mesh.ReaderHeld{AgentID: "bob", Reader: "one", TTL: "10s"}, mesh.ReaderReleased{AgentID: "bob", Reader: "one"}},
 		"parley.output-example":    {output.Written{Progress: at, Text: "Hello"}, output.Rested{Progress: at}, output.Truncated{Progress: at}},
+		"parley.retention-main":    steps,
+		"parley.rollcall-example":  {access.Present{Node: "example/abcdefgh", Spares: []string{}}},
+		"parley.purges-main":       {erasure.Purges{Nodes: map[string]erasure.Report{"example/abcdefgh": {Purged: 1, At: time.Now().UTC()}}}},
 		"parley.queue-gone":        {delivery.Drained{AgentID: "gone", Through: event.Ref{Stream: "parley.control-main"}}},
 		"parley.lease-reactors":    {reactor.LeaseHeld{Node: "example/abcdefgh"}, reactor.LeaseReleased{Node: "example/abcdefgh"}},
 		"parley.failures-presence": {reactor.Failed{Reactor: "presence", Event: event.Ref{Stream: "parley.heartbeats-alice"}, Reason: "an example"}},
 	} {
-		for revision, fact := range facts {
-			stamp := event.Stamp{Stream: stream, Revision: int64(revision), Recorded: time.Now().UTC().Truncate(time.Microsecond), Actor: event.System}
-			e, err := event.Seal(fact, uuid.NewString(), event.Cause{}, stamp)
-			require.NoError(t, err)
-			_, err = log.Append(t.Context(), []event.Event{e})
-			require.NoError(t, err)
-		}
+		appendFacts(t, log, stream, facts...)
+	}
+}
+
+func appendFacts(t *testing.T, log *pebble.Log, stream event.Stream, facts ...event.Fact) {
+	last, begun, err := log.Last(t.Context(), stream)
+	require.NoError(t, err)
+	if !begun {
+		last.Revision = -1
+	}
+	for i, fact := range facts {
+		stamp := event.Stamp{Stream: stream, Revision: last.Revision + 1 + int64(i), Recorded: time.Now().UTC().Truncate(time.Microsecond), Actor: event.System}
+		e, err := event.Seal(fact, uuid.NewString(), event.Cause{}, stamp)
+		require.NoError(t, err)
+		_, err = log.Append(t.Context(), []event.Event{e})
+		require.NoError(t, err)
 	}
 }
 

@@ -25,10 +25,11 @@ type recorder struct {
 func recordStory(s *server) []probe {
 	r := &recorder{server: s}
 	r.presence()
-	s.flags = []string{"--silence=1h", "--max-depth=2", "--amqp", rabbit(s.t).URL("fixture"), "--amqp-management", "http://" + rabbit(s.t).ManagementAddress}
+	r.rotation()
+	s.flags = []string{"--erasable", "--silence=1h", "--max-depth=2", "--amqp", rabbit(s.t).URL("fixture"), "--amqp-management", "http://" + rabbit(s.t).ManagementAddress}
 	s.restart()
 	r.bob, r.reader = s.agent("bob", declares("work"), `"capabilities":["review"]`), s.key("auditor")
-	for _, chapter := range []func(){r.messages, r.preferences, r.broker, r.standing, r.calls, r.timers, r.budgets, r.guard, r.actions, r.triggers, r.memory, r.gateway, r.incidents, r.views} {
+	for _, chapter := range []func(){r.messages, r.preferences, r.broker, r.standing, r.calls, r.timers, r.budgets, r.guard, r.actions, r.triggers, r.memory, r.gateway, r.incidents, r.erasure, r.restore, r.signOn, r.views} {
 		chapter()
 	}
 	return slices.Concat(r.reads, r.writes)
@@ -335,6 +336,57 @@ func (r *recorder) incidents() {
 	leak()
 	r.await("incident.recurred")
 	r.ok("POST /v1/incidents/spy.1/close", `{"comment":"a drill"}`)
+}
+
+// rotation comes before the tokens that the probes use, since a retirement ends all that there are.
+func (r *recorder) rotation() {
+	kept := r.key("analyst")
+	r.rotateMasterKey()
+	r.ok("POST /v1/keys/"+kept.id+"/renew", "")
+	r.token = r.savedToken()
+	r.ok("POST /v1/master-key/retire", "")
+	r.alice = r.agent("alice", declares("work"), `"signals":["departure"]`)
+	r.reads = append(r.reads, kept.probe("GET /v1/mesh", "", 401, "{code}"))
+}
+
+func (r *recorder) erasure() {
+	const letter, key = `{"to":"alice","payload":"ada@example.com"}`, "Idempotency-Key: erased"
+	sent := r.bob.ok("POST /v1/messages", letter, key)
+	id := r.alice.call("bob.work", `"ada@example.com"`)
+	r.bob.must(id, "result", `{"result":"kept"}`)
+	r.cli("legal-holds", "place", "ended", "--reason", "a drill")
+	r.cli("legal-holds", "release", "ended", "--reason", "it is over")
+	r.cli("legal-holds", "place", "kept", "--agent", "payer", "--reason", "case 12")
+	r.cli("retention", "set", "other", "36500d")
+	r.cli("retention", "remove", "other")
+	r.cli("erase", "--containing", "ada@example.com", "--reason", "ticket 4711")
+	r.rotateMasterKey()
+	r.read(r.reader, "/v1/calls/"+id, "/v1/erasures", "/v1/legal-holds")
+	r.writes = append(r.writes, r.bob.probe("POST /v1/messages", letter, sent.status, "{id}", key))
+}
+
+func (r *recorder) restore() {
+	released := r.alice.call("bob.work", "{}")
+	cancelled := r.agent("late-payer").ask(refund)
+	r.restoreFrom(r.backUp())
+	r.ok("POST /v1/held/"+released+"/release", "")
+	eventually(r.t, "the offer", func() bool { return r.bob.act(released, "claim", "").status < 300 })
+	r.ok("POST /v1/calls/"+released+"/cancel", "")
+	r.ok("POST /v1/held/"+cancelled.id+"/cancel", "")
+	r.backUp()
+	r.read(r.admin(), "/v1/held?status=cancelled")
+}
+
+func (r *recorder) signOn() {
+	p := startProvider(r.t)
+	r.flags = append(r.flags, "--oidc-issuer", p.url, "--oidc-client-id", "parley", "--oidc-role", "desk=approver")
+	r.env = []string{"PARLEY_OIDC_CLIENT_SECRET=" + clientSecret}
+	r.restart()
+	p.register(r.server)
+	for _, name := range []string{"Pat", "Pat Doe"} {
+		p.person("u-1", name, `["desk"]`)
+		p.logIn(r.server, "u-1").ok("DELETE /v1/login", "")
+	}
 }
 
 // views asks for each column by name, since a view may gain more.

@@ -50,7 +50,7 @@ type Header struct {
 
 // CheckKey refuses any master key but the one that the backup was taken under.
 func (h Header) CheckKey(key access.MasterKey) error {
-	if key.Fingerprint() != h.Fingerprint {
+	if _, found := key.Only(h.Fingerprint); !found {
 		return fmt.Errorf("the backup was taken under the master key whose fingerprint is %.32s, not under this one (%s)", h.Fingerprint, key.Fingerprint())
 	}
 	return nil

@@ -111,7 +111,13 @@ func (r *Reader) CheckRest() error {
 }
 
 // CheckSigned refuses a backup that has not been read to its end, or that the key did not sign.
-func (r *Reader) CheckSigned(key access.MasterKey) error { return checkMAC(key, r.checksum, r.mac) }
+func (r *Reader) CheckSigned(key access.MasterKey) error {
+	signer, found := key.Only(r.Header.Fingerprint)
+	if !found {
+		signer = key
+	}
+	return checkMAC(signer, r.checksum, r.mac)
+}
 
 // Checksum is empty until the end has been read.
 func (r *Reader) Checksum() string { return hex.EncodeToString(r.checksum) }

@@ -3,11 +3,14 @@ package main
 import (
 	"fmt"
 	"io"
+	"iter"
 	"net/http"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
+	"github.com/parley/parley/adapters/evidence"
+	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/handlers/erasures"
 	api "github.com/parley/parley/sdk/go/client"
@@ -48,4 +51,18 @@ func exportErasuresCommand(r *remote) *cobra.Command {
 	cmd.Flags().StringVarP(&path, "output", "o", "", "the `file` to write; an earlier list there is replaced")
 	cobra.CheckErr(cmd.MarkFlagRequired("output"))
 	return cmd
+}
+
+func readErasures(file io.Reader) iter.Seq2[erasure.ErasureListLine, error] {
+	return func(yield func(erasure.ErasureListLine, error) bool) {
+		for text, err := range evidence.Lines(file) {
+			var line erasure.ErasureListLine
+			if err == nil {
+				err = codec.Decode(text, &line)
+			}
+			if !yield(line, err) {
+				return
+			}
+		}
+	}
 }

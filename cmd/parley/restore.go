@@ -27,10 +27,10 @@ import (
 // restoreFlags are those of parley restore.
 type restoreFlags struct {
 	printer
-	data          datadir.Dir
-	keyFile       string
-	identityFiles []string
-	checkOnly     bool
+	data              datadir.Dir
+	keyFile, erasures string
+	identityFiles     []string
+	checkOnly         bool
 }
 
 func restoreCommand() *cobra.Command {
@@ -61,7 +61,9 @@ have run since, so it is held until you release it. See 'parley held'.`,
 	cmd.Flags().AddFlagSet(shared)
 	cmd.Flags().StringVar(&f.keyFile, "key-file", "", "a `file` with the master key, which is copied into the data folder")
 	cmd.Flags().StringArrayVarP(&f.identityFiles, "identity", "i", nil, "a `file` with an age identity, for an encrypted backup; may be repeated")
+	cmd.Flags().StringVar(&f.erasures, "erasures", "", "a `file` from 'parley erasures export'; the erasures that came after the backup are repeated")
 	cmd.Flags().BoolVar(&f.checkOnly, "check", false, "only check that the backup is whole and that the keys fit it, and write nothing")
+	cmd.MarkFlagsMutuallyExclusive("check", "erasures")
 	f.addFlag(cmd.Flags())
 	return cmd
 }
@@ -91,12 +93,20 @@ func (f *restoreFlags) restore(cmd *cobra.Command, path string) (err error) {
 	if f.checkOnly {
 		return f.check(cmd, path, restore)
 	}
+	if cmd.Flags().Changed("erasures") {
+		list, err := os.Open(f.erasures)
+		if err != nil {
+			return err
+		}
+		defer list.Close() //nolint:errcheck // It is only read.
+		restore.Erasures = readErasures(list)
+	}
 	show, finish := shareBar("Holding open work")
 	restore.Progress = func(done float64) {
 		_ = bar.Close() // It only draws.
 		show(done)
 	}
-	held, err := restore.Run(cmd.Context())
+	done, err := restore.Run(cmd.Context())
 	finish()
 	if err != nil {
 		return err
@@ -104,10 +114,21 @@ func (f *restoreFlags) restore(cmd *cobra.Command, path string) (err error) {
 	header := restore.Backup.Header
 	result := struct {
 		backupSummary
-		Held backups.Tally `json:"held"`
-	}{summaryOf(path, restore.Backup), held}
+		node.Restored
+	}{summaryOf(path, restore.Backup), done}
 	return f.text(cmd, result, fmt.Sprintf("Restored %d events, as of %s. Serve them with: parley serve --data %s --mesh %s\n%s",
-		restore.Backup.Events, header.TakenAt.Format(time.RFC3339), f.data, header.Mesh, describeHeld(held)))
+		restore.Backup.Events, header.TakenAt.Format(time.RFC3339), f.data, header.Mesh, f.describeErased(done.Erased)+describeHeld(done.Held)))
+}
+
+func (f *restoreFlags) describeErased(count *int64) string {
+	switch {
+	case count == nil:
+		return ""
+	case f.erasures == "":
+		return "Whatever was erased after the backup is BACK. To prevent that, restore with --erasures; or else ask for each erasure again.\n"
+	default:
+		return fmt.Sprintf("Erased the payloads of %d events again.\n", *count)
+	}
 }
 
 func (f *restoreFlags) check(cmd *cobra.Command, path string, restore node.Restore) error {
@@ -215,7 +236,7 @@ command is interrupted, run it again before you start one.`,
 				return errors.New("--backup-at must be a time in the past")
 			}
 			show, finish := shareBar("Holding open work")
-			return node.WithLog(cmd.Context(), args[0], mesh, true, func(log command.Log) error {
+			return node.WithLog(cmd.Context(), args[0], mesh, true, func(log command.Store) error {
 				held, err := node.HoldOpenWork(cmd.Context(), log, mesh, backup.Restored{BackupAt: backupAt.UTC()}, show)
 				finish()
 				if err != nil {

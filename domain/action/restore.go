@@ -65,9 +65,9 @@ func (a Action) AdvanceApproval(now time.Time) []event.Fact {
 	}}
 }
 
-// ReleaseHeld lets a held action go on. If it has ended under the hold, that frees its once.
+// ReleaseHeld lets a held action go on, unless it is erased. If it has ended under the hold, that frees its once.
 func (a Action) ReleaseHeld() []event.Fact {
-	if !a.Held {
+	if !a.Held || a.Erased {
 		return nil
 	}
 	return []event.Fact{backup.Released{Work: a.work()}}

@@ -60,10 +60,10 @@ func (t Tree) HeldFromTheStart(making []event.Fact, backupAt, now time.Time) []e
 	return append(making, t.after(now, making).HoldOpen(backupAt)...)
 }
 
-// ReleaseHeld lets a held call go on, with what was left of its timeout at the time of the backup.
+// ReleaseHeld lets a held call go on, with what was left of its timeout at the time of the backup. An erased one stays held.
 func (t Tree) ReleaseHeld(id string, now time.Time) []event.Fact {
 	c := t.Call(id)
-	if !c.Held() {
+	if !c.Held() || t.erased {
 		return nil
 	}
 	released := backup.Released{Work: c.work()}

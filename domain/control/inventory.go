@@ -41,7 +41,7 @@ func (s State) WorkingTokens(from, to int, now time.Time) TokenList {
 		}
 	}
 	for key := range s.Keys.After("") {
-		if key.Status(now) != access.Active {
+		if key.Status(now) != access.Active || key.IsPersonal() {
 			continue
 		}
 		current := s.CredentialOf(key.ID, s.MasterKeys.Generation())

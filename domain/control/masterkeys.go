@@ -167,7 +167,7 @@ func (s State) Retire(by access.Principal) ([]event.Fact, error) {
 
 // retirement renews the key of whoever asks for it, so that they are not locked out.
 func (s State) retirement(by event.Actor, current int) (facts []event.Fact) {
-	if key, isKey := s.Keys.Key(strings.TrimPrefix(string(by), "key:")); isKey {
+	if key, isKey := s.Keys.Key(strings.TrimPrefix(string(by), "key:")); isKey && !key.IsPersonal() {
 		facts = s.KeepRenewed(key.ID, current)
 	}
 	return append(facts, MasterKeyRetired{current - 1})
@@ -202,6 +202,8 @@ func (s State) Renew(by access.Principal, id string, now time.Time) ([]event.Fac
 		return nil, err
 	}
 	switch current := s.MasterKeys.Generation(); {
+	case key.IsPersonal():
+		return nil, fault.InvalidField.At("id", "the key %s stands for a person who signs on, and has no token", id)
 	case key.Status(now) != access.Active:
 		return nil, fault.InvalidField.At("id", "the key %s is %s", id, key.Status(now))
 	case access.GenerationOf(id) == current:
@@ -249,7 +251,7 @@ func (s State) checkGeneration(caller access.Principal) error {
 	// It is that of the key that made the MAC, whatever else the id in the token claims.
 	generation := cmp.Or(caller.Renewal, access.GenerationOf(caller.Credential))
 	switch {
-	case caller.Tokenless:
+	case caller.Tokenless, caller.LoginID != "":
 		return nil
 	case s.CredentialOf(caller.Credential, generation) == "":
 		return UnknownToken()

@@ -18,9 +18,9 @@ func (m DelayedMessage) HoldOpen(backupAt time.Time) []event.Fact {
 	return []event.Fact{backup.Held{Work: m.work(), BackupAt: backupAt}}
 }
 
-// ReleaseHeld lets a held message be sent at its time.
+// ReleaseHeld lets a held message be sent at its time, unless it is erased.
 func (m DelayedMessage) ReleaseHeld() []event.Fact {
-	if m.Status != DelayHeld {
+	if m.Status != DelayHeld || m.erased {
 		return nil
 	}
 	return []event.Fact{backup.Released{Work: m.work()}}

@@ -74,13 +74,15 @@ type DelayedMessage struct {
 	Address event.Address `json:"address"`
 	At      time.Time     `json:"at"`
 	Refusal string        `json:"refusal,omitzero" doc:"Why it failed."`
+
+	erased bool
 }
 
 // Evolve applies one event.
 func (m DelayedMessage) Evolve(e event.Event) DelayedMessage {
 	switch fact := e.Fact.(type) {
 	case MessageScheduled:
-		m = DelayedMessage{ID: fact.MessageID, Status: DelayScheduled, Sender: e.Actor, Address: fact.Address, At: fact.At}
+		m = DelayedMessage{ID: fact.MessageID, Status: DelayScheduled, Sender: e.Actor, Address: fact.Address, At: fact.At, erased: e.Erased}
 	case MessageDue:
 		m.Status = DelayDue
 	case backup.Held:

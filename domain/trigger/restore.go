@@ -21,16 +21,16 @@ func (d Delivery) HoldOpen(backupAt time.Time) []event.Fact {
 
 // ReceiveTick is Receive for the tick of a time. One that fell due before a restore may have fired then, and is held.
 func (d Delivery) ReceiveTick(t Trigger, tick Arrival, due time.Time, gap backup.Gap) []event.Fact {
-	facts := d.Receive(t, tick, "")
+	facts := d.Receive(DeliveryID(t.ID, tick.Key), t, tick, "")
 	if len(facts) == 0 || !gap.MayHide(due) {
 		return facts
 	}
 	return append(facts, d.Evolve(event.Event{Fact: facts[0]}).HoldOpen(gap.BackupAt)...)
 }
 
-// ReleaseHeld lets a held delivery be dispatched.
+// ReleaseHeld lets a held delivery be dispatched, unless it is erased.
 func (d Delivery) ReleaseHeld() []event.Fact {
-	if d.Status != Held {
+	if d.Status != Held || d.erased {
 		return nil
 	}
 	return []event.Fact{backup.Released{Work: d.work()}}

@@ -57,7 +57,14 @@ func (s *Service) Release(ctx context.Context, by command.Caller, id string) (Re
 	}
 	answer := ReleasedWork{Warning: named[0].Warning}
 	answer.Count, err = s.releaseInOrder(ctx, by, append(all, named...))
-	return answer, err
+	if err != nil || answer.Count > 0 {
+		return answer, err
+	}
+	// Nothing else keeps work held through its release.
+	if after, err := s.HeldWork(ctx, by, id); err != nil || after.Status != view.StatusHeld {
+		return answer, err
+	}
+	return answer, fault.Erased.New("the %s %s ended after the backup and was then erased, so it cannot go on; cancel it", named[0].Kind, id)
 }
 
 // ReleaseAll releases all that is still held, and nothing that was cancelled. Actions go first, so that no call finds its own held.

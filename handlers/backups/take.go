@@ -39,7 +39,8 @@ func (s *Service) Take(ctx context.Context, by command.Caller, file File) error 
 	if err != nil {
 		return err
 	}
-	if err := file.Begin(s.Node.Mesh, id, takenAt, s.MasterKey); err != nil {
+	key, _ := s.MasterKey.Only(s.MasterKey.Fingerprint()) // A rotation meanwhile must not change the key that signs the end.
+	if err := file.Begin(s.Node.Mesh, id, takenAt, key); err != nil {
 		return err
 	}
 	if err := s.Source.Snapshot(ctx, file.Add); err != nil {

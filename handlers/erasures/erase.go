@@ -1,7 +1,6 @@
 package erasures
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -110,29 +109,18 @@ func (s *Service) repeat(ctx context.Context, request erasure.ErasureRequest) (E
 }
 
 // record appends what the search has listed since the last time, behind the request itself.
-func (f *search) record(ctx context.Context) error {
-	s, id := f.service, f.request.ID
-	if f.end == 0 {
-		begun, err := s.Listings.Execute(ctx, id, command.Command[erasure.Listing]{
-			By: f.by, Decide: func(state erasure.Listing, _ time.Time) ([]event.Fact, error) {
-				return state.Begin(id, f.request.Scope(), f.request.Reason), nil
-			},
-		})
-		if err != nil {
+func (f *search) record(ctx context.Context) (err error) {
+	if f.recorded.End == 0 {
+		if f.recorded, err = begin(ctx, f.service.Listings, f.by, f.request.ID, f.request.Scope(), f.request.Reason); err != nil {
 			return err
 		}
-		f.id, f.end = erasure.Search{ErasureID: id, Start: begun.Events[0].Revision}, begun.Events[0].Revision+1
-	}
-	if len(f.list.Events) == 0 {
-		return nil
 	}
 	list := f.list
-	list.Search, f.list = f.id, erasure.Listed{}
-	extended, err := s.Listings.Execute(ctx, id, command.Command[erasure.Listing]{
-		By: f.by, Decide: func(state erasure.Listing, _ time.Time) ([]event.Fact, error) { return state.Extend(list) },
-	})
-	f.end = cmp.Or(extended.Next, f.end)
-	return err
+	f.list = erasure.Listed{}
+	if len(list.Events) == 0 {
+		return nil
+	}
+	return extend(ctx, f.service.Listings, f.by, &f.recorded, list)
 }
 
 // confirm is the point of no return.
@@ -147,9 +135,10 @@ func (f *search) confirm(ctx context.Context) error {
 			return err
 		}
 	}
+	f.recorded.Tally = f.tally
 	_, err := f.service.Ledger.Execute(ctx, erasure.LedgerID, command.Command[erasure.Ledger]{
 		By: f.by, Decide: func(ledger erasure.Ledger, _ time.Time) ([]event.Fact, error) {
-			return ledger.Confirm(erasure.Confirmed{Search: f.id, End: f.end, Tally: f.tally}, f.ledger)
+			return ledger.Confirm(f.recorded, f.ledger)
 		},
 	})
 	return err

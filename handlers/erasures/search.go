@@ -46,10 +46,9 @@ type search struct {
 	settled    event.Position
 	isSettling bool
 
-	// id is known, and end is above 0, once the request is recorded.
-	id   erasure.Search
-	end  int64
-	list erasure.Listed
+	// recorded is zero until the request is in the log, and list is what has been found since.
+	recorded erasure.Confirmed
+	list     erasure.Listed
 }
 
 func (s *Service) newSearch(by command.Caller, request erasure.ErasureRequest, ledger erasure.Ledger) *search {

@@ -22,9 +22,9 @@ func (v *Reader) CaseOf(ctx context.Context, work erasure.Work, now time.Time) (
 	case erasure.OfAction:
 		callID, c, err = v.actionCase(ctx, work.ID, now)
 	case erasure.OfDelivery:
-		_, err = engine.One(ctx, v.Lookups, `SELECT call_id, status = 'pending' FROM hook_rows WHERE id = ?`, []any{work.ID}, &callID, &c.Open)
+		_, err = engine.One(ctx, v.Lookups, `SELECT call_id, status IN ('pending', 'held') FROM hook_rows WHERE id = ?`, []any{work.ID}, &callID, &c.Open)
 	case erasure.OfDelayedMessage:
-		c.Open, err = v.exists(ctx, `SELECT 1 FROM delayed_rows WHERE id = ? AND status IN ('scheduled', 'due')`, work.ID)
+		c.Open, err = v.exists(ctx, `SELECT 1 FROM delayed_rows WHERE id = ? AND status IN ('scheduled', 'due', 'held')`, work.ID)
 	case erasure.OfPreference:
 		c.Open, err = v.exists(ctx, `SELECT 1 FROM open_queries WHERE id = ?`, work.ID)
 	}
@@ -42,6 +42,7 @@ func (v *Reader) exists(ctx context.Context, query string, args ...any) (bool, e
 func (v *Reader) actionCase(ctx context.Context, id string, now time.Time) (callID string, c erasure.Case, err error) {
 	err = engine.Each(ctx, v.Lookups, `
 		SELECT call, agent, standing IN ('waiting', 'begun', 'in_doubt') OR due IS NOT NULL OR standing = 'allowed' AND decided > ?2
+			OR standing IN ('allowed', 'failed') AND state ->> '$.held' IS 1
 		FROM action_rows WHERE id = ?1
 		UNION ALL SELECT call, agent, status = 'pending' OR due IS NOT NULL FROM approval_rows WHERE id = ?1`,
 		[]any{id, now.Add(-action.Patience).UnixMicro()}, func(rows *sql.Rows) error {

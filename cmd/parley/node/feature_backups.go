@@ -20,7 +20,7 @@ var backupsFeature = feature{
 			Node: w.node, View: backupsview.Open(w.db), MasterKey: w.masterKey, Record: command.NewStreams[backup.Gap](w.writer, backup.Streams),
 			Calls: w.calls, Actions: w.actions, Deliveries: w.triggers.Deliveries, Messages: w.messages.Delayed,
 		}
-		service.Source, _ = w.log.(backups.Source)
+		service.Source, _ = w.stored.(backups.Source)
 		ctx, cancel := context.WithTimeout(context.Background(), command.CommitTimeout)
 		defer cancel()
 		service.Gap, err = service.Record.State(ctx, backup.Restores)

@@ -28,6 +28,7 @@ var erasuresFeature = feature{
 		}
 		w.rest.ErasureRoutes(w.erasures)
 		if w.isErasable() {
+			w.resealers = append(w.resealers, w.payloadKeys.Rewrap)
 			w.reactors.Add(w.erasures.Reactors()...)
 			w.tasks = append(w.tasks, w.erasures.KeepPurged, w.erasures.KeepReporting)
 		} else if w.node.Name != "" {

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"iter"
 	"os"
 	"time"
 
@@ -10,15 +11,21 @@ import (
 
 	"github.com/parley/parley/adapters/backupfile"
 	"github.com/parley/parley/adapters/datadir"
+	"github.com/parley/parley/adapters/erasable"
 	"github.com/parley/parley/adapters/pebble"
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/backup"
 	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/control"
+	"github.com/parley/parley/domain/erasure"
+	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/trigger"
 	"github.com/parley/parley/handlers/backups"
 	"github.com/parley/parley/handlers/command"
+	"github.com/parley/parley/handlers/directory"
+	"github.com/parley/parley/handlers/erasures"
 )
 
 // Restore puts a backup into an empty data folder.
@@ -28,15 +35,24 @@ type Restore struct {
 	Key    access.MasterKey
 	// KeyText, unless it is empty, becomes the folder's master.key.
 	KeyText string
+	// Erasures, unless it is nil, lists those to repeat.
+	Erasures iter.Seq2[erasure.ErasureListLine, error]
 	// Progress is told how far the search for open work has got.
 	Progress func(done float64)
 }
 
-// Run returns what it has held. Unless it succeeds, the data folder has no log.
-func (r Restore) Run(ctx context.Context) (held backups.Tally, err error) {
+// Restored is what a restore has done to the backup's log.
+type Restored struct {
+	Held backups.Tally `json:"held"`
+	// Erased counts the events that later erasures took. It is nil unless the mesh is erasable.
+	Erased *int64 `json:"erased,omitzero"`
+}
+
+// Run leaves the data folder with no log, unless it succeeds.
+func (r Restore) Run(ctx context.Context) (done Restored, err error) {
 	header := r.Backup.Header
 	if err := header.CheckKey(r.Key); err != nil {
-		return nil, err
+		return done, err
 	}
 	err = r.Data.Restore(r.KeyText, func(staging string) (err error) {
 		options := pebble.Options{Dir: staging, Mesh: header.Mesh, Catalog: Catalog(), Logger: warningsLogger()}
@@ -50,23 +66,58 @@ func (r Restore) Run(ctx context.Context) (held backups.Tally, err error) {
 		if err != nil {
 			return err
 		}
-		held, err = r.makeSafe(ctx, log)
+		done, err = r.makeSafe(ctx, log)
 		return errors.Join(err, log.Close())
 	})
-	return held, err
+	return done, err
 }
 
 // makeSafe is all that is done to the log once it has the backup's events, and before a server can open it.
-func (r Restore) makeSafe(ctx context.Context, log *pebble.Log) (backups.Tally, error) {
+func (r Restore) makeSafe(ctx context.Context, log *pebble.Log) (done Restored, err error) {
 	header := r.Backup.Header
-	return HoldOpenWork(ctx, log, header.Mesh, backup.Restored{BackupID: header.ID, BackupAt: header.TakenAt}, r.Progress)
+	if _, err := directory.FollowRotations(ctx, log, header.Mesh, r.Key); err != nil {
+		return done, err
+	}
+	keys, err := erasable.OpenKeys(ctx, log, header.Mesh, r.Key, warningsLogger())
+	if err != nil {
+		return done, err
+	}
+	if !keys.Lookup.IsZero() {
+		done.Erased = new(int64)
+		if r.Erasures != nil {
+			if *done.Erased, err = r.repeatErasures(ctx, log, keys); err != nil {
+				return done, err
+			}
+		}
+	}
+	done.Held, err = HoldOpenWork(ctx, log, header.Mesh, backup.Restored{BackupID: header.ID, BackupAt: header.TakenAt}, r.Progress)
+	return done, err
+}
+
+func (r Restore) repeatErasures(ctx context.Context, log command.Log, keys *erasable.Keys) (int64, error) {
+	n, writer := offlineNode(log, r.Backup.Header.Mesh)
+	defer writer.Close()
+	founding, err := n.Event(ctx, event.Ref{Stream: control.Streams.Stream(n.Mesh, control.StreamID)})
+	if err != nil {
+		return 0, err
+	}
+	repeater := erasures.Repeater{
+		Node: n, LogID: founding.ID, Keys: keys,
+		Listings: command.NewStreams[erasure.Listing](writer, erasure.Streams),
+		Ledger:   command.NewStreams[erasure.Ledger](writer, erasure.LedgerStreams),
+	}
+	return repeater.Repeat(ctx, r.Erasures)
+}
+
+// offlineNode is for commands that have no idempotency key, so its writer needs no index.
+func offlineNode(log command.Log, meshName string) (*command.Node, *command.Writer) {
+	n := &command.Node{Mesh: meshName, Log: log, Catalog: Catalog(), Clock: time.Now, Logger: warningsLogger()}
+	return n, command.NewWriter(n, log, nil)
 }
 
 // HoldOpenWork makes a log that was put back safe to serve. No server may be using it.
 func HoldOpenWork(ctx context.Context, log command.Log, meshName string, restored backup.Restored, progress func(float64)) (backups.Tally, error) {
-	n := &command.Node{Mesh: meshName, Log: log, Catalog: Catalog(), Clock: time.Now, Logger: warningsLogger()}
-	// No command here has an idempotency key, so the writer needs no index.
-	writer := command.NewWriter(n, log, nil)
+	n, writer := offlineNode(log, meshName)
 	defer writer.Close()
 	restorer := backups.Restorer{
 		Node:       n,

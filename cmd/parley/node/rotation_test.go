@@ -20,7 +20,7 @@ import (
 )
 
 // startFrom starts a node as serve does, with the keys of a data folder.
-func startFrom(t *testing.T, log command.Log, data datadir.Dir) *testNode {
+func startFrom(t *testing.T, log command.Store, data datadir.Dir) *testNode {
 	n := startNode(t, log, tempViews(t), func(p *parts) {
 		var err error
 		p.config.Data = data

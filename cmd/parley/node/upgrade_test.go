@@ -74,7 +74,7 @@ func TestViewsAndFollowersStopBeforeAnEventOfANewerRelease(t *testing.T) {
 }
 
 // otherProcess is a log without the decodings that followers in one process share.
-type otherProcess struct{ command.Log }
+type otherProcess struct{ command.Store }
 
 func (p otherProcess) At(commit uint64) ([]byte, error) { return p.Log.(engine.LocalLog).At(commit) }
 

@@ -1,0 +1,97 @@
+package erasures
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/parley/parley/domain/erasure"
+	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/handlers/command"
+)
+
+// Repeater applies a list of erasures to a log that was put back. It needs no view, and no server may be using the log.
+type Repeater struct {
+	Node     *command.Node
+	LogID    string
+	Keys     Keys
+	Listings *command.Streams[erasure.Listing]
+	Ledger   *command.Streams[erasure.Ledger]
+
+	origin *erasure.ErasureOrigin
+	// found is the current erasure, as far as it is recorded.
+	found  erasure.Confirmed
+	erased int64
+}
+
+// Repeat returns how many of the log's events it has erased. The server that opens the log records that the erasures are done.
+func (r *Repeater) Repeat(ctx context.Context, list iter.Seq2[erasure.ErasureListLine, error]) (erased int64, _ error) {
+	number, ended := 0, false
+	for line, err := range list {
+		number++
+		switch {
+		case err != nil:
+		case number == 1 && line.LogID != r.LogID:
+			err = errors.New("it does not begin as 'parley erasures export' of this mesh does")
+		case ended, line.Slots != nil && r.origin == nil:
+			err = errors.New("it is out of place")
+		case line.Slots != nil:
+			err = r.apply(ctx, line)
+		default:
+			err = r.confirm(ctx)
+			r.origin, ended = line.Erasure, line.End
+		}
+		if err != nil {
+			return 0, fmt.Errorf("line %d of the list of erasures: %w", number, err)
+		}
+	}
+	if !ended {
+		return 0, errors.New("the list of erasures is cut short")
+	}
+	_, err := r.Keys.Reclaim(ctx)
+	return r.erased, err
+}
+
+func (r *Repeater) apply(ctx context.Context, line erasure.ErasureListLine) error {
+	// An erasure that the log knows of may not have got this far.
+	if err := r.Keys.Destroy(ctx, line.Slots); err != nil {
+		return err
+	}
+	ledger, err := r.Ledger.State(ctx, erasure.LedgerID)
+	if _, known := ledger.Job(r.origin.ID); known || err != nil {
+		return err
+	}
+	list := erasure.Listed{Slots: line.Slots}
+	for _, ref := range line.Events {
+		if position, err := r.Node.PositionOf(ctx, ref); err != nil {
+			return err
+		} else if position != (event.Position{}) {
+			list.Events = append(list.Events, ref)
+		}
+	}
+	if len(list.Events) == 0 {
+		return nil
+	}
+	if r.found.End == 0 {
+		reason := fmt.Sprintf("%s (repeated by a restore; %s asked at %s)", r.origin.Reason, r.origin.RequestedBy, r.origin.RequestedAt.Format(time.RFC3339))
+		if r.found, err = begin(ctx, r.Listings, command.System, r.origin.ID, erasure.Scope{By: erasure.ByList}, reason); err != nil {
+			return err
+		}
+	}
+	r.found.Count += int64(len(list.Events))
+	return extend(ctx, r.Listings, command.System, &r.found, list)
+}
+
+func (r *Repeater) confirm(ctx context.Context) error {
+	found := r.found
+	r.found = erasure.Confirmed{}
+	if found.End == 0 {
+		return nil
+	}
+	r.erased += found.Count
+	return r.Ledger.Apply(ctx, erasure.LedgerID, func(ledger erasure.Ledger, _ time.Time) ([]event.Fact, error) {
+		return ledger.Confirm(found, ledger)
+	})
+}
