@@ -110,10 +110,11 @@ func TestARotationIsFinishedOnlyOnceEveryResealerHasSucceeded(t *testing.T) {
 	})
 	n.runReactors()
 	// The node must move to the key even if it never hears that the log has it.
-	log.beforeAppend.Store(new(func(e event.Event) error {
+	loseRotationsReply := func(e event.Event) error { //nolint:unparam // The hook's type has the error.
 		log.loseReply.Store(access.RotationStreams.Has(e.Stream))
 		return nil
-	}))
+	}
+	log.beforeAppend.Store(&loseRotationsReply)
 	_, _ = n.rotation.Rotate(t.Context(), admin, rotation.RotationRequest{}) // Its outcome is unknown.
 	eventually(t, func() bool { return n.masterKeys().Failure == "the pools are away" })
 	_, err := n.rotation.Retire(t.Context(), admin)
