@@ -3369,6 +3369,23 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        FlowLink: {
+            /** @description A secret to keep until the provider has answered. */
+            flow: string;
+            /** @description The provider's page, for a browser. */
+            url: string;
+        } & {
+            [key: string]: unknown;
+        };
+        FlowRequest: {
+            /**
+             * Format: int32
+             * @description The port of 127.0.0.1 at which a command awaits the provider's answer. Without one, the answer goes to the console.
+             */
+            port?: number;
+        } & {
+            [key: string]: unknown;
+        };
         Format: {
             /** @enum {string} */
             encoding?: "hex" | "base64";
@@ -4517,6 +4534,12 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        ProviderInfo: {
+            /** @description Absent if the server has no single sign-on. */
+            issuer?: string;
+        } & {
+            [key: string]: unknown;
+        };
         PublicColumn: {
             description?: string;
             name: string;
@@ -5167,14 +5190,6 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
-        SignOnLink: {
-            /** @description A secret to keep until the provider has answered. */
-            flow: string;
-            /** @description The provider's page, for a browser. */
-            url: string;
-        } & {
-            [key: string]: unknown;
-        };
         SignOnProof: {
             /** @description The query with which the provider sent the browser back. */
             answer: string;
@@ -5185,21 +5200,6 @@ export interface components {
              * @enum {string}
              */
             role?: "admin" | "approver" | "auditor" | "analyst" | "enroller";
-        } & {
-            [key: string]: unknown;
-        };
-        SignOnRequest: {
-            /**
-             * Format: int32
-             * @description The port of 127.0.0.1 at which a command awaits the provider's answer. Without one, the answer goes to the console.
-             */
-            port?: number;
-        } & {
-            [key: string]: unknown;
-        };
-        SignOnSettings: {
-            /** @description Absent if the server has no single sign-on. */
-            issuer?: string;
         } & {
             [key: string]: unknown;
         };
@@ -11908,7 +11908,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["SignOnSettings"];
+                    "application/json": components["schemas"]["ProviderInfo"];
                 };
             };
             /** @description Error */
@@ -11931,7 +11931,7 @@ export interface operations {
         };
         requestBody?: {
             content: {
-                "application/json": components["schemas"]["SignOnRequest"];
+                "application/json": components["schemas"]["FlowRequest"];
             };
         };
         responses: {
@@ -11941,7 +11941,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["SignOnLink"];
+                    "application/json": components["schemas"]["FlowLink"];
                 };
             };
             /** @description Error */

@@ -562,13 +562,13 @@ class Routes(Requester):
         """Make a link that signs one browser in to the console."""
         return cast(api.Link, await self._request("POST", "/v1/session/links", None, key, {}))
 
-    async def get_sign_on(self) -> api.SignOnSettings:
+    async def get_sign_on(self) -> api.ProviderInfo:
         """Say whether there is single sign-on."""
-        return cast(api.SignOnSettings, await self._request("GET", "/v1/sign-on", None, "", {}))
+        return cast(api.ProviderInfo, await self._request("GET", "/v1/sign-on", None, "", {}))
 
-    async def begin_sign_on(self, body: api.SignOnRequest, *, key: str = "") -> api.SignOnLink:
+    async def begin_sign_on(self, body: api.FlowRequest, *, key: str = "") -> api.FlowLink:
         """Begin a single sign-on."""
-        return cast(api.SignOnLink, await self._request("POST", "/v1/sign-on", body, key, {}))
+        return cast(api.FlowLink, await self._request("POST", "/v1/sign-on", body, key, {}))
 
     async def list_tools(self, *, after: str | None = None, limit: int | None = None) -> api.PageToolSet:
         """List the catalogue of tools."""

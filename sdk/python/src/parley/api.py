@@ -704,6 +704,18 @@ Finding = TypedDict("Finding", {
     "happened": bool,
 })
 
+FlowLink = TypedDict("FlowLink", {
+    # A secret to keep until the provider has answered.
+    "flow": str,
+    # The provider's page, for a browser.
+    "url": str,
+})
+
+FlowRequest = TypedDict("FlowRequest", {
+    # The port of 127.0.0.1 at which a command awaits the provider's answer. Without one, the answer goes to the console.
+    "port": NotRequired[int],
+})
+
 Format = TypedDict("Format", {
     "encoding": NotRequired[Literal["hex", "base64"]],
     # By default X-Event-Type, or else the body's type.
@@ -1549,6 +1561,11 @@ Proposal = TypedDict("Proposal", {
     "ttl": NotRequired[str],
 })
 
+ProviderInfo = TypedDict("ProviderInfo", {
+    # Absent if the server has no single sign-on.
+    "issuer": NotRequired[str],
+})
+
 PublicColumn = TypedDict("PublicColumn", {
     "description": NotRequired[str],
     "name": str,
@@ -2022,13 +2039,6 @@ SignIn = TypedDict("SignIn", {
     "token": NotRequired[str],
 })
 
-SignOnLink = TypedDict("SignOnLink", {
-    # A secret to keep until the provider has answered.
-    "flow": str,
-    # The provider's page, for a browser.
-    "url": str,
-})
-
 SignOnProof = TypedDict("SignOnProof", {
     # The query with which the provider sent the browser back.
     "answer": str,
@@ -2036,16 +2046,6 @@ SignOnProof = TypedDict("SignOnProof", {
     "flow": str,
     # One of the roles that the person's groups give. By default, the first of them in this list.
     "role": NotRequired[Literal["admin", "approver", "auditor", "analyst", "enroller"]],
-})
-
-SignOnRequest = TypedDict("SignOnRequest", {
-    # The port of 127.0.0.1 at which a command awaits the provider's answer. Without one, the answer goes to the console.
-    "port": NotRequired[int],
-})
-
-SignOnSettings = TypedDict("SignOnSettings", {
-    # Absent if the server has no single sign-on.
-    "issuer": NotRequired[str],
 })
 
 Signed = TypedDict("Signed", {
