@@ -183,6 +183,30 @@ func TestAnErasureLeavesNoCopyAndEveryProof(t *testing.T) {
 	assert.Len(t, s.rawHistory(), count)
 }
 
+func TestNothingRunsOnWhatIsErased(t *testing.T) {
+	s := serve(t, "--erasable")
+	bob := s.agent("bob", declares("work"))
+	s.policy("mail", `permit (principal, action, resource in Tool::"mail");`)
+	const send, key = `{"tool":"mail","action":"send","mutates_state":false,"parameters":{"to":"` + marker + `"}}`, "Idempotency-Key: k"
+	bob.ok("POST /v1/authorize", send, key)
+	id := s.admin().call("bob.work", `"`+marker+`"`)
+	s.ok("POST /v1/calls/"+id+"/cancel", "")
+	s.ok("PUT "+slot("global", bystander), `{"value":1,"trust":"untrusted_external"}`)
+	s.agent("reader").ok("GET "+slot("global", bystander), "")
+
+	s.ok("POST /v1/erasures", `{"containing":"`+marker+`","reason":"ticket 4711"}`)
+	eventually(t, "a lasting refusal of the retry", func() bool {
+		answer := s.admin().act(id, "retry", "")
+		require.Contains(t, []int{503, 410}, answer.status)
+		return answer.status == 410
+	})
+	bob.do("POST /v1/authorize", send, key).refused(410, "erased", "")
+	bob.do("POST /v1/authorize", `{"tool":"shell","action":"run"}`, key).refused(409, "idempotency_conflict", "Idempotency-Key")
+
+	s.cli("erase", "--memory", "global", "--key", bystander, "--reason", "ticket 4712")
+	assert.NotContains(t, fmt.Sprintf("%s", s.rawHistory()), "example.com")
+}
+
 func TestErasuresOutlastARotationAndARestore(t *testing.T) {
 	s := serve(t, "--erasable")
 	m := mark(s)

@@ -16,6 +16,8 @@ const (
 	pageBytes  = 2 << 20
 )
 
+const maxLastTries = 10
+
 // Read implements command.Log.
 func (l *Log) Read(_ context.Context, stream event.Stream, from int64, limit int) ([]event.Record, error) {
 	if next, cached := l.nextRevisions.Get(stream); cached && from >= next && !l.closed() {
@@ -56,9 +58,18 @@ func (l *Log) Read(_ context.Context, stream event.Stream, from int64, limit int
 }
 
 // Last implements command.Log.
-func (l *Log) Last(_ context.Context, stream event.Stream) (last event.Record, found bool, err error) {
-	durable := l.durable.Load().Commit
+func (l *Log) Last(_ context.Context, stream event.Stream) (event.Record, bool, error) {
+	last, found, err := l.last(stream)
+	for tries := 1; errors.Is(err, pebble.ErrNotFound) && tries < maxLastTries; tries++ {
+		last, found, err = l.last(stream) // It was replaced and dropped during the read.
+	}
+	return last, found, err
+}
+
+func (l *Log) last(stream event.Stream) (last event.Record, found bool, err error) {
 	err = l.scan(streamKey(stream, 0), streamKey(stream, math.MaxInt64), func(revisions *pebble.Iterator) (err error) {
+		// This comes after the iterator, which may lack an event that a durable one has replaced.
+		durable := l.durable.Load().Commit
 		for ok := revisions.Last(); ok && !found; ok = revisions.Prev() {
 			if number := trailingNumber(revisions.Value()); number <= durable {
 				last, err = l.record(number)

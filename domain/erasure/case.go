@@ -1,11 +1,13 @@
 package erasure
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/memory"
 	"github.com/parley/parley/domain/mesh"
@@ -23,6 +25,26 @@ type Case struct {
 	ToAll bool
 	// Open says that work which is not finished needs the payload.
 	Open bool
+	// Answer is the event, if it is the answer to a command. That may be about any call.
+	Answer []byte
+}
+
+// InTree reports whether the event belongs to the tree of a call.
+func (c Case) InTree(callID string) bool {
+	root := call.RootOf(callID)
+	return c.Root == root || bytes.Contains(c.Answer, []byte(root))
+}
+
+// MayReopen reports whether a stream is of work that can run again once it has ended.
+func MayReopen(stream event.Stream) bool {
+	return call.Streams.Has(stream) || trigger.Streams.Has(stream)
+}
+
+// Reopens reports whether a fact makes it run again.
+func Reopens(fact event.Fact) bool {
+	requested, _ := fact.(call.Requested)
+	_, replayed := fact.(trigger.Replayed)
+	return replayed || requested.RetryOf != "" || requested.ReplayOf != ""
 }
 
 // Work names something that is open for a while, and needs its payloads until then.
@@ -76,6 +98,9 @@ func ownCase(e *event.Event, named names) Case {
 	for _, address := range []event.Address{e.Address, named.Address} {
 		recipient, isUnicast := address.Agent()
 		c.Agents, c.ToAll = append(c.Agents, recipient), c.ToAll || address != "" && !isUnicast
+	}
+	if delivery.ReplyStreams.Has(e.Stream) {
+		c.Answer = e.Bytes
 	}
 	if call.Streams.Has(e.Cause.Stream) {
 		c.Root = e.Cause.Stream.ID()

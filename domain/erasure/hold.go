@@ -72,7 +72,7 @@ func (f HoldPlaced) check() error {
 }
 
 func (t HoldTerms) covers(recorded time.Time, c Case) bool {
-	return (t.Call == "" || call.RootOf(t.Call) == c.Root) &&
+	return (t.Call == "" || c.InTree(t.Call)) &&
 		(t.Agent == "" || c.ToAll || slices.Contains(c.Agents, t.Agent)) &&
 		!recorded.Before(t.From) && (t.To.IsZero() || !recorded.After(t.To))
 }

@@ -16,8 +16,8 @@ var LedgerStreams = event.Category{Name: "retention", Facts: []event.Fact{
 	Confirmed{}, Advanced{}, Destroyed{}, Stalled{}, Completed{}, HoldPlaced{}, HoldReleased{}, RuleSet{}, RetentionRemoved{},
 }}
 
-// ErrOvertaken says that the legal holds or the retention changed during a search, which must be made again.
-var ErrOvertaken = errors.New("the legal holds or the retention changed during the search")
+// ErrOvertaken says that what a search went by has changed, so that it must be made again.
+var ErrOvertaken = errors.New("a hold, a rule or the work itself changed during the search")
 
 // Confirmed records that a search is complete, and that what it listed will be erased.
 type Confirmed struct {

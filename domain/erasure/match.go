@@ -10,12 +10,13 @@ import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/call"
-	"github.com/parley/parley/domain/delivery"
+	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/memory"
 	"github.com/parley/parley/domain/output"
 	"github.com/parley/parley/domain/trigger"
+	"github.com/parley/parley/domain/trust"
 )
 
 // maxOpenOutputs is how many calls' output a search can follow at once.
@@ -24,9 +25,11 @@ const maxOpenOutputs = 10_000
 // Matcher holds the events of the log against a selection, in order.
 type Matcher struct {
 	Selection
-	text   Text
-	root   string
-	master access.MasterKey
+	text Text
+	root string
+	// lowering is how an event says that the selected memory lowered its trust, which gives the key away.
+	lowering []byte
+	master   access.MasterKey
 	// tails has the end of each call's output so far, since a text can lie across its pieces.
 	tails, olderTails map[event.Stream]string
 }
@@ -36,6 +39,12 @@ func NewMatcher(s Selection, master access.MasterKey) *Matcher {
 	m := &Matcher{Selection: s, root: call.RootOf(s.Call), master: master, tails: map[event.Stream]string{}}
 	if s.Containing != nil {
 		m.text = NewText(*s.Containing)
+	}
+	if s.Memory != nil {
+		m.lowering = append([]byte(`"trust_lowered_by":`), codec.Quote(string(trust.Memory(string(s.Memory.Scope), s.Memory.Key)))...)
+		if s.Memory.Key == "" {
+			m.lowering = bytes.TrimSuffix(m.lowering, []byte(`"`))
+		}
 	}
 	return m
 }
@@ -51,7 +60,7 @@ func (m *Matcher) Considers(r event.Record) bool {
 		// Those two do not name their call.
 		return kind != "" && bytes.Contains(r.Bytes, []byte(m.root)) || action.OnceStreams.Has(r.Stream) || trigger.Streams.Has(r.Stream)
 	case m.Memory != nil:
-		return memory.Streams.Has(r.Stream)
+		return memory.Streams.Has(r.Stream) || kind != "" && bytes.Contains(r.Bytes, m.lowering)
 	case !m.Event.IsZero():
 		return r.Ref == m.Event
 	default:
@@ -66,7 +75,9 @@ func (m *Matcher) Selects(e *event.Event, p Payload, caseOf func() (Case, error)
 		return m.inPayload(e, p), nil
 	case m.Call != "":
 		c, err := caseOf()
-		return c.Root == m.root || delivery.ReplyStreams.Has(e.Stream), err
+		return c.InTree(m.Call), err
+	case m.Memory != nil && !memory.Streams.Has(e.Stream):
+		return true, nil
 	case m.Memory != nil:
 		slot := memory.SlotOf(e.Fact)
 		return slot.Scope == m.Memory.Scope && (m.Memory.Key == "" || m.Memory.Key == slot.Key), nil

@@ -48,6 +48,7 @@ type Authorization struct {
 	CurrentHash string            `json:"current_hash,omitzero" doc:"The hash of that, to begin with."`
 	Result      codec.Raw         `json:"result,omitzero" doc:"Once it has succeeded."`
 	Raised      *function.Failure `json:"raised,omitzero" nullable:"false" doc:"The error that an earlier run got here from the tool, and went on from."`
+	Erased      bool              `json:"erased,omitzero" doc:"Placeholders stand for some of its payloads, which may be its result."`
 	Repeatable  bool              `json:"repeatable,omitzero" doc:"It is in doubt, and can be begun again because it is idempotent."`
 }
 
@@ -177,8 +178,12 @@ func (s *Service) AwaitAuthorization(ctx context.Context, by command.Caller, pro
 }
 
 func (r *request) answer(state action.Action, raisedTry int, now time.Time) (Authorization, error) {
+	if err := checkNotErased(state); err != nil {
+		return Authorization{}, err
+	}
 	state = state.ShownTo(r.by.Principal)
 	z := Authorization{
+		Erased:     state.Erased,
 		DecisionID: state.ID, ActionID: state.ID, Verdict: state.Verdict, ActionHash: state.First.ActionHash, Trust: state.Trust,
 		LoweredBy: state.LoweredBy, Risk: state.First.Assessment.Risk, Mutates: state.Mutates, Approval: ApprovalNeeded{state.ApprovalID, state.Approval.ExpiresAt},
 		Status: state.Status, Differs: state.First.ActionHash != r.query.ActionHash, Result: state.Result,
@@ -263,13 +268,31 @@ func (r *request) record(state action.Action, decided guard.Decided, approvalEnd
 	return append(facts, billed...)
 }
 
+// repeats reports whether the request is the one that opened an action. Of an erased one only the name is left to compare.
+func (r *request) repeats(state action.Action, digest string) bool {
+	if state.Request == erasure.Placeholder {
+		return state.First.Action.Name() == r.query.Action.Name()
+	}
+	return state.Request == "" || state.Request == digest
+}
+
+// checkNotErased refuses an answer that an agent could take as leave to act, since nobody knows any more what was allowed.
+func checkNotErased(state action.Action) error {
+	if state.Erased && (state.Status.Ahead() || state.Status == action.StatusUnreported) {
+		return fault.Erased.New("the action %s was asked for before and has been erased, so it cannot run; it may have run then", state.ID)
+	}
+	return nil
+}
+
 func (r *request) reopen(state action.Action, id string, joins bool, review action.Review) (facts []event.Fact, err error) {
 	digest, _ := r.by.Digest(r.content) // It was submitted with this digest.
 	switch {
 	case !state.Exists():
 		return nil, fault.OnceTaken.At("once", "another request for the same deed has replaced this one")
-	case id == r.id && state.Request != "" && state.Request != digest && !state.Erased:
+	case id == r.id && !r.repeats(state, digest):
 		return nil, r.by.KeyConflict()
+	case checkNotErased(state) != nil:
+		return nil, checkNotErased(state)
 	case joins:
 		facts = state.Join(r.agent, r.CallID)
 	case !state.AskedBy(r.agent):

@@ -9,6 +9,7 @@ import (
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/budget"
 	"github.com/parley/parley/domain/control"
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/trust"
@@ -41,6 +42,9 @@ func (s *Service) review(ctx context.Context, by command.Caller, scope budget.Sc
 func (s *Service) wholeQuery(state action.Action, agent string) (guard.Query, error) {
 	q := state.Query()
 	q.AgentID = agent
+	if state.First.WholeParameters.Ciphertext == erasure.Placeholder {
+		return q, nil
+	}
 	whole, err := s.MasterKey.Open(state.First.WholeParameters)
 	if whole != "" {
 		q.Action.Parameters = codec.Raw(whole)

@@ -16,6 +16,9 @@ func (s *Service) RetryCall(ctx context.Context, by command.Caller, id string) (
 	if err != nil {
 		return CallState{}, err
 	}
+	if err := s.Erasures.CheckReopening(ctx); err != nil {
+		return CallState{}, err
+	}
 	c := tree.Call(id)
 	first, err := command.FactAt[call.Requested](ctx, s.Node, c.Request.Ref)
 	if err != nil {

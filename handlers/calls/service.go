@@ -74,6 +74,11 @@ type CallFilter = view.CallFilter
 // Offer is the view's type, under a name that an edge may import.
 type Offer = view.Offer
 
+// Erasures may be about to take the payloads of work that has ended.
+type Erasures interface {
+	CheckReopening(ctx context.Context) error
+}
+
 // Service is the feature.
 type Service struct {
 	Node      *command.Node
@@ -96,6 +101,7 @@ type Service struct {
 	Queues    Queues
 	Trust     Trust
 	Restores  Restores
+	Erasures  Erasures
 }
 
 // Reactors are this feature's.

@@ -20,7 +20,7 @@ type Logins interface {
 // CheckKey refuses a key that has ended.
 func (d *Directory) CheckKey(ctx context.Context, id string) error {
 	return d.Check(ctx, func(state *control.State) error {
-		_, err := d.confirm(state, access.Principal{Credential: id})
+		_, err := d.confirm(state, access.Principal{Credential: id, Tokenless: true})
 		return err
 	})
 }

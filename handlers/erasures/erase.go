@@ -135,6 +135,9 @@ func (f *search) confirm(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := f.checkNothingReopened(ctx); err != nil {
+		return err
+	}
 	f.recorded.Tally = f.tally
 	_, err := f.service.Ledger.Execute(ctx, erasure.LedgerID, command.Command[erasure.Ledger]{
 		By: f.by, Decide: func(ledger erasure.Ledger, _ time.Time) ([]event.Fact, error) {

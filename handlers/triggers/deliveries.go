@@ -2,10 +2,12 @@ package triggers
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/trigger"
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/paging"
@@ -81,6 +83,9 @@ func (s *Service) ReplayDelivery(ctx context.Context, by command.Caller, id, del
 	if !trigger.IsDeliveryID(deliveryID) {
 		return Replays{}, trigger.UnknownDelivery()
 	}
+	if err := s.Erasures.CheckReopening(ctx); err != nil {
+		return Replays{}, err
+	}
 	result, err := s.Deliveries.Execute(ctx, deliveryID, command.Command[trigger.Delivery]{
 		By: by, Request: command.Named("triggers.replay", id),
 		Decide: func(state trigger.Delivery, _ time.Time) ([]event.Fact, error) { return state.Replay(id) },
@@ -101,6 +106,9 @@ func (s *Service) ReplayFailed(ctx context.Context, by command.Caller, id string
 		if err != nil {
 			return replays, err
 		}
+		if err := s.Erasures.CheckReopening(ctx); err != nil {
+			return replays, err
+		}
 		for _, seen := range failed.Items {
 			result, err := s.Deliveries.Execute(ctx, seen.ID, command.Command[trigger.Delivery]{
 				// What has been replayed is no longer failed, so a repeat needs no key.
@@ -112,7 +120,7 @@ func (s *Service) ReplayFailed(ctx context.Context, by command.Caller, id string
 					return state.Replay(id)
 				},
 			})
-			if err != nil {
+			if err != nil && !errors.Is(err, fault.Erased) {
 				return replays, err
 			}
 			after = seen.ID

@@ -73,9 +73,12 @@ func (s *Service) dispatch(ctx context.Context, registry mesh.Registry, t trigge
 		return err
 	}
 	dispatched := trigger.Dispatched{Of: round.Of}
-	if t.Calls() {
+	switch {
+	case e.Erased:
+		err = fault.Erased.New("its payload was erased")
+	case t.Calls():
 		dispatched.CallID, err = s.dispatchCall(ctx, t, round, s.orderFor(registry, t, input, e.AsCause()))
-	} else {
+	default:
 		dispatched.MessageID, err = s.dispatchMessage(ctx, t, round.DispatchKey(), input, e.AsCause())
 	}
 	var outcome event.Fact = dispatched

@@ -32,6 +32,11 @@ type Trust interface {
 	Read(ctx context.Context, by command.Caller, label trust.Label) error
 }
 
+// Erasures may be about to take the payloads of work that has ended.
+type Erasures interface {
+	CheckReopening(ctx context.Context) error
+}
+
 // Service is the feature.
 type Service struct {
 	Trust      Trust
@@ -42,6 +47,7 @@ type Service struct {
 	Deliveries *command.Streams[trigger.Delivery]
 	Calls      Calls
 	Messages   Messages
+	Erasures   Erasures
 	// Gap is the time that the last restore has lost.
 	Gap backup.Gap
 	// CountRefusal is told of each webhook that a trigger turns away.

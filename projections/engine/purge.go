@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/parley/parley/domain/event"
 )
@@ -149,11 +148,21 @@ func (db *DB) mendViews(tx *Tx, row *Row, touched map[*progress]bool) error {
 // rewriteTable frees all the pages of a table and its indexes, which zeroes them. secure_delete alone
 // leaves the old copy of a row that has moved to another page.
 func rewriteTable(tx *Tx, table string) error {
-	return tx.script(strings.ReplaceAll(`
-		CREATE TABLE rewritten_rows AS SELECT * FROM @;
-		DELETE FROM @;
-		INSERT INTO @ SELECT * FROM rewritten_rows;
-		DROP TABLE rewritten_rows`, "@", table))
+	if err := tx.script(`CREATE TABLE rewritten_rows AS SELECT * FROM ` + table + `; DELETE FROM ` + table); err != nil {
+		return err
+	}
+	var count int64
+	if _, err := tx.One(`SELECT count(*) FROM rewritten_rows`, nil, &count); err != nil {
+		return err
+	}
+	// A statement keeps in memory each freed page that it uses again, so one for all rows would need as much memory as the table has.
+	const rowsAtOnce = 8
+	for done := int64(0); done < count; done += rowsAtOnce {
+		if err := tx.Exec(`INSERT INTO `+table+` SELECT * FROM rewritten_rows WHERE rowid > ? AND rowid <= ?`, done, done+rowsAtOnce); err != nil {
+			return err
+		}
+	}
+	return tx.script(`DELETE FROM rewritten_rows; DROP TABLE rewritten_rows`)
 }
 
 // emptyWriteAheadLog does not wait long for readers, since no batch is folded meanwhile.

@@ -333,6 +333,36 @@ actions:
         description: is the result of a query. Its numbers are json.Numbers.
         properties:
           rows: { x-go-type: "[][]any" }
+      Erasure:
+        x-client: true
+        description: is one as it stands.
+      ErasureReport:
+        x-client: true
+        description: is an erasure, with the events that it found.
+      ErasureRequest:
+        x-client: true
+        description: asks for an erasure.
+      HoldRelease:
+        x-client: true
+        description: asks for the end of a legal hold.
+      HoldTerms:
+        x-client: true
+        description: say what a legal hold covers.
+      LegalHold:
+        x-client: true
+        description: keeps some events from being erased.
+      MemoryToErase:
+        x-client: true
+        description: is one key of memory, or a whole scope.
+      Retention:
+        x-client: true
+        description: asks for payloads to be erased at an age.
+      RetentionRule:
+        x-client: true
+        description: says for how long the payloads of a kind are kept.
+      SelectedEvent:
+        x-client: true
+        description: is an event that an erasure found.
       HeldWork:
         x-client: true
         description: is a call, an action, a trigger's delivery or a delayed message that a restore has held.

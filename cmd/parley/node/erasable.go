@@ -22,10 +22,16 @@ func (w *wiring) openKeys(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	w.log, w.isFounding = w.stored, head == event.Position{}
+	w.isFounding = head == event.Position{}
 	w.payloadKeys, err = erasable.OpenKeys(ctx, w.stored, w.config.Mesh, w.masterKey, w.config.Logger)
-	if err == nil && w.isErasable() {
+	switch {
+	case err != nil:
+	case w.isErasable():
 		w.log = erasable.Wrap(w.payloadKeys)
+	case w.config.EventStore != "":
+		w.log = erasable.Guard{Log: w.stored}
+	default:
+		w.log = w.stored
 	}
 	return err
 }

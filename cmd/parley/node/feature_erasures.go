@@ -26,6 +26,7 @@ var erasuresFeature = feature{
 				w.trees.Forget()
 			},
 		}
+		w.calls.Erasures, w.triggers.Erasures = w.erasures, w.erasures
 		w.rest.ErasureRoutes(w.erasures)
 		if w.isErasable() {
 			w.resealers = append(w.resealers, w.payloadKeys.Rewrap)

@@ -146,10 +146,12 @@ func wire(ctx context.Context, given parts) (_ *wiring, err error) {
 	if err := w.openKeys(ctx); err != nil {
 		return nil, err
 	}
+	source := w.log
 	if w.isErasable() {
-		views.Keys = w.payloadKeys
+		// The views keep events as they are stored, and decrypt them each time that they are read.
+		source, views.Keys = w.stored, w.payloadKeys
 	}
-	w.db, err = engine.Open(ctx, w.stored, views)
+	w.db, err = engine.Open(ctx, source, views)
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,10 @@ type ActionState struct {
 	Escalated bool `json:"escalated,omitzero"`
 
 	// Gateway Parley runs the tool itself, so its agent can neither begin it nor report on it.
-	Gateway bool   `json:"gateway,omitzero"`
+	Gateway bool `json:"gateway,omitzero"`
+
+	// Held It may have run before the mesh was restored, and cannot be begun until an admin releases it.
+	Held    bool   `json:"held,omitzero"`
 	History []Try  `json:"history,omitzero"`
 	ID      string `json:"id"`
 
@@ -101,6 +104,9 @@ type ActionState struct {
 
 	// Try How often it has been begun.
 	Try int `json:"try"`
+
+	// Warning Says that it may have run already. It stays after a release.
+	Warning string `json:"warning,omitzero"`
 }
 
 // Alarm says when a sleep ends.
@@ -187,6 +193,9 @@ type Decision struct {
 
 	// Detail Why it was rejected or withdrawn.
 	Detail string `json:"detail,omitzero"`
+
+	// Erased Placeholders stand for some of its payloads, which may be its result.
+	Erased bool `json:"erased,omitzero"`
 
 	// MutatesState By the catalogue or by the agent's word.
 	MutatesState bool `json:"mutates_state"`
@@ -355,6 +364,9 @@ type Call struct {
 	Trust          string `json:"trust"`
 	TrustLoweredBy string `json:"trust_lowered_by,omitzero"`
 
+	// Warning Set if it, or the call that it comes of, was open at a restore.
+	Warning string `json:"warning,omitzero"`
+
 	// Worker Who claimed its last attempt: the claim's name, or else its token's id.
 	Worker string `json:"worker,omitzero"`
 }
@@ -493,6 +505,109 @@ type Enrolment struct {
 	Version string `json:"version"`
 }
 
+// Erasure is one as it stands.
+type Erasure struct {
+	Before time.Time `json:"before,omitzero"`
+
+	// By How its events were selected. A list is given to a restore.
+	By   string `json:"by"`
+	Call string `json:"call,omitzero"`
+
+	// Count How many events it erases.
+	Count int `json:"count"`
+
+	// Destroyed How many of their keys are destroyed.
+	Destroyed int       `json:"destroyed"`
+	DoneAt    time.Time `json:"done_at,omitzero"`
+	Event     string    `json:"event,omitzero"`
+
+	// ID A dry run has none.
+	ID   string `json:"id,omitzero"`
+	Kind string `json:"kind,omitzero"`
+
+	// Left How many it selects and has to leave, by cause: open, legal_hold, before_erasable or not_payload.
+	Left        map[string]int `json:"left,omitzero"`
+	MemoryScope string         `json:"memory_scope,omitzero"`
+	Reason      string         `json:"reason,omitzero"`
+	RequestedAt time.Time      `json:"requested_at"`
+	RequestedBy string         `json:"requested_by"`
+
+	// Searched While it is searching on this node: the share of the log that is done.
+	Searched float64 `json:"searched,omitzero"`
+	Status   string  `json:"status"`
+}
+
+// ErasureReport is an erasure, with the events that it found.
+type ErasureReport struct {
+	Before time.Time `json:"before,omitzero"`
+
+	// By How its events were selected. A list is given to a restore.
+	By   string `json:"by"`
+	Call string `json:"call,omitzero"`
+
+	// Count How many events it erases.
+	Count int `json:"count"`
+
+	// Destroyed How many of their keys are destroyed.
+	Destroyed int       `json:"destroyed"`
+	DoneAt    time.Time `json:"done_at,omitzero"`
+	Event     string    `json:"event,omitzero"`
+
+	// Events In the answer to a request: the first 1,000 events that go.
+	Events []SelectedEvent `json:"events,omitzero"`
+
+	// ID A dry run has none.
+	ID   string `json:"id,omitzero"`
+	Kind string `json:"kind,omitzero"`
+
+	// Left How many it selects and has to leave, by cause: open, legal_hold, before_erasable or not_payload.
+	Left map[string]int `json:"left,omitzero"`
+
+	// LeftEvents The same for those that are left.
+	LeftEvents  []SelectedEvent `json:"left_events,omitzero"`
+	MemoryScope string          `json:"memory_scope,omitzero"`
+
+	// OutOfReach The copies that Parley does not control.
+	OutOfReach  []string  `json:"out_of_reach"`
+	Reason      string    `json:"reason,omitzero"`
+	RequestedAt time.Time `json:"requested_at"`
+	RequestedBy string    `json:"requested_by"`
+
+	// Searched While it is searching on this node: the share of the log that is done.
+	Searched float64 `json:"searched,omitzero"`
+	Status   string  `json:"status"`
+}
+
+// ErasureRequest asks for an erasure.
+type ErasureRequest struct {
+	// Before All that was recorded before this time.
+	Before time.Time `json:"before,omitzero"`
+
+	// Call Any call of a tree: that tree, its actions and what began it.
+	Call string `json:"call,omitzero"`
+
+	// Containing The payloads that have this text, in any letter case. At least 6 characters. It is not stored.
+	Containing string `json:"containing,omitzero"`
+
+	// DryRun Only say what would go.
+	DryRun bool `json:"dry_run,omitzero"`
+
+	// Event One event's cursor.
+	Event string `json:"event,omitzero"`
+
+	// ID Lets you watch the search, and makes a repeat give the first erasure. By default the server picks one.
+	ID string `json:"id,omitzero"`
+
+	// Kind With before: only events of this kind.
+	Kind string `json:"kind,omitzero"`
+
+	// Memory is one key of memory, or a whole scope.
+	Memory *MemoryToErase `json:"memory,omitzero"`
+
+	// Reason Why. It is kept for good, and only a dry run needs none.
+	Reason string `json:"reason,omitzero"`
+}
+
 // Failure is why a call, or one attempt at it, did not succeed.
 type Failure struct {
 	Code      string `json:"code,omitzero"`
@@ -583,6 +698,47 @@ type HeldToken struct {
 	Renewed bool `json:"renewed,omitzero"`
 }
 
+// HeldWork is a call, an action, a trigger's delivery or a delayed message that a restore has held.
+type HeldWork struct {
+	BackupAt time.Time `json:"backup_at"`
+
+	// CallID An action's call, or a call's parent.
+	CallID string `json:"call_id,omitzero"`
+	ID     string `json:"id"`
+	Kind   string `json:"kind"`
+	Status string `json:"status"`
+
+	// Summary A call's target, an action's tool and resource, a delivery's trigger and type, or a message's address.
+	Summary string `json:"summary"`
+	Warning string `json:"warning"`
+}
+
+// HoldRelease asks for the end of a legal hold.
+type HoldRelease struct {
+	// Reason Why. It is kept for good.
+	Reason string `json:"reason"`
+}
+
+// HoldTerms say what a legal hold covers.
+type HoldTerms struct {
+	// Agent What this agent did, was sent or took part in.
+	Agent string `json:"agent,omitzero"`
+
+	// Call Any call of a tree: that tree, its actions and what began it.
+	Call string    `json:"call,omitzero"`
+	From time.Time `json:"from,omitzero"`
+
+	// Reason Why. It is kept for good.
+	Reason string    `json:"reason"`
+	To     time.Time `json:"to,omitzero"`
+}
+
+// Identity names a person at the provider through which they sign on.
+type Identity struct {
+	Issuer  string `json:"issuer"`
+	Subject string `json:"subject"`
+}
+
 // JournalEntry is one thing that a function has done.
 type JournalEntry struct {
 	Attempt int    `json:"attempt"`
@@ -657,14 +813,20 @@ type KeyStatus struct {
 	ExpiresAt    time.Time `json:"expires_at,omitzero"`
 
 	// Groups The approver groups that it is in.
-	Groups    []string  `json:"groups,omitzero"`
-	ID        string    `json:"id"`
+	Groups []string `json:"groups,omitzero"`
+	ID     string   `json:"id"`
+
+	// Identity Present for a person who signs on. The role and the groups are then the last that they had.
+	Identity  *Identity `json:"identity,omitzero"`
 	IssuedAt  time.Time `json:"issued_at"`
 	IssuedBy  string    `json:"issued_by"`
 	Name      string    `json:"name"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
 	Role      string    `json:"role"`
 	Status    string    `json:"status"`
+
+	// UpdatedAt When a person's name, role or groups last changed.
+	UpdatedAt time.Time `json:"updated_at,omitzero"`
 }
 
 // Leave lets an agent run a tool once.
@@ -677,6 +839,23 @@ type Leave struct {
 
 	// Try Give it with the outcome.
 	Try int `json:"try"`
+}
+
+// LegalHold keeps some events from being erased.
+type LegalHold struct {
+	// Agent What this agent did, was sent or took part in.
+	Agent string `json:"agent,omitzero"`
+
+	// Call Any call of a tree: that tree, its actions and what began it.
+	Call     string    `json:"call,omitzero"`
+	From     time.Time `json:"from,omitzero"`
+	Name     string    `json:"name"`
+	PlacedAt time.Time `json:"placed_at"`
+	PlacedBy string    `json:"placed_by"`
+
+	// Reason Why. It is kept for good.
+	Reason string    `json:"reason"`
+	To     time.Time `json:"to,omitzero"`
 }
 
 // Message is a payload for one agent, for the holders of a capability, or with the Pattern "broadcast" for all.
@@ -806,6 +985,13 @@ type MasterKeyStatus struct {
 
 	// OldTokens Those of earlier master keys that still work. A retirement would end them.
 	OldTokens TokenList `json:"old_tokens"`
+}
+
+// MemoryToErase is one key of memory, or a whole scope.
+type MemoryToErase struct {
+	// Key Without it, every key of the scope. It is not stored.
+	Key   string `json:"key,omitzero"`
+	Scope string `json:"scope"`
 }
 
 // NewToken is an agent's token, which is shown only once.
@@ -1044,6 +1230,15 @@ type Registration struct {
 	Triggers []Trigger `json:"triggers,omitzero"`
 }
 
+// ReleasedWork is the answer to a release of held work.
+type ReleasedWork struct {
+	// Count How much was released now. A call's actions count too.
+	Count int `json:"count"`
+
+	// Warning Says that it may have run already.
+	Warning string `json:"warning,omitzero"`
+}
+
 // RenewedKey is a key's token under the current master key.
 type RenewedKey struct {
 	// Generation That of the master key.
@@ -1135,6 +1330,21 @@ type Resolution struct {
 	Try int `json:"try"`
 }
 
+// Retention asks for payloads to be erased at an age.
+type Retention struct {
+	// Age Such as 90d or 36h.
+	Age string `json:"age"`
+}
+
+// RetentionRule says for how long the payloads of a kind are kept.
+type RetentionRule struct {
+	// Age Such as 90d or 36h.
+	Age   string    `json:"age"`
+	Kind  string    `json:"kind"`
+	SetAt time.Time `json:"set_at"`
+	SetBy string    `json:"set_by"`
+}
+
 // RetryPolicy says how a call is tried again. With one, any error gets another attempt.
 type RetryPolicy struct {
 	// Backoff The pause after the first failure. It doubles after each further one.
@@ -1172,8 +1382,11 @@ type RevokedKey struct {
 	ExpiresAt    time.Time `json:"expires_at,omitzero"`
 
 	// Groups The approver groups that it is in.
-	Groups   []string  `json:"groups,omitzero"`
-	ID       string    `json:"id"`
+	Groups []string `json:"groups,omitzero"`
+	ID     string   `json:"id"`
+
+	// Identity Present for a person who signs on. The role and the groups are then the last that they had.
+	Identity *Identity `json:"identity,omitzero"`
 	IssuedAt time.Time `json:"issued_at"`
 	IssuedBy string    `json:"issued_by"`
 
@@ -1183,6 +1396,9 @@ type RevokedKey struct {
 	RevokedAt time.Time   `json:"revoked_at,omitzero"`
 	Role      string      `json:"role"`
 	Status    string      `json:"status"`
+
+	// UpdatedAt When a person's name, role or groups last changed.
+	UpdatedAt time.Time `json:"updated_at,omitzero"`
 }
 
 // RotationRequest asks for a new master key.
@@ -1226,6 +1442,15 @@ type SecretList struct {
 
 	// Items Up to 1,000 of them.
 	Items []HeldSecret `json:"items"`
+}
+
+// SelectedEvent is an event that an erasure found.
+type SelectedEvent struct {
+	// Because Why it is left.
+	Because    string    `json:"because,omitzero"`
+	Cursor     string    `json:"cursor"`
+	RecordedAt time.Time `json:"recorded_at"`
+	Type       string    `json:"type"`
 }
 
 // Sent says whose inboxes a message is in.

@@ -858,6 +858,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/backups": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Download a backup of the embedded log */
+        post: operations["takeBackup"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/budgets": {
         parameters: {
             query?: never;
@@ -1580,6 +1597,91 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/held": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the work that a restore holds, oldest first */
+        get: operations["listHeldWork"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/held/release": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Let all held work go on, though it may have run already */
+        post: operations["releaseAllHeldWork"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/held/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read one piece of held work */
+        get: operations["getHeldWork"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/held/{id}/cancel": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Keep held work from going on */
+        post: operations["cancelHeldWork"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/held/{id}/release": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Let held work go on, though it may have run already */
+        post: operations["releaseHeldWork"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/incidents": {
         parameters: {
             query?: never;
@@ -1683,6 +1785,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/keys/{id}/renew": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Get a key's token under the current master key */
+        post: operations["renewKey"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/keys/{id}/revoke": {
         parameters: {
             query?: never;
@@ -1745,6 +1864,75 @@ export interface paths {
         put?: never;
         /** End a legal hold */
         post: operations["releaseLegalHold"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/login": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Trade the provider's answer for the token of a login */
+        post: operations["logIn"];
+        /** End the login whose token or cookie the request has */
+        delete: operations["logOut"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/master-key": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the master keys, and the tokens that each has made */
+        get: operations["getMasterKey"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/master-key/retire": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** End the tokens of the earlier master keys */
+        post: operations["retireMasterKey"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/master-key/rotate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Move the mesh to a new master key */
+        post: operations["rotateMasterKey"];
         delete?: never;
         options?: never;
         head?: never;
@@ -2280,7 +2468,7 @@ export interface paths {
         /** Say who the caller is */
         get: operations["getViewer"];
         put?: never;
-        /** Trade a token or a link's code for the console's cookie */
+        /** Trade a token, a link's code or a provider's answer for the console's cookie */
         post: operations["signIn"];
         /** End the session of the console's cookie */
         delete: operations["signOut"];
@@ -2300,6 +2488,24 @@ export interface paths {
         put?: never;
         /** Make a link that signs one browser in to the console */
         post: operations["createSignInLink"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/sign-on": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Say whether there is single sign-on */
+        get: operations["getSignOn"];
+        put?: never;
+        /** Begin a single sign-on */
+        post: operations["beginSignOn"];
         delete?: never;
         options?: never;
         head?: never;
@@ -2630,6 +2836,8 @@ export interface components {
             escalated?: boolean;
             /** @description Parley runs the tool itself, so its agent can neither begin it nor report on it. */
             gateway?: boolean;
+            /** @description It may have run before the mesh was restored, and cannot be begun until an admin releases it. */
+            held?: boolean;
             history?: components["schemas"]["Try"][];
             id: string;
             /** @description For the tool's provider. It is the same on every try. */
@@ -2664,6 +2872,8 @@ export interface components {
              * @description How often it has been begun.
              */
             try: number;
+            /** @description Says that it may have run already. It stays after a release. */
+            warning?: string;
         } & {
             [key: string]: unknown;
         };
@@ -2817,6 +3027,8 @@ export interface components {
             decision_id: string;
             /** @description Why it was rejected or withdrawn. */
             detail?: string;
+            /** @description Placeholders stand for some of its payloads, which may be its result. */
+            erased?: boolean;
             /** @description By the catalogue or by the agent's word. */
             mutates_state: boolean;
             /** @description This is an earlier action, which was asked for in other words. */
@@ -2979,7 +3191,7 @@ export interface components {
              * @description Why it is waiting.
              * @enum {string}
              */
-            reason?: "diverged" | "in_doubt" | "question" | "approval";
+            reason?: "restored" | "diverged" | "in_doubt" | "question" | "approval";
             /** @description The call whose work it does again. */
             replay_of?: string;
             /** @description Once it has succeeded. */
@@ -3002,6 +3214,8 @@ export interface components {
             /** @description That of its input, lowered by whatever it has since been handed. */
             trust: string;
             trust_lowered_by?: string;
+            /** @description Set if it, or the call that it comes of, was open at a restore. */
+            warning?: string;
             /** @description Who claimed its last attempt: the claim's name, or else its token's id. */
             worker?: string;
         } & {
@@ -3028,7 +3242,7 @@ export interface components {
              * @description Why it is waiting.
              * @enum {string}
              */
-            reason?: "diverged" | "in_doubt" | "question" | "approval";
+            reason?: "restored" | "diverged" | "in_doubt" | "question" | "approval";
             /**
              * Format: date-time
              * @description When it is next offered.
@@ -3326,7 +3540,7 @@ export interface components {
             refusal?: string;
             sender: string;
             /** @enum {string} */
-            status: "scheduled" | "due" | "sent" | "failed" | "cancelled";
+            status: "scheduled" | "held" | "due" | "sent" | "failed" | "cancelled";
         } & {
             [key: string]: unknown;
         };
@@ -3638,6 +3852,23 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        FlowLink: {
+            /** @description A secret to keep until the provider has answered. */
+            flow: string;
+            /** @description The provider's page, for a browser. */
+            url: string;
+        } & {
+            [key: string]: unknown;
+        };
+        FlowRequest: {
+            /**
+             * Format: int32
+             * @description The port of 127.0.0.1 at which a command awaits the provider's answer. Without one, the answer goes to the console.
+             */
+            port?: number;
+        } & {
+            [key: string]: unknown;
+        };
         Format: {
             /** @enum {string} */
             encoding?: "hex" | "base64";
@@ -3755,6 +3986,47 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        HeldSecret: {
+            /** @enum {string} */
+            kind: "secret" | "server" | "channel" | "trigger" | "agent";
+            name: string;
+        } & {
+            [key: string]: unknown;
+        };
+        HeldToken: {
+            /**
+             * Format: int64
+             * @description That of the master key that made it.
+             */
+            generation: number;
+            holder: string;
+            id: string;
+            /** Format: date-time */
+            issued_at: string;
+            issued_by: string;
+            /** @description That of the API key. */
+            name?: string;
+            /** @description Its API key also has a token of the current master key. */
+            renewed?: boolean;
+        } & {
+            [key: string]: unknown;
+        };
+        HeldWork: {
+            /** Format: date-time */
+            backup_at: string;
+            /** @description An action's call, or a call's parent. */
+            call_id?: string;
+            id: string;
+            /** @enum {string} */
+            kind: "call" | "action" | "delivery" | "message";
+            /** @enum {string} */
+            status: "held" | "released" | "cancelled" | "happened";
+            /** @description A call's target, an action's tool and resource, a delivery's trigger and type, or a message's address. */
+            summary: string;
+            warning: string;
+        } & {
+            [key: string]: unknown;
+        };
         HoldRelease: {
             /** @description Why. It is kept for good. */
             reason: string;
@@ -3814,7 +4086,7 @@ export interface components {
              * @description It is failed too if its call failed or timed out.
              * @enum {string}
              */
-            status: "pending" | "ignored" | "dispatched" | "failed";
+            status: "pending" | "held" | "ignored" | "dispatched" | "failed";
             test?: boolean;
             trigger_id: string;
         } & {
@@ -3826,6 +4098,12 @@ export interface components {
             detail: string;
             /** @enum {string} */
             reason: "no_secret" | "missing_signature" | "wrong_signature" | "stale_timestamp" | "unreadable";
+        } & {
+            [key: string]: unknown;
+        };
+        Identity: {
+            issuer: string;
+            subject: string;
         } & {
             [key: string]: unknown;
         };
@@ -3984,6 +4262,8 @@ export interface components {
             /** @description The approver groups that it is in. */
             groups?: string[];
             id: string;
+            /** @description Present for a person who signs on. The role and the groups are then the last that they had. */
+            identity?: components["schemas"]["Identity"];
             /** Format: date-time */
             issued_at: string;
             issued_by: string;
@@ -3994,6 +4274,11 @@ export interface components {
             role: "admin" | "approver" | "auditor" | "analyst" | "enroller";
             /** @enum {string} */
             status: "active" | "expired" | "revoked";
+            /**
+             * Format: date-time
+             * @description When a person's name, role or groups last changed.
+             */
+            updated_at?: string;
         } & {
             [key: string]: unknown;
         };
@@ -4114,6 +4399,12 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        LogoutResult: {
+            /** @description False if the login had been ended before, or is unknown. */
+            ended: boolean;
+        } & {
+            [key: string]: unknown;
+        };
         Mail: {
             /** @description Ack it once the items are dealt with. Empty when there are none. */
             cursor: string;
@@ -4129,6 +4420,59 @@ export interface components {
             error?: string;
             /** @description No further try could succeed, so it is parked at once. */
             final?: boolean;
+        } & {
+            [key: string]: unknown;
+        };
+        MasterKeyChange: {
+            /** @description Those of the current master key. */
+            current_tokens: components["schemas"]["TokenList"];
+            /** @description Those that the last retirement ended. */
+            ended_tokens: components["schemas"]["TokenList"];
+            /** @description Why it is not, if this node has tried to finish it. It keeps trying. */
+            failure?: string;
+            /** @description Whether the last rotation is. */
+            finished: boolean;
+            /** @description Oldest first. The last is the current one. */
+            keys: components["schemas"]["MasterKeyInfo"][];
+            /** @description Those that were set under an earlier master key, and that its holder can read in the log. */
+            old_secrets: components["schemas"]["SecretList"];
+            /** @description Those of earlier master keys that still work. A retirement would end them. */
+            old_tokens: components["schemas"]["TokenList"];
+            /** @description After a retirement: the token of the caller's API key under the new master key. */
+            token?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        MasterKeyInfo: {
+            fingerprint: string;
+            /** Format: int64 */
+            generation: number;
+            /**
+             * Format: date-time
+             * @description When the mesh moved to it.
+             */
+            rotated_at?: string;
+            rotated_by?: string;
+            /** @enum {string} */
+            status: "current" | "accepted" | "retiring" | "retired";
+        } & {
+            [key: string]: unknown;
+        };
+        MasterKeyStatus: {
+            /** @description Those of the current master key. */
+            current_tokens: components["schemas"]["TokenList"];
+            /** @description Those that the last retirement ended. */
+            ended_tokens: components["schemas"]["TokenList"];
+            /** @description Why it is not, if this node has tried to finish it. It keeps trying. */
+            failure?: string;
+            /** @description Whether the last rotation is. */
+            finished: boolean;
+            /** @description Oldest first. The last is the current one. */
+            keys: components["schemas"]["MasterKeyInfo"][];
+            /** @description Those that were set under an earlier master key, and that its holder can read in the log. */
+            old_secrets: components["schemas"]["SecretList"];
+            /** @description Those of earlier master keys that still work. A retirement would end them. */
+            old_tokens: components["schemas"]["TokenList"];
         } & {
             [key: string]: unknown;
         };
@@ -4262,6 +4606,8 @@ export interface components {
             /** @description The approver groups that it is in. */
             groups?: string[];
             id: string;
+            /** @description Present for a person who signs on. The role and the groups are then the last that they had. */
+            identity?: components["schemas"]["Identity"];
             /** Format: date-time */
             issued_at: string;
             issued_by: string;
@@ -4272,6 +4618,23 @@ export interface components {
             role: "admin" | "approver" | "auditor" | "analyst" | "enroller";
             /** @enum {string} */
             status: "active" | "expired" | "revoked";
+            token: string;
+            /**
+             * Format: date-time
+             * @description When a person's name, role or groups last changed.
+             */
+            updated_at?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        NewLogin: {
+            /** Format: date-time */
+            expires_at: string;
+            /** @description The approver groups that they are in. */
+            groups?: string[];
+            name: string;
+            /** @enum {string} */
+            role: "admin" | "approver" | "auditor" | "analyst" | "enroller";
             token: string;
         } & {
             [key: string]: unknown;
@@ -4528,6 +4891,13 @@ export interface components {
         };
         PageErasure: {
             items: components["schemas"]["Erasure"][];
+            /** @description Pass it as after to get the next page. Absent on the last. */
+            next?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        PageHeldWork: {
+            items: components["schemas"]["HeldWork"][];
             /** @description Pass it as after to get the next page. Absent on the last. */
             next?: string;
         } & {
@@ -4827,6 +5197,12 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        ProviderInfo: {
+            /** @description Absent if the server has no single sign-on. */
+            issuer?: string;
+        } & {
+            [key: string]: unknown;
+        };
         PublicColumn: {
             description?: string;
             name: string;
@@ -4840,6 +5216,8 @@ export interface components {
         PublicKey: {
             /** @description The same key, as the issuer of credentials. */
             did: string;
+            /** @description The keys from before each rotation of the master key, oldest first. */
+            earlier?: components["schemas"]["SigningKey"][];
             /** @description Checks checkpoints and packs. It is a signed note's verifier key. */
             key: string;
             /** @description The first line of each checkpoint. */
@@ -4956,6 +5334,17 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        ReleasedWork: {
+            /**
+             * Format: int64
+             * @description How much was released now. A call's actions count too.
+             */
+            count: number;
+            /** @description Says that it may have run already. */
+            warning?: string;
+        } & {
+            [key: string]: unknown;
+        };
         Removed: {
             name: string;
         } & {
@@ -4963,6 +5352,18 @@ export interface components {
         };
         RemovedBudget: {
             name: string;
+        } & {
+            [key: string]: unknown;
+        };
+        RenewedKey: {
+            /**
+             * Format: int64
+             * @description That of the master key.
+             */
+            generation: number;
+            id: string;
+            name: string;
+            token: string;
         } & {
             [key: string]: unknown;
         };
@@ -5139,6 +5540,8 @@ export interface components {
             /** @description The approver groups that it is in. */
             groups?: string[];
             id: string;
+            /** @description Present for a person who signs on. The role and the groups are then the last that they had. */
+            identity?: components["schemas"]["Identity"];
             /** Format: date-time */
             issued_at: string;
             issued_by: string;
@@ -5151,6 +5554,11 @@ export interface components {
             role: "admin" | "approver" | "auditor" | "analyst" | "enroller";
             /** @enum {string} */
             status: "active" | "expired" | "revoked";
+            /**
+             * Format: date-time
+             * @description When a person's name, role or groups last changed.
+             */
+            updated_at?: string;
         } & {
             [key: string]: unknown;
         };
@@ -5162,6 +5570,12 @@ export interface components {
             overlap?: string;
             /** @description For github, gitlab, hmac and bearer one is made if it is left out. */
             secret?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        RotationRequest: {
+            /** @description Also end every token that an earlier master key made, at the same moment. It is for a key that has leaked. */
+            retire?: boolean;
         } & {
             [key: string]: unknown;
         };
@@ -5226,6 +5640,14 @@ export interface components {
             min_trust?: string;
             /** @description Only keys that begin with it. */
             prefix?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        SecretList: {
+            /** Format: int64 */
+            count: number;
+            /** @description Up to 1,000 of them. */
+            items: components["schemas"]["HeldSecret"][];
         } & {
             [key: string]: unknown;
         };
@@ -5503,7 +5925,21 @@ export interface components {
         };
         SignIn: {
             code?: string;
+            sign_on?: components["schemas"]["SignOnProof"];
             token?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        SignOnProof: {
+            /** @description The query with which the provider sent the browser back. */
+            answer: string;
+            /** @description What the sign-on's beginning gave. */
+            flow: string;
+            /**
+             * @description One of the roles that the person's groups give. By default, the first of them in this list.
+             * @enum {string}
+             */
+            role?: "admin" | "approver" | "auditor" | "analyst" | "enroller";
         } & {
             [key: string]: unknown;
         };
@@ -5517,6 +5953,14 @@ export interface components {
             preamble?: string;
             /** @description The SHA-256 of the signature, as lower-case hex or base64 without its prefix. */
             signature_sha256: string;
+        } & {
+            [key: string]: unknown;
+        };
+        SigningKey: {
+            /** @description The same key, as the issuer of credentials. */
+            did: string;
+            /** @description Checks checkpoints and packs. It is a signed note's verifier key. */
+            key: string;
         } & {
             [key: string]: unknown;
         };
@@ -5648,6 +6092,14 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        TokenList: {
+            /** Format: int64 */
+            count: number;
+            /** @description Up to 1,000 of them. Those of API keys come first. */
+            items: components["schemas"]["HeldToken"][];
+        } & {
+            [key: string]: unknown;
+        };
         ToolAnswer: {
             /** @description Absent for a read that needed no person. */
             action_id?: string;
@@ -5775,7 +6227,7 @@ export interface components {
              * @description It is failed too if its call failed or timed out.
              * @enum {string}
              */
-            status: "pending" | "ignored" | "dispatched" | "failed";
+            status: "pending" | "held" | "ignored" | "dispatched" | "failed";
             test?: boolean;
             trigger_id: string;
         } & {
@@ -5860,6 +6312,8 @@ export interface components {
             actor: string;
             /** @description The approver groups that it is in. */
             groups?: string[];
+            /** @description Present for a person who has signed on. */
+            identity?: components["schemas"]["Identity"];
             mesh: string;
             name: string;
             role?: string;
@@ -8168,6 +8622,44 @@ export interface operations {
             };
         };
     };
+    takeBackup: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": string;
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     listBudgets: {
         parameters: {
             query?: {
@@ -9592,7 +10084,7 @@ export interface operations {
     listDelayedMessages: {
         parameters: {
             query?: {
-                status?: "scheduled" | "due" | "sent" | "failed" | "cancelled";
+                status?: "scheduled" | "held" | "due" | "sent" | "failed" | "cancelled";
                 /** @description The next of the page before. */
                 after?: string;
                 limit?: number;
@@ -10306,6 +10798,209 @@ export interface operations {
             };
         };
     };
+    listHeldWork: {
+        parameters: {
+            query?: {
+                status?: "held" | "released" | "cancelled" | "happened";
+                kind?: "call" | "action" | "delivery" | "message";
+                /** @description The next of the page before. */
+                after?: string;
+                limit?: number;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PageHeldWork"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    releaseAllHeldWork: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReleasedWork"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getHeldWork: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HeldWork"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    cancelHeldWork: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["HeldWork"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    releaseHeldWork: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ReleasedWork"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     listIncidents: {
         parameters: {
             query?: {
@@ -10608,6 +11303,47 @@ export interface operations {
             };
         };
     };
+    renewKey: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["RenewedKey"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     revokeKey: {
         parameters: {
             query?: never;
@@ -10771,6 +11507,187 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["HoldReleased"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    logIn: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["SignOnProof"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewLogin"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    logOut: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LogoutResult"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getMasterKey: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MasterKeyStatus"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    retireMasterKey: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MasterKeyChange"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    rotateMasterKey: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["RotationRequest"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MasterKeyChange"];
                 };
             };
             /** @description Error */
@@ -12591,6 +13508,68 @@ export interface operations {
             };
         };
     };
+    getSignOn: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ProviderInfo"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    beginSignOn: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["FlowRequest"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FlowLink"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     listTools: {
         parameters: {
             query?: {
@@ -12969,7 +13948,7 @@ export interface operations {
     listTriggerDeliveries: {
         parameters: {
             query?: {
-                status?: "pending" | "ignored" | "dispatched" | "failed";
+                status?: "pending" | "held" | "ignored" | "dispatched" | "failed";
                 /** @description The next of the page before. */
                 after?: string;
                 limit?: number;

@@ -430,6 +430,10 @@ class Routes(Requester):
         """Give a key's agents to another key."""
         return cast(api.HandedOver, await self._request("POST", f"/v1/keys/{segment(id)}/hand-over", body, key, {}))
 
+    async def renew_key(self, id: str, *, key: str = "") -> api.RenewedKey:
+        """Get a key's token under the current master key."""
+        return cast(api.RenewedKey, await self._request("POST", f"/v1/keys/{segment(id)}/renew", None, key, {}))
+
     async def revoke_key(self, id: str, body: api.Revocation, *, key: str = "") -> api.RevokedKey:
         """Revoke a key, and list or revoke what it made."""
         return cast(api.RevokedKey, await self._request("POST", f"/v1/keys/{segment(id)}/revoke", body, key, {}))
@@ -445,6 +449,26 @@ class Routes(Requester):
     async def release_legal_hold(self, name: str, body: api.HoldRelease, *, key: str = "") -> api.HoldReleased:
         """End a legal hold."""
         return cast(api.HoldReleased, await self._request("POST", f"/v1/legal-holds/{segment(name)}/release", body, key, {}))
+
+    async def log_out(self, *, key: str = "") -> api.LogoutResult:
+        """End the login whose token or cookie the request has."""
+        return cast(api.LogoutResult, await self._request("DELETE", "/v1/login", None, key, {}))
+
+    async def log_in(self, body: api.SignOnProof, *, key: str = "") -> api.NewLogin:
+        """Trade the provider's answer for the token of a login."""
+        return cast(api.NewLogin, await self._request("POST", "/v1/login", body, key, {}))
+
+    async def get_master_key(self) -> api.MasterKeyStatus:
+        """List the master keys, and the tokens that each has made."""
+        return cast(api.MasterKeyStatus, await self._request("GET", "/v1/master-key", None, "", {}))
+
+    async def retire_master_key(self, *, key: str = "") -> api.MasterKeyChange:
+        """End the tokens of the earlier master keys."""
+        return cast(api.MasterKeyChange, await self._request("POST", "/v1/master-key/retire", None, key, {}))
+
+    async def rotate_master_key(self, body: api.RotationRequest, *, key: str = "") -> api.MasterKeyChange:
+        """Move the mesh to a new master key."""
+        return cast(api.MasterKeyChange, await self._request("POST", "/v1/master-key/rotate", body, key, {}))
 
     async def memory_changes(self, scope: str, *, prefix: str | None = None, min_trust: str | None = None, after: str | None = None, limit: int | None = None, wait: str | None = None) -> api.MemoryChanges:
         """Wait for changes, or follow them with Accept: text/event-stream."""
@@ -603,12 +627,20 @@ class Routes(Requester):
         return cast(api.Viewer, await self._request("GET", "/v1/session", None, "", {}))
 
     async def sign_in(self, body: api.SignIn, *, key: str = "") -> api.Viewer:
-        """Trade a token or a link's code for the console's cookie."""
+        """Trade a token, a link's code or a provider's answer for the console's cookie."""
         return cast(api.Viewer, await self._request("POST", "/v1/session", body, key, {}))
 
     async def create_sign_in_link(self, *, key: str = "") -> api.Link:
         """Make a link that signs one browser in to the console."""
         return cast(api.Link, await self._request("POST", "/v1/session/links", None, key, {}))
+
+    async def get_sign_on(self) -> api.ProviderInfo:
+        """Say whether there is single sign-on."""
+        return cast(api.ProviderInfo, await self._request("GET", "/v1/sign-on", None, "", {}))
+
+    async def begin_sign_on(self, body: api.FlowRequest, *, key: str = "") -> api.FlowLink:
+        """Begin a single sign-on."""
+        return cast(api.FlowLink, await self._request("POST", "/v1/sign-on", body, key, {}))
 
     async def list_tools(self, *, after: str | None = None, limit: int | None = None) -> api.PageToolSet:
         """List the catalogue of tools."""

@@ -63,6 +63,8 @@ ActionState = TypedDict("ActionState", {
     "escalated": NotRequired[bool],
     # Parley runs the tool itself, so its agent can neither begin it nor report on it.
     "gateway": NotRequired[bool],
+    # It may have run before the mesh was restored, and cannot be begun until an admin releases it.
+    "held": NotRequired[bool],
     "history": NotRequired['list[Try]'],
     "id": str,
     # For the tool's provider. It is the same on every try.
@@ -87,6 +89,8 @@ ActionState = TypedDict("ActionState", {
     "trust_lowered_by": NotRequired[str],
     # How often it has been begun.
     "try": int,
+    # Says that it may have run already. It stays after a release.
+    "warning": NotRequired[str],
 })
 
 Actions = TypedDict("Actions", {
@@ -205,6 +209,8 @@ Authorization = TypedDict("Authorization", {
     "decision_id": str,
     # Why it was rejected or withdrawn.
     "detail": NotRequired[str],
+    # Placeholders stand for some of its payloads, which may be its result.
+    "erased": NotRequired[bool],
     # By the catalogue or by the agent's word.
     "mutates_state": bool,
     # This is an earlier action, which was asked for in other words.
@@ -315,7 +321,7 @@ CallState = TypedDict("CallState", {
     # Why it is not on offer. A delay or a sleep ends at retry_at.
     "queued_for": NotRequired[Literal["delay", "sleep", "limit"]],
     # Why it is waiting.
-    "reason": NotRequired[Literal["diverged", "in_doubt", "question", "approval"]],
+    "reason": NotRequired[Literal["restored", "diverged", "in_doubt", "question", "approval"]],
     # The call whose work it does again.
     "replay_of": NotRequired[str],
     # Once it has succeeded.
@@ -333,6 +339,8 @@ CallState = TypedDict("CallState", {
     # That of its input, lowered by whatever it has since been handed.
     "trust": str,
     "trust_lowered_by": NotRequired[str],
+    # Set if it, or the call that it comes of, was open at a restore.
+    "warning": NotRequired[str],
     # Who claimed its last attempt: the claim's name, or else its token's id.
     "worker": NotRequired[str],
 })
@@ -349,7 +357,7 @@ CallSummary = TypedDict("CallSummary", {
     # Why it is not on offer.
     "queued_for": NotRequired[Literal["delay", "sleep", "limit"]],
     # Why it is waiting.
-    "reason": NotRequired[Literal["diverged", "in_doubt", "question", "approval"]],
+    "reason": NotRequired[Literal["restored", "diverged", "in_doubt", "question", "approval"]],
     # When it is next offered.
     "retry_at": NotRequired[str],
     "status": Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled", "timed_out"],
@@ -578,7 +586,7 @@ DelayedMessage = TypedDict("DelayedMessage", {
     # Why it failed.
     "refusal": NotRequired[str],
     "sender": str,
-    "status": Literal["scheduled", "due", "sent", "failed", "cancelled"],
+    "status": Literal["scheduled", "held", "due", "sent", "failed", "cancelled"],
 })
 
 Delivery = TypedDict("Delivery", {
@@ -895,6 +903,36 @@ Health = TypedDict("Health", {
     "status": Literal["ok", "degraded", "unavailable"],
 })
 
+HeldSecret = TypedDict("HeldSecret", {
+    "kind": Literal["secret", "server", "channel", "trigger", "agent"],
+    "name": str,
+})
+
+HeldToken = TypedDict("HeldToken", {
+    # That of the master key that made it.
+    "generation": int,
+    "holder": str,
+    "id": str,
+    "issued_at": str,
+    "issued_by": str,
+    # That of the API key.
+    "name": NotRequired[str],
+    # Its API key also has a token of the current master key.
+    "renewed": NotRequired[bool],
+})
+
+HeldWork = TypedDict("HeldWork", {
+    "backup_at": str,
+    # An action's call, or a call's parent.
+    "call_id": NotRequired[str],
+    "id": str,
+    "kind": Literal["call", "action", "delivery", "message"],
+    "status": Literal["held", "released", "cancelled", "happened"],
+    # A call's target, an action's tool and resource, a delivery's trigger and type, or a message's address.
+    "summary": str,
+    "warning": str,
+})
+
 HoldRelease = TypedDict("HoldRelease", {
     # Why. It is kept for good.
     "reason": str,
@@ -943,7 +981,7 @@ HookDelivery = TypedDict("HookDelivery", {
     "shop": NotRequired[str],
     "signed": NotRequired['Signed'],
     # It is failed too if its call failed or timed out.
-    "status": Literal["pending", "ignored", "dispatched", "failed"],
+    "status": Literal["pending", "held", "ignored", "dispatched", "failed"],
     "test": NotRequired[bool],
     "trigger_id": str,
 })
@@ -1178,6 +1216,51 @@ MailFailure = TypedDict("MailFailure", {
     "error": NotRequired[str],
     # No further try could succeed, so it is parked at once.
     "final": NotRequired[bool],
+})
+
+MasterKeyChange = TypedDict("MasterKeyChange", {
+    # Those of the current master key.
+    "current_tokens": 'TokenList',
+    # Those that the last retirement ended.
+    "ended_tokens": 'TokenList',
+    # Why it is not, if this node has tried to finish it. It keeps trying.
+    "failure": NotRequired[str],
+    # Whether the last rotation is.
+    "finished": bool,
+    # Oldest first. The last is the current one.
+    "keys": 'list[MasterKeyInfo]',
+    # Those that were set under an earlier master key, and that its holder can read in the log.
+    "old_secrets": 'SecretList',
+    # Those of earlier master keys that still work. A retirement would end them.
+    "old_tokens": 'TokenList',
+    # After a retirement: the token of the caller's API key under the new master key.
+    "token": NotRequired[str],
+})
+
+MasterKeyInfo = TypedDict("MasterKeyInfo", {
+    "fingerprint": str,
+    "generation": int,
+    # When the mesh moved to it.
+    "rotated_at": NotRequired[str],
+    "rotated_by": NotRequired[str],
+    "status": Literal["current", "accepted", "retiring", "retired"],
+})
+
+MasterKeyStatus = TypedDict("MasterKeyStatus", {
+    # Those of the current master key.
+    "current_tokens": 'TokenList',
+    # Those that the last retirement ended.
+    "ended_tokens": 'TokenList',
+    # Why it is not, if this node has tried to finish it. It keeps trying.
+    "failure": NotRequired[str],
+    # Whether the last rotation is.
+    "finished": bool,
+    # Oldest first. The last is the current one.
+    "keys": 'list[MasterKeyInfo]',
+    # Those that were set under an earlier master key, and that its holder can read in the log.
+    "old_secrets": 'SecretList',
+    # Those of earlier master keys that still work. A retirement would end them.
+    "old_tokens": 'TokenList',
 })
 
 MemoryChange = TypedDict("MemoryChange", {
@@ -1500,6 +1583,12 @@ PageErasure = TypedDict("PageErasure", {
     "next": NotRequired[str],
 })
 
+PageHeldWork = TypedDict("PageHeldWork", {
+    "items": 'list[HeldWork]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
 PageHookRefusal = TypedDict("PageHookRefusal", {
     "items": 'list[HookRefusal]',
     # Pass it as after to get the next page. Absent on the last.
@@ -1743,6 +1832,8 @@ PublicColumn = TypedDict("PublicColumn", {
 PublicKey = TypedDict("PublicKey", {
     # The same key, as the issuer of credentials.
     "did": str,
+    # The keys from before each rotation of the master key, oldest first.
+    "earlier": NotRequired['list[SigningKey]'],
     # Checks checkpoints and packs. It is a signed note's verifier key.
     "key": str,
     # The first line of each checkpoint.
@@ -1831,12 +1922,27 @@ Release = TypedDict("Release", {
     "worker": NotRequired[str],
 })
 
+ReleasedWork = TypedDict("ReleasedWork", {
+    # How much was released now. A call's actions count too.
+    "count": int,
+    # Says that it may have run already.
+    "warning": NotRequired[str],
+})
+
 Removed = TypedDict("Removed", {
     "name": str,
 })
 
 RemovedBudget = TypedDict("RemovedBudget", {
     "name": str,
+})
+
+RenewedKey = TypedDict("RenewedKey", {
+    # That of the master key.
+    "generation": int,
+    "id": str,
+    "name": str,
+    "token": str,
 })
 
 Replays = TypedDict("Replays", {
@@ -1980,6 +2086,11 @@ Rotation = TypedDict("Rotation", {
     "secret": NotRequired[str],
 })
 
+RotationRequest = TypedDict("RotationRequest", {
+    # Also end every token that an earlier master key made, at the same moment. It is for a key that has leaked.
+    "retire": NotRequired[bool],
+})
+
 Ruling = TypedDict("Ruling", {
     # Required unless the approval is a question.
     "action_hash": NotRequired[str],
@@ -2025,6 +2136,12 @@ Search = TypedDict("Search", {
     "min_trust": NotRequired[str],
     # Only keys that begin with it.
     "prefix": NotRequired[str],
+})
+
+SecretList = TypedDict("SecretList", {
+    "count": int,
+    # Up to 1,000 of them.
+    "items": 'list[HeldSecret]',
 })
 
 SecretRemoved = TypedDict("SecretRemoved", {
@@ -2253,6 +2370,13 @@ Signed = TypedDict("Signed", {
     "signature_sha256": str,
 })
 
+SigningKey = TypedDict("SigningKey", {
+    # The same key, as the issuer of credentials.
+    "did": str,
+    # Checks checkpoints and packs. It is a signed note's verifier key.
+    "key": str,
+})
+
 Sleep = TypedDict("Sleep", {
     # The same as a point in time. One that has passed means now.
     "at": NotRequired[str],
@@ -2343,6 +2467,12 @@ Token = TypedDict("Token", {
     "issued_at": str,
     "issued_by": str,
     "revoked_at": NotRequired[str],
+})
+
+TokenList = TypedDict("TokenList", {
+    "count": int,
+    # Up to 1,000 of them. Those of API keys come first.
+    "items": 'list[HeldToken]',
 })
 
 ToolAnswer = TypedDict("ToolAnswer", {
@@ -2441,7 +2571,7 @@ TriggerDelivery = TypedDict("TriggerDelivery", {
     "received_at": str,
     "replays": int,
     # It is failed too if its call failed or timed out.
-    "status": Literal["pending", "ignored", "dispatched", "failed"],
+    "status": Literal["pending", "held", "ignored", "dispatched", "failed"],
     "test": NotRequired[bool],
     "trigger_id": str,
 })
