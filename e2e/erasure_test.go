@@ -165,6 +165,11 @@ func TestAnErasureLeavesNoCopyAndEveryProof(t *testing.T) {
 
 	after, _ := s.export()
 	assert.Regexp(t, `only appended to.\n\d+ encrypted payloads .* \d\d are erased`, s.cli("audit", "verify", after, "--key", auditKey, "--since", before))
+	withheld := filepath.Join(t.TempDir(), "export")
+	require.NoError(t, os.CopyFS(withheld, os.DirFS(after)))
+	writeFile(t, filepath.Join(withheld, "keys.jsonl"), "")
+	assert.Regexp(t, `\d+ have NO KEY, and no erasure here lists them`, s.cli("audit", "verify", withheld, "--key", auditKey))
+	assert.NotContains(t, s.cli("audit", "verify", after, "--key", auditKey), "NO KEY")
 	replayed := filepath.Join(t.TempDir(), "replay.db")
 	s.cli("audit", "replay", after, "-o", replayed)
 	assert.Empty(t, filesWith(t, filepath.Dir(replayed), gone...))
@@ -202,6 +207,24 @@ func TestNothingRunsOnWhatIsErased(t *testing.T) {
 	})
 	bob.do("POST /v1/authorize", send, key).refused(410, "erased", "")
 	bob.do("POST /v1/authorize", `{"tool":"shell","action":"run"}`, key).refused(409, "idempotency_conflict", "Idempotency-Key")
+
+	// A replay that fails leaves a webhook under the hold on its call.
+	desk, hook := s.agent("desk", declares("work")), s.trigger("bearer", "desk.work")
+	delivery := hook.send("1", `"evidence"`).Get("id").Str
+	hook.awaitStatuses(`["dispatched"]`)
+	handled := s.get(hook.path("/deliveries")).Get("items.0.call_id").Str
+	desk.must(handled, "result", `{"result":"the outcome"}`)
+	s.cli("erase", "--containing", "the outcome", "--reason", "ticket 4713")
+	s.cli("legal-holds", "place", "suit", "--call", handled, "--reason", "case 12")
+	s.ok("POST "+hook.path("/deliveries/"+delivery+"/replay"), "")
+	hook.awaitStatuses(`["failed"]`)
+	assert.Equal(t, `[0,{"legal_hold":2}]`, s.ok("POST /v1/erasures", `{"containing":"evidence","dry_run":true}`).at("[count,left]"))
+
+	const deed = `"tool":"bank","action":"pay","once":"order-1","parameters":{"for":"the deed"}`
+	rejected := bob.ask(deed)
+	s.ok(rejected.route("reject"), rejected.body())
+	s.cli("erase", "--containing", "the deed", "--reason", "ticket 4714")
+	assert.Equal(t, `["rejected",true]`, bob.authorize(deed).at("[status,erased]"))
 
 	s.cli("erase", "--memory", "global", "--key", bystander, "--reason", "ticket 4712")
 	assert.NotContains(t, fmt.Sprintf("%s", s.rawHistory()), "example.com")
@@ -339,6 +362,9 @@ func TestRetentionLeavesWhatIsHeldOrOpen(t *testing.T) {
 	s.cli("legal-holds", "release", "suit", "--reason", "settled")
 	await(`{"bob":"[erased]","carol":"[erased]","call":"[erased]"}`)
 	assert.Equal(t, "1", s.get(slot("global", "kept")).at("value"))
+	assert.Regexp(t, `calls +1s`, s.cli("retention"))
+	s.cliFails("has ever registered", "legal-holds", "place", "typo", "--agent", "carrol", "--reason", "case 12")
+	s.cliFails("given twice", "erase", "--containing", marker, "--containing", bystander, "--reason", "ticket 4714")
 	assert.Regexp(t, `before +1 +system .* retention: messages are kept for 1s, as set by key:`, s.cli("erasures"))
 	assert.Equal(t, `[["suit","carol","settled"]]`, s.admin().sql("SELECT name, agent_id, release_reason FROM legal_holds").at("rows"))
 

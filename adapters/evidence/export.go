@@ -88,7 +88,7 @@ func Verify(files fs.FS, key audit.Key, since []byte, watch io.Writer) (Verdict,
 			return verdict, errors.New("a pack holds only part of the log, so it cannot show that an earlier checkpoint still holds; that takes an export")
 		}
 		verdict.Pack, err = verifyPack(files, signer, tree, keys)
-		verdict.Payloads = keys.Payloads
+		verdict.Payloads = keys.Payloads()
 		return verdict, err
 	}
 	events, err := files.Open(EventsFile)
@@ -97,7 +97,7 @@ func Verify(files fs.FS, key audit.Key, since []byte, watch io.Writer) (Verdict,
 	}
 	defer events.Close() //nolint:errcheck // It is only read.
 	err = VerifyEvents(io.TeeReader(events, watch), keys, tree, earlier)
-	verdict.Payloads = keys.Payloads
+	verdict.Payloads = keys.Payloads()
 	return verdict, err
 }
 

@@ -15,17 +15,21 @@ const KeysFile = "keys.jsonl"
 
 // Payloads counts the events whose payloads are encrypted.
 type Payloads struct {
-	// Readable ones came with their keys, and Erased ones did not.
+	// Readable ones came with their keys. Of the others, an erasure among the events lists those that are Erased.
 	Readable int64 `json:"readable"`
 	Erased   int64 `json:"erased"`
+	Keyless  int64 `json:"keyless"`
 }
 
 // Keyring pairs events with their keys as both are read, and so holds one key at a time.
 type Keyring struct {
-	Payloads
 	next func() ([]byte, error, bool)
 	// Close releases the keys' reader.
 	Close func()
+
+	readable, keyless int64
+	// missing has the keys that did not come, and listed those that erasures name.
+	missing, listed slots
 
 	line int
 	// ahead is the key that was read last, unless an event has taken it.
@@ -34,7 +38,7 @@ type Keyring struct {
 
 // NewKeyring reads the lines of a KeysFile.
 func NewKeyring(lines iter.Seq2[[]byte, error]) *Keyring {
-	k := new(Keyring)
+	k := &Keyring{missing: slots{}, listed: slots{}}
 	k.next, k.Close = iter.Pull2(lines)
 	return k
 }
@@ -77,18 +81,20 @@ func (k *Keyring) peek() error {
 func (k *Keyring) Open(stored []byte) ([]byte, error) {
 	encrypted, ok := erasure.Parse(stored)
 	if !ok {
+		k.listed.addListed(stored)
 		return stored, nil
 	}
 	if err := k.peek(); err != nil {
 		return nil, err
 	}
 	if k.ahead == nil || k.ahead.KeyID != encrypted.KeyID {
-		k.Erased++
+		k.keyless++
+		k.missing.add(encrypted.KeyID)
 		return encrypted.Decrypt(erasure.Key{})
 	}
 	key := k.ahead.Key
 	k.ahead = nil
-	k.Readable++
+	k.readable++
 	plain, err := encrypted.Decrypt(key)
 	if key.IsDestroyed() {
 		err = erasure.ErrWrongKey
@@ -97,6 +103,12 @@ func (k *Keyring) Open(stored []byte) ([]byte, error) {
 		return nil, fmt.Errorf("key %d of %s: %w", k.line, KeysFile, err)
 	}
 	return plain, nil
+}
+
+// Payloads counts those that have been opened.
+func (k *Keyring) Payloads() Payloads {
+	erased := k.missing.shared(k.listed)
+	return Payloads{k.readable, erased, k.keyless - erased}
 }
 
 // End fails if a key is left over.

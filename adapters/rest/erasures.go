@@ -63,8 +63,8 @@ func (s *Server) legalHoldRoutes(service *erasures.Service) {
 
 func (s *Server) retentionRoutes(service *erasures.Service) {
 	route(s, operation("GET /v1/retention", "listRetention", "List for how long payloads are kept"),
-		func(ctx context.Context, r request, _ *none) (paging.Page[erasure.RetentionRule], error) {
-			return service.Retention(ctx, r.by)
+		func(ctx context.Context, r request, p *Paged) (paging.Page[erasure.RetentionRule], error) {
+			return service.Retention(ctx, r.by, p.paging())
 		})
 	jsonRoute(s, operation("PUT /v1/retention/{kind}", "setRetention", "Erase the payloads of a kind once they reach an age"),
 		func(ctx context.Context, r request, p *kindPath, keeping erasure.Retention) (erasure.RetentionRule, error) {

@@ -103,8 +103,20 @@ func describePayloads(v evidence.Verdict) (said string) {
 			said += fmt.Sprintf("For %d events that are not encrypted, the proof is of a hash, and the mesh's signature vouches for what is shown of them.\n", v.Pack.Withheld)
 		}
 	} else if v.Payloads != (evidence.Payloads{}) {
-		said = fmt.Sprintf("%d encrypted payloads have the keys that their events commit to. %d are erased: there is no key for them.\n",
+		said = fmt.Sprintf("%d encrypted payloads have the keys that their events commit to. %d are erased, on the record.\n",
 			v.Payloads.Readable, v.Payloads.Erased)
+		said += describeKeyless(v)
 	}
 	return said
+}
+
+func describeKeyless(v evidence.Verdict) string {
+	switch keyless := v.Payloads.Keyless; {
+	case keyless == 0:
+		return ""
+	case v.Pack != nil:
+		return fmt.Sprintf("%d had no key when the pack was made. An export shows which erasure took them.\n", keyless)
+	default:
+		return fmt.Sprintf("%d have NO KEY, and no erasure here lists them: their keys were left out, or were erased after the checkpoint.\n", keyless)
+	}
 }

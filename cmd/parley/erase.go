@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -29,10 +30,11 @@ const (
 	maxEventsPrinted = 20
 )
 
+// eraseFlags has lists only to refuse a flag that is given twice, whose first value would go unerased.
 type eraseFlags struct {
 	erasure.ErasureRequest
-	containing, cursor, scope, key string
-	before                         moment
+	containing, calls, cursors, scopes, keys []string
+	before                                   moment
 }
 
 func eraseCommand() *cobra.Command {
@@ -55,11 +57,11 @@ func eraseCommand() *cobra.Command {
 		return r.text(cmd, report, describeErasure(report))
 	})
 	f := cmd.Flags()
-	f.StringVar(&flags.containing, "containing", "", "the payloads that have this `text`; - reads it from standard input, which keeps it out of your shell's history")
-	f.StringVar(&flags.Call, "call", "", "the tree of the call with this `id`, with its actions and what began it")
-	f.StringVar(&flags.cursor, "event", "", "the event with this `cursor`")
-	f.StringVar(&flags.scope, "memory", "", "this `scope` of memory, such as global or agent:billing")
-	f.StringVar(&flags.key, "key", "", "with --memory: only this `key`")
+	f.StringArrayVar(&flags.containing, "containing", nil, "the payloads that have this `text`; - reads it from standard input, which keeps it out of your shell's history")
+	f.StringArrayVar(&flags.calls, "call", nil, "the tree of the call with this `id`, with its actions and what began it")
+	f.StringArrayVar(&flags.cursors, "event", nil, "the event with this `cursor`")
+	f.StringArrayVar(&flags.scopes, "memory", nil, "this `scope` of memory, such as global or agent:billing")
+	f.StringArrayVar(&flags.keys, "key", nil, "with --memory: only this `key`")
 	f.Var(&flags.before, "before", "all before a date, a time, or how long ago, such as 90d")
 	f.StringVar((*string)(&flags.Kind), "kind", "", "with --before: only this `kind`: "+kindNames())
 	f.StringVar(&flags.Reason, "reason", "", "why; it is kept for good")
@@ -72,33 +74,36 @@ func eraseCommand() *cobra.Command {
 
 func (f eraseFlags) request(cmd *cobra.Command) (request erasure.ErasureRequest, err error) {
 	request = f.ErasureRequest
-	request.ID, request.Before = command.NewID(), f.before.Time
-	given := cmd.Flags().Changed
-	if f.containing == "-" {
-		const mostBytes = 1 << 20
-		text, err := textfile.ReadAll(io.LimitReader(cmd.InOrStdin(), mostBytes))
-		if err != nil {
-			return request, err
-		}
-		f.containing = string(textfile.WithLF(text))
+	if max(len(f.containing), len(f.calls), len(f.cursors), len(f.scopes), len(f.keys)) > 1 {
+		return request, errors.New("a flag is given twice; ask for each erasure by itself")
 	}
-	if given("containing") {
-		request.Containing = &f.containing
+	// A shell variable that is not set must not widen one key to its scope, or one kind to all.
+	if f.keys != nil && (f.keys[0] == "" || f.scopes == nil) {
+		return request, errors.New("--key goes with --memory, and must not be empty")
 	}
-	// A shell variable that is not set must not widen one key to its scope.
-	if given("key") && (f.key == "" || !given("memory")) {
-		return request, fmt.Errorf("--key goes with --memory, and must not be empty; see '%s --help'", cmd.CommandPath())
+	if err := f.Kind.Check(); err != nil && cmd.Flags().Changed("kind") {
+		return request, err
 	}
-	if given("kind") {
-		if err := f.Kind.Check(); err != nil {
+	request.ID, request.Before, request.Call = command.NewID(), f.before.Time, cmp.Or(f.calls...)
+	if f.scopes != nil {
+		request.Memory = &erasure.MemoryToErase{Scope: memory.Scope(f.scopes[0]), Key: cmp.Or(f.keys...)}
+	}
+	if f.containing != nil {
+		if request.Containing, err = textOrStdin(cmd, f.containing[0]); err != nil {
 			return request, err
 		}
 	}
-	if given("memory") {
-		request.Memory = &erasure.MemoryToErase{Scope: memory.Scope(f.scope), Key: f.key}
-	}
-	request.Event, err = event.ParseRef(f.cursor)
+	request.Event, err = event.ParseRef(cmp.Or(f.cursors...))
 	return request, err
+}
+
+func textOrStdin(cmd *cobra.Command, text string) (*string, error) {
+	if text != "-" {
+		return &text, nil
+	}
+	const mostBytes = 1 << 20
+	read, err := textfile.ReadAll(io.LimitReader(cmd.InOrStdin(), mostBytes))
+	return new(string(read)), err
 }
 
 // erase asks again through a restart of the server, since the text that it searches for is stored nowhere.

@@ -66,7 +66,7 @@ func (h Holder) Meet(asker Holder, held Action, standsIn bool) (Move, error) {
 	switch {
 	case h.ActionID == "":
 		return Take, nil
-	case asker.ActionID == h.ActionID, related && equal && held.Status == StatusRejected:
+	case asker.ActionID == h.ActionID, related && (equal || held.Erased) && held.Status == StatusRejected:
 		return Share, nil
 	case held.Held && (held.Status.Barred() || related && (!equal || standsIn) && !held.Standing().MayHaveActed()):
 		return 0, fault.OnceTaken.At("once",

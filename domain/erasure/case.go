@@ -60,6 +60,7 @@ type WorkKind int
 const (
 	OfCall WorkKind = iota + 1
 	OfAction
+	// OfDelivery has the name of its stream for an id.
 	OfDelivery
 	OfDelayedMessage
 	OfPreference
@@ -124,7 +125,7 @@ func worksOf(e *event.Event, named names) (works []Work) {
 	case action.OnceStreams.Name:
 		works = []Work{{OfAction, e.Subject}}
 	case trigger.Streams.Name:
-		works = []Work{{OfDelivery, id}}
+		works = []Work{{OfDelivery, string(e.Stream)}}
 	case mesh.ScheduleStreams.Name:
 		works = []Work{{OfDelayedMessage, id}}
 	case preference.Streams.Name:

@@ -99,7 +99,7 @@ func (m *Matcher) Misses(e *event.Event, p Payload) bool {
 func (m *Matcher) inPayload(e *event.Event, p Payload) bool {
 	if e.DataBase64 != nil {
 		data, _ := base64.StdEncoding.DecodeString(*e.DataBase64) // It was checked when it came.
-		if m.text.In(data) {
+		if m.text.InBinary(data) {
 			return true
 		}
 	}

@@ -128,6 +128,9 @@ func checkText(text string) error {
 	if length := utf8.RuneCountInString(strings.TrimSpace(text)); length < minText {
 		return fault.InvalidField.At("containing", "has %d characters; it takes at least %d, since a shorter text would match payloads by chance", length, minText)
 	}
+	if strings.ContainsAny(strings.TrimSpace(text), "\r\n") {
+		return fault.InvalidField.At("containing", "has several lines; ask for each text by itself")
+	}
 	return event.CheckProse("containing", text, maxTextBytes)
 }
 

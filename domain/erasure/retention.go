@@ -30,8 +30,9 @@ func (a Age) Duration() (time.Duration, error) {
 		days, err = strconv.ParseUint(count, 10, 16)
 		age = time.Duration(days) * day
 	}
-	if err != nil || age < minAge || age > maxAge {
-		return 0, fault.InvalidField.At("age", "%.40q is not a time from 1s to 100 years, such as 90d or 36h", a)
+	// Whoever writes 6m means months, and would lose all that is six minutes old.
+	if err != nil || strings.Contains(string(a), "m") || age < minAge || age > maxAge {
+		return 0, fault.InvalidField.At("age", "%.40q is not a number of days, hours or seconds up to 36600d, such as 365d or 36h", a)
 	}
 	return age, nil
 }
@@ -90,8 +91,8 @@ func (r RetentionRule) Request(now time.Time) ErasureRequest {
 	}
 }
 
-// Rules yields those in force, in order of kind.
-func (l Ledger) Rules() iter.Seq[RetentionRule] { return l.rules.After("") }
+// Rules yields those in force whose kinds sort after one.
+func (l Ledger) Rules(after string) iter.Seq[RetentionRule] { return l.rules.After(after) }
 
 // Rule reports false for a kind that is kept for good.
 func (l Ledger) Rule(kind Kind) (RetentionRule, bool) { return l.rules.Get(string(kind)) }

@@ -14,8 +14,11 @@ import (
 
 func TestARequestThatCouldEraseTooMuchIsRefused(t *testing.T) {
 	for field, requests := range map[string][]ErasureRequest{
-		"":             {{Reason: "r"}},
-		"containing":   {{Selection: Selection{Containing: new("")}, Reason: "r"}, {Selection: Selection{Containing: new("  ada   ")}, Reason: "r"}},
+		"": {{Reason: "r"}},
+		"containing": {
+			{Selection: Selection{Containing: new("")}, Reason: "r"}, {Selection: Selection{Containing: new("  ada   ")}, Reason: "r"},
+			{Selection: Selection{Containing: new("lovelace\nhopper")}, Reason: "r"},
+		},
 		"before":       {{Selection: Selection{Before: spec.Epoch.Add(time.Second)}, Reason: "r"}, {Selection: Selection{Containing: new("lovelace"), Before: spec.Epoch}}},
 		"kind":         {{Selection: Selection{Before: spec.Epoch, Kind: "mail"}}, {Selection: Selection{Containing: new("lovelace"), Kind: Calls}}},
 		"memory.scope": {{Selection: Selection{Memory: &MemoryToErase{}}, Reason: "r"}},
@@ -37,6 +40,10 @@ func TestATextIsFoundInEachSpelling(t *testing.T) {
 		assert.True(t, text.In([]byte(content)), content)
 	}
 	assert.False(t, text.In([]byte(`"Zoe \"Z\"@example.com"`)))
+	assert.True(t, NewText("οδυσσεας").In([]byte("ΟΔΥΣΣΕΑΣ")))
+	for _, data := range []string{"Zo\xeb Li", "\xff\xfeZ\x00o\x00\xeb\x00 \x00L\x00i\x00", "\x00Z\x00o\x00\xeb\x00 \x00L\x00i"} {
+		assert.True(t, NewText("zoë li").InBinary([]byte(data)), data)
+	}
 }
 
 func TestAHoldCoversWhatMeetsAllItsConditions(t *testing.T) {
@@ -68,6 +75,9 @@ func TestTheLedger(t *testing.T) {
 		{Name: "only once", Given: spec.Facts(found), When: func(l Ledger) ([]event.Fact, error) { return l.Confirm(found, l) }},
 		{Name: "a hold is not narrowed", Given: spec.Facts(hold), Refused: fault.VersionConflict, Field: "name", When: func(l Ledger) ([]event.Fact, error) {
 			return l.Place(HoldPlaced{"h", HoldTerms{Reason: "case 12", Agent: "bob"}})
+		}},
+		{Name: "m could be months", Refused: fault.InvalidField, Field: "age", When: func(l Ledger) ([]event.Fact, error) {
+			return l.SetRule(RuleSet{Calls, Retention{"6m"}})
 		}},
 		{Name: "an age needs its unit", Refused: fault.InvalidField, Field: "age", When: func(l Ledger) ([]event.Fact, error) {
 			return l.SetRule(RuleSet{Calls, Retention{"90"}})

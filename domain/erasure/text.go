@@ -2,9 +2,11 @@ package erasure
 
 import (
 	"bytes"
+	"encoding/binary"
 	"net/url"
 	"regexp"
 	"strings"
+	"unicode/utf16"
 
 	"golang.org/x/text/unicode/norm"
 
@@ -26,7 +28,7 @@ func NewText(text string) Text {
 	var t Text
 	seen := map[string]bool{}
 	for _, spelling := range []string{text, norm.NFC.String(text), norm.NFD.String(text), url.QueryEscape(text), url.PathEscape(text)} {
-		if lower := strings.ToLower(spelling); !seen[lower] {
+		if lower := string(fold([]byte(spelling))); !seen[lower] {
 			seen[lower] = true
 			t.spellings = append(t.spellings, []byte(lower))
 		}
@@ -45,7 +47,7 @@ func (t Text) Longest() (size int) {
 // In reports whether content has the text, in any letter case and however JSON has escaped it.
 func (t Text) In(content []byte) bool {
 	for range maxEscaping + 1 {
-		lower := bytes.ToLower(content)
+		lower := fold(content)
 		for _, spelling := range t.spellings {
 			if bytes.Contains(lower, spelling) {
 				return true
@@ -55,6 +57,30 @@ func (t Text) In(content []byte) bool {
 			break
 		}
 		content = escapes.ReplaceAllFunc(content, unescape)
+	}
+	return false
+}
+
+// fold goes through upper case, so that a letter with two lower cases, such as sigma, has one.
+func fold(text []byte) []byte { return bytes.ToLower(bytes.ToUpper(text)) }
+
+// InBinary is In for data that may also be text in Latin-1, or in UTF-16 of either byte order.
+func (t Text) InBinary(data []byte) bool {
+	latin := make([]rune, len(data))
+	for i, b := range data {
+		latin[i] = rune(b)
+	}
+	if t.In(data) || t.In([]byte(string(latin))) {
+		return true
+	}
+	units := make([]uint16, len(data)/2)
+	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
+		for i := range units {
+			units[i] = order.Uint16(data[2*i:])
+		}
+		if t.In([]byte(string(utf16.Decode(units)))) {
+			return true
+		}
 	}
 	return false
 }

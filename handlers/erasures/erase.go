@@ -47,6 +47,9 @@ func (s *Service) Erase(ctx context.Context, by command.Caller, request erasure.
 	if err := fault.First(request.Check(s.Node.Now()), s.needErasable()); err != nil {
 		return ErasureReport{}, err
 	}
+	if err := s.checkExist(ctx, "", request.Call); err != nil {
+		return ErasureReport{}, err
+	}
 	if request.ID == "" {
 		var err error
 		if request.ID, err = s.Listings.OpenedBy(ctx, by); err != nil {

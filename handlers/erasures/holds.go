@@ -5,8 +5,11 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/paging"
 )
@@ -32,6 +35,12 @@ func (s *Service) inspect(ctx context.Context, by command.Caller) (erasure.Ledge
 
 // PlaceHold keeps every erasure that is not yet confirmed from some events.
 func (s *Service) PlaceHold(ctx context.Context, by command.Caller, wanted erasure.HoldPlaced) (erasure.LegalHold, error) {
+	if err := by.Need(access.Administer); err != nil {
+		return erasure.LegalHold{}, err
+	}
+	if err := s.checkExist(ctx, wanted.Agent, wanted.Call); err != nil {
+		return erasure.LegalHold{}, err
+	}
 	ledger, err := s.administer(ctx, by, command.Named("holds.place", wanted), func(ledger erasure.Ledger) ([]event.Fact, error) {
 		return ledger.Place(wanted)
 	})
@@ -39,6 +48,27 @@ func (s *Service) PlaceHold(ctx context.Context, by command.Caller, wanted erasu
 		return erasure.LegalHold{}, err
 	}
 	return ledger.Hold(wanted.Name)
+}
+
+// checkExist refuses a misspelt agent or call, which would be taken for one that has nothing to hold or to erase. Either may be empty.
+func (s *Service) checkExist(ctx context.Context, agent, callID string) error {
+	err := s.Directory.Check(ctx, func(state *control.State) error {
+		if _, known := state.Agents.Agent(agent); agent != "" && !known {
+			return fault.UnknownAgent.At("agent", "no agent %.80q has ever registered", agent)
+		}
+		return nil
+	})
+	if err != nil || callID == "" {
+		return err
+	}
+	if err := call.CheckID("call", callID); err != nil {
+		return err
+	}
+	first, err := s.Node.PositionOf(ctx, event.Ref{Stream: call.Streams.Stream(s.Node.Mesh, call.RootOf(callID))})
+	if err == nil && first == (event.Position{}) {
+		err = call.Unknown("call")
+	}
+	return err
 }
 
 // ReleaseHold ends one. What an erasure left because of it stays, until it is asked for again.

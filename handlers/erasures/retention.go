@@ -32,9 +32,9 @@ func (s *Service) RemoveRetention(ctx context.Context, by command.Caller, kind e
 }
 
 // Retention lists the rules in force.
-func (s *Service) Retention(ctx context.Context, by command.Caller) (paging.Page[erasure.RetentionRule], error) {
+func (s *Service) Retention(ctx context.Context, by command.Caller, want paging.Request) (paging.Page[erasure.RetentionRule], error) {
 	ledger, err := s.inspect(ctx, by)
-	return paging.Take(ledger.Rules(), len(erasure.Kinds()), func(rule erasure.RetentionRule) string { return string(rule.Kind) }), err
+	return paging.Take(ledger.Rules(want.After), want.Limit, func(rule erasure.RetentionRule) string { return string(rule.Kind) }), err
 }
 
 // pass is what the last search for a rule has shown. A node that starts knows of none, and searches the whole log once.
@@ -54,7 +54,7 @@ func (s *Service) applyRetention(ctx context.Context) error {
 	if s.passes == nil {
 		s.passes = map[erasure.Kind]pass{}
 	}
-	for rule := range ledger.Rules() {
+	for rule := range ledger.Rules("") {
 		last := s.passes[rule.Kind]
 		if last.changes != ledger.Changes {
 			last = pass{}

@@ -11,6 +11,7 @@ import (
 	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/projections/engine"
+	"github.com/parley/parley/projections/public"
 )
 
 // CaseOf says what a piece of work is a part of, and whether it is finished.
@@ -22,7 +23,7 @@ func (v *Reader) CaseOf(ctx context.Context, work erasure.Work, now time.Time) (
 	case erasure.OfAction:
 		callID, c, err = v.actionCase(ctx, work.ID, now)
 	case erasure.OfDelivery:
-		_, err = engine.One(ctx, v.Lookups, `SELECT call_id, status IN ('pending', 'held') FROM hook_rows WHERE id = ?`, []any{work.ID}, &callID, &c.Open)
+		callID, c, err = v.deliveryCase(ctx, event.Stream(work.ID))
 	case erasure.OfDelayedMessage:
 		c.Open, err = v.exists(ctx, `SELECT 1 FROM delayed_rows WHERE id = ? AND status IN ('scheduled', 'due', 'held')`, work.ID)
 	case erasure.OfPreference:
@@ -38,11 +39,20 @@ func (v *Reader) exists(ctx context.Context, query string, args ...any) (bool, e
 	return engine.One(ctx, v.Lookups, query, args, new(int))
 }
 
+// deliveryCase goes by the delivery's events, since a replay takes the call out of its row.
+func (v *Reader) deliveryCase(ctx context.Context, stream event.Stream) (callID string, c erasure.Case, err error) {
+	_, err = engine.One(ctx, v.Lookups, `
+		SELECT coalesce(max(`+public.Datum("call_id")+`), ''), EXISTS (SELECT 1 FROM hook_rows WHERE id = ?2 AND status IN ('pending', 'held'))
+		FROM event_rows e WHERE stream = ?1 AND revision > 0`, []any{string(stream), stream.ID()}, &callID, &c.Open)
+	return callID, c, err
+}
+
 // actionCase is for an approval too. Outside a call nothing ends an action that is allowed and never begun, so that one is open only for a while.
 func (v *Reader) actionCase(ctx context.Context, id string, now time.Time) (callID string, c erasure.Case, err error) {
 	err = engine.Each(ctx, v.Lookups, `
-		SELECT call, agent, standing IN ('waiting', 'begun', 'in_doubt') OR due IS NOT NULL OR standing = 'allowed' AND decided > ?2
+		SELECT iif(origin = '', call, origin), agent, standing IN ('waiting', 'begun', 'in_doubt') OR due IS NOT NULL OR standing = 'allowed' AND decided > ?2
 			OR standing IN ('allowed', 'failed') AND state ->> '$.held' IS 1
+			OR EXISTS (SELECT 1 FROM call_actions WHERE action = ?1) OR call IN (SELECT id FROM open_calls)
 		FROM action_rows WHERE id = ?1
 		UNION ALL SELECT call, agent, status = 'pending' OR due IS NOT NULL FROM approval_rows WHERE id = ?1`,
 		[]any{id, now.Add(-action.Patience).UnixMicro()}, func(rows *sql.Rows) error {

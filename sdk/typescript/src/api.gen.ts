@@ -12729,7 +12729,11 @@ export interface operations {
     };
     listRetention: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description The next of the page before. */
+                after?: string;
+                limit?: number;
+            };
             header?: {
                 /** @description From an earlier write: wait until this node has got that far. */
                 "Parley-Position"?: string;

@@ -558,9 +558,9 @@ class Routes(Requester):
         """Read the length and the last hash of the chain."""
         return cast(api.Head, await self._request("GET", "/v1/receipts/head", None, "", {}))
 
-    async def list_retention(self) -> api.PageRetentionRule:
+    async def list_retention(self, *, after: str | None = None, limit: int | None = None) -> api.PageRetentionRule:
         """List for how long payloads are kept."""
-        return cast(api.PageRetentionRule, await self._request("GET", "/v1/retention", None, "", {}))
+        return cast(api.PageRetentionRule, await self._request("GET", "/v1/retention", None, "", {"after": after, "limit": limit}))
 
     async def remove_retention(self, kind: str, *, key: str = "") -> api.RetentionRemoved:
         """Keep the payloads of a kind for good."""
