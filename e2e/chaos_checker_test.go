@@ -183,8 +183,8 @@ func (h history) lostOrDoubled(told *ledger) (found findings) {
 	next := map[string]int64{}
 	for _, e := range h {
 		stream, revision := e.Get("parleystream").Str, e.Get("parleyrevision").Int()
-		// The rig scavenges old leases, and nothing else.
-		mayHaveGaps := strings.HasSuffix(stream, ".lease-reactors")
+		// The rig scavenges old leases, and an erasure drops a pool's earlier keys.
+		mayHaveGaps := strings.HasSuffix(stream, ".lease-reactors") || strings.Contains(stream, ".keys-")
 		if revision < next[stream] || revision > next[stream] && !mayHaveGaps {
 			found.add("%s has revision %d where %d is due", stream, revision, next[stream])
 		}

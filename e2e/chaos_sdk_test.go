@@ -67,9 +67,13 @@ func (w *workload) raise(memory api.Memory, label string) {
 // wrongCounts wants the counter to go up in steps of one, each of which one client was told of.
 func (h history) wrongCounts(told *ledger) (found findings) {
 	var stored, acknowledged []string
-	for i, e := range h.of("parley.memory.set.v1") {
-		if stored = append(stored, e.Get("data.value").Raw); stored[i] != fmt.Sprint(i+1) {
-			found.add("write %d made it %s", i+1, stored[i])
+	for _, e := range h.of("parley.memory.set.v1") {
+		if e.Get("authid").Str == "agent:"+forgetter {
+			continue
+		}
+		value := e.Get("data.value").Raw
+		if stored = append(stored, value); value != fmt.Sprint(len(stored)) {
+			found.add("write %d made it %s", len(stored), value)
 		}
 	}
 	for _, p := range told.promises {

@@ -249,7 +249,7 @@ func TestErasuresOutlastARotationAndARestore(t *testing.T) {
 	cut, target := filepath.Join(t.TempDir(), "cut.jsonl"), filepath.Join(t.TempDir(), "data")
 	writeFile(t, cut, strings.TrimSuffix(readFile(t, list), "{\"end\":true}\n"))
 	s.cliFails("the list of erasures is cut short", "restore", backup, "--data", target, "--key-file", s.masterKeyFile(), "--erasures", cut)
-	assert.Regexp(t, `Erased the payloads of \d\d events again`, s.restoreFrom(backup, "--erasures", list))
+	assert.Regexp(t, `(?s)The master key is again the one of the backup's time.*Erased the payloads of \d\d events again`, s.restoreFrom(backup, "--erasures", list))
 	assert.NotContains(t, m.shown(s), marker)
 	assert.Contains(t, m.shown(s), bystander)
 	assert.Empty(t, filesWith(t, s.dir, marker))

@@ -165,7 +165,7 @@ func refuseUnconfirmed(r *remote, cmd *cobra.Command, status rotation.MasterKeyS
 		return errors.Join(r.say(cmd, status, ""), errUnconfirmed)
 	}
 	listTokens(cmd, "Tokens that this would end", ending)
-	cmd.PrintErrln("\nYour own key would get a new token, and so would admin.token.")
+	cmd.PrintErrln("\nadmin.token would get a new token, and so would the API key that you are using, if any.")
 	return errUnconfirmed
 }
 

@@ -87,7 +87,7 @@ func (f *restoreFlags) restore(cmd *cobra.Command, path string) (err error) {
 	if restore.Backup, err = backupfile.Open(io.TeeReader(file, bar), identities); err != nil {
 		return err
 	}
-	if restore.Key, restore.KeyText, err = f.masterKey(); err != nil {
+	if restore.Key, restore.KeyText, err = f.masterKey(restore.Backup.Header); err != nil {
 		return err
 	}
 	if f.checkOnly {
@@ -117,17 +117,27 @@ func (f *restoreFlags) restore(cmd *cobra.Command, path string) (err error) {
 		node.Restored
 	}{summaryOf(path, restore.Backup), done}
 	return f.text(cmd, result, fmt.Sprintf("Restored %d events, as of %s. Serve them with: parley serve --data %s --mesh %s\n%s",
-		restore.Backup.Events, header.TakenAt.Format(time.RFC3339), f.data, header.Mesh, f.describeErased(done.Erased)+describeHeld(done.Held)))
+		restore.Backup.Events, header.TakenAt.Format(time.RFC3339), f.data, header.Mesh, describeKey(done.LaterKey)+f.describeErased(done)+describeHeld(done.Held)))
 }
 
-func (f *restoreFlags) describeErased(count *int64) string {
-	switch {
-	case count == nil:
+func describeKey(hasLater bool) string {
+	if !hasLater {
 		return ""
+	}
+	return "The master key is again the one of the backup's time, and its tokens WORK. If it has leaked since, keep the port closed " +
+		"until you have run: parley keys rotate-master --retire --yes\n"
+}
+
+func (f *restoreFlags) describeErased(done node.Restored) string {
+	switch {
+	case !done.Erasable && f.erasures == "":
+		return ""
+	case !done.Erasable:
+		return "The backup is from before the mesh was erasable. Serve it with --erasable.\n"
 	case f.erasures == "":
 		return "Whatever was erased after the backup is BACK. To prevent that, restore with --erasures; or else ask for each erasure again.\n"
 	default:
-		return fmt.Sprintf("Erased the payloads of %d events again.\n", *count)
+		return fmt.Sprintf("Erased the payloads of %d events again.\n", done.Erased)
 	}
 }
 
@@ -147,7 +157,7 @@ func (f *restoreFlags) check(cmd *cobra.Command, path string, restore node.Resto
 }
 
 // masterKey also returns the key's text, if the data folder is to get a copy.
-func (f *restoreFlags) masterKey() (key access.MasterKey, toCopy string, err error) {
+func (f *restoreFlags) masterKey(header backupfile.Header) (key access.MasterKey, toCopy string, err error) {
 	inFolder := f.data.MasterKeyFile()
 	if f.keyFile == "" {
 		if text := strings.TrimSpace(os.Getenv("PARLEY_KEY")); text != "" {
@@ -167,7 +177,7 @@ func (f *restoreFlags) masterKey() (key access.MasterKey, toCopy string, err err
 	switch present, _, err := readMasterKeyFile(inFolder); {
 	case errors.Is(err, fs.ErrNotExist):
 		return key, text, nil
-	case err != nil || present.Fingerprint() != key.Fingerprint():
+	case err != nil || header.CheckKey(present) != nil:
 		return key, "", fmt.Errorf("the data folder is not empty: %s is another master key; restore into a new folder with --data", inFolder)
 	default:
 		return key, "", nil

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -84,11 +85,14 @@ func (k MasterKey) Give(text string) error {
 	return nil
 }
 
+// HasUnused reports whether the node was given a key that the mesh has never used.
+func (k MasterKey) HasUnused() bool { return len(k.ring.Load().unused()) > 0 }
+
 // Spares returns the fingerprints of the keys that an operator has given, and that the mesh has never used.
 func (k MasterKey) Spares() (fingerprints []string) {
 	r := k.ring.Load()
 	for _, key := range r.given {
-		if !key.made && find(r.used, key.fingerprint) == nil {
+		if !key.made && find(r.used, key.fingerprint) == nil && !slices.Contains(fingerprints, key.fingerprint) {
 			fingerprints = append(fingerprints, key.fingerprint)
 		}
 	}

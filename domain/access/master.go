@@ -47,7 +47,8 @@ func (r *ring) unused() (keys []*keySet) {
 }
 
 // trusted are the keys that a caller's pass or signature may have been made with.
-func (r *ring) trusted() []*keySet { return slices.Concat(r.used[r.retired:], r.unused()) }
+// An unused key is not among them, since it leaks with its file and no retirement reaches it.
+func (r *ring) trusted() []*keySet { return r.used[r.retired:] }
 
 func (r *ring) all() []*keySet { return slices.Concat(r.used, r.unused()) }
 

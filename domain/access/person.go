@@ -58,6 +58,17 @@ func (r Keyring) KeyOf(identity Identity, now time.Time) (found Key, ok bool) {
 	return found, ok
 }
 
+// SamePerson returns the key, followed by any others that its person has had.
+func (r Keyring) SamePerson(key Key) []Key {
+	keys := []Key{key}
+	for other := range r.After("") {
+		if key.IsPersonal() && other.Identity == key.Identity && other.ID != key.ID {
+			keys = append(keys, other)
+		}
+	}
+	return keys
+}
+
 // Admit gives a person a key, unless they have one.
 func (r Keyring) Admit(p Person, newKeyID string, now time.Time) ([]event.Fact, error) {
 	switch key, known := r.KeyOf(p.Identity, now); {

@@ -39,13 +39,18 @@ func (r Roll) Answer(answer Present) []event.Fact {
 	return []event.Fact{answer}
 }
 
-// NextKey returns the fingerprint of the spare key that was given last, if every node has it. It is empty if no node has a spare.
+// NextKey returns the fingerprint of the spare key, if every node has it. It is empty if no node has a spare.
 func (r Roll) NextKey() (string, error) {
 	i := slices.IndexFunc(r, func(p Present) bool { return len(p.Spares) > 0 })
 	if i < 0 {
 		return "", nil
 	}
-	next := r[i].Spares[len(r[i].Spares)-1]
+	// After a restore, the log does not know which of them have been used and have leaked.
+	if spares := r[i].Spares; len(spares) > 1 {
+		return "", fault.RotationRefused.New("the node %s has several unused master keys: %.1000s; "+
+			"take them out of master.key or PARLEY_KEY, but for one that you have just made", r[i].Node, fault.List(spares))
+	}
+	next := r[i].Spares[0]
 	var lacking []string
 	for _, answer := range r {
 		if !slices.Contains(answer.Spares, next) {

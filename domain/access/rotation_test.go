@@ -106,18 +106,24 @@ func TestWhatARetiredKeySealedForCallersEnds(t *testing.T) {
 	assert.Equal(t, []bool{false, false, false}, accepted())
 }
 
+func TestAKeyThatWasNeverUsedVouchesForNothing(t *testing.T) {
+	assert.False(t, parse(t, one+" "+two).Signed("login", parse(t, two).Blind("login")))
+}
+
 func TestAKeyThatParleyMadeIsNoSpare(t *testing.T) {
 	made, err := hex.DecodeString(two)
 	require.NoError(t, err)
-	key := parse(t, one+" # the first\r\n\r\n"+access.MadeKeyLine(made)+"\r\n"+three)
+	key := parse(t, one+" # the first\r\n\r\n"+access.MadeKeyLine(made)+"\r\n"+three+","+three)
 	assert.Equal(t, []string{parse(t, three).Fingerprint()}, key.Spares())
 }
 
 func TestTheNextKeyIsOneThatEveryNodeHas(t *testing.T) {
 	node := func(name string, spares ...string) access.Present { return access.Present{Node: name, Spares: spares} }
-	next, err := access.Roll{node("a", "x", "y"), node("b", "y", "x")}.NextKey()
+	next, err := access.Roll{node("a", "y"), node("b", "y", "x")}.NextKey()
 	require.NoError(t, err)
 	assert.Equal(t, "y", next)
+	_, err = access.Roll{node("a", "x", "y")}.NextKey()
+	require.ErrorContains(t, err, "several unused master keys: x, y")
 	next, err = access.Roll{node("a"), node("b")}.NextKey()
 	require.NoError(t, err)
 	assert.Empty(t, next)

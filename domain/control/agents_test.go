@@ -96,6 +96,16 @@ func TestIssueTokenAndHandOver(t *testing.T) {
 	})
 }
 
+func TestRevokingAPersonEndsEachKeyThatTheyHaveHad(t *testing.T) {
+	dana := access.Identity{Issuer: "https://id.example", Subject: "u-1"}
+	state := doneBy(control.State{}, event.System,
+		access.KeyIssued{KeyID: "old", Identity: dana}, access.KeyIssued{KeyID: "new", Identity: dana}, access.KeyIssued{KeyID: "apart"})
+	state = doneBy(state, "key:old", access.KeyIssued{KeyID: "child"})
+	facts, err := state.RevokeKey(admin, "new", control.Revocation{Keys: true})
+	require.NoError(t, err)
+	assert.Equal(t, spec.Facts(access.KeyRevoked{KeyID: "new"}, access.KeyRevoked{KeyID: "old"}, access.KeyRevoked{KeyID: "child"}), facts)
+}
+
 func TestRevokingWhatAKeyMade(t *testing.T) {
 	state := doneBy(control.State{}, event.System, access.KeyIssued{KeyID: "leaked"}, access.KeyIssued{KeyID: "apart"})
 	state = doneBy(state, "key:leaked", access.KeyIssued{KeyID: "child"}, mesh.TokenIssued{AgentID: "alice", TokenID: "t1"})

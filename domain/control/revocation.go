@@ -17,15 +17,18 @@ type Revocation struct {
 	Tokens bool `json:"tokens,omitzero" doc:"Also revoke the agents' tokens that it got, and with keys those that they got. A push agent that it registered last is unregistered."`
 }
 
-// RevokeKey ends a key, and what it made if that is asked for. After a whole batch it must be decided again.
+// RevokeKey ends a key, or all of a person's, and what they made if that is asked for.
+// After a whole batch it must be decided again.
 func (s State) RevokeKey(by access.Principal, id string, with Revocation) ([]event.Fact, error) {
 	key, err := s.Keys.Find(id)
 	if err != nil {
 		return nil, err
 	}
-	ended := []access.Key{key}
+	ended := s.Keys.SamePerson(key)
 	if with.Keys {
-		ended = append(ended, s.Keys.MadeBy(id)...)
+		for _, maker := range slices.Clone(ended) {
+			ended = append(ended, s.Keys.MadeBy(maker.ID)...)
+		}
 	}
 	var facts, own []event.Fact
 	for _, key := range ended {

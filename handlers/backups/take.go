@@ -39,11 +39,19 @@ func (s *Service) Take(ctx context.Context, by command.Caller, file File) error 
 	if err != nil {
 		return err
 	}
+	generation := s.MasterKey.Generation()
 	key, _ := s.MasterKey.Only(s.MasterKey.Fingerprint()) // A rotation meanwhile must not change the key that signs the end.
 	if err := file.Begin(s.Node.Mesh, id, takenAt, key); err != nil {
 		return err
 	}
-	if err := s.Source.Snapshot(ctx, file.Add); err != nil {
+	err = s.Source.Snapshot(ctx, func(record event.Record) error {
+		// The first rotation has the revision 0, and makes the second key.
+		if access.RotationStreams.Has(record.Stream) && int(record.Revision)+2 > generation {
+			return fault.Unavailable.New("the master key was rotated just as the backup began; take it again")
+		}
+		return file.Add(record)
+	})
+	if err != nil {
 		return err
 	}
 	events, checksum, err := file.End()

@@ -13,7 +13,7 @@ import (
 // MasterKeyChange is the answer to a rotation or a retirement.
 type MasterKeyChange struct {
 	MasterKeyStatus
-	Token string `json:"token,omitzero" doc:"After a retirement: the token of the caller's API key under the new master key."`
+	Token string `json:"token,omitzero" doc:"After a retirement: the token of the caller's API key under the new master key. A person who has signed on gets none."`
 }
 
 // Retire ends every token that a master key before the current one made.
@@ -31,7 +31,7 @@ func (s *Service) Retire(ctx context.Context, by command.Caller) (MasterKeyChang
 func (s *Service) afterRetirement(ctx context.Context, by command.Caller, generation int) (change MasterKeyChange, err error) {
 	// The tokens have ended already, and the reactor revokes them if this does not.
 	_ = s.revokeRetired(ctx)
-	if credential := s.Directory.Last().CredentialOf(by.Credential, generation); credential != "" {
+	if credential := s.Directory.Last().CredentialOf(by.Credential, generation); credential != "" && by.LoginID == "" {
 		change.Token = s.MasterKey.Token(credential)
 	}
 	change.MasterKeyStatus, err = s.status(ctx)

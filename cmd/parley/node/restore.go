@@ -44,8 +44,12 @@ type Restore struct {
 // Restored is what a restore has done to the backup's log.
 type Restored struct {
 	Held backups.Tally `json:"held"`
-	// Erased counts the events that later erasures took. It is nil unless the mesh is erasable.
-	Erased *int64 `json:"erased,omitzero"`
+	// Erasable says whether the mesh was so when the backup was taken.
+	Erasable bool `json:"erasable"`
+	// Erased counts the events that later erasures took.
+	Erased int64 `json:"erased"`
+	// LaterKey says that the restore was given a master key that the backup's log has not used.
+	LaterKey bool `json:"later_key"`
 }
 
 // Run leaves the data folder with no log, unless it succeeds.
@@ -82,12 +86,10 @@ func (r Restore) makeSafe(ctx context.Context, log *pebble.Log) (done Restored, 
 	if err != nil {
 		return done, err
 	}
-	if !keys.Lookup.IsZero() {
-		done.Erased = new(int64)
-		if r.Erasures != nil {
-			if *done.Erased, err = r.repeatErasures(ctx, log, keys); err != nil {
-				return done, err
-			}
+	done.Erasable, done.LaterKey = !keys.Lookup.IsZero(), r.Key.HasUnused()
+	if r.Erasures != nil {
+		if done.Erased, err = r.repeatErasures(ctx, log, keys); err != nil {
+			return done, err
 		}
 	}
 	done.Held, err = HoldOpenWork(ctx, log, header.Mesh, backup.Restored{BackupID: header.ID, BackupAt: header.TakenAt}, r.Progress)

@@ -948,7 +948,7 @@ type MasterKeyChange struct {
 	// OldTokens Those of earlier master keys that still work. A retirement would end them.
 	OldTokens TokenList `json:"old_tokens"`
 
-	// Token After a retirement: the token of the caller's API key under the new master key.
+	// Token After a retirement: the token of the caller's API key under the new master key. A person who has signed on gets none.
 	Token string `json:"token,omitzero"`
 }
 

@@ -4438,7 +4438,7 @@ export interface components {
             old_secrets: components["schemas"]["SecretList"];
             /** @description Those of earlier master keys that still work. A retirement would end them. */
             old_tokens: components["schemas"]["TokenList"];
-            /** @description After a retirement: the token of the caller's API key under the new master key. */
+            /** @description After a retirement: the token of the caller's API key under the new master key. A person who has signed on gets none. */
             token?: string;
         } & {
             [key: string]: unknown;

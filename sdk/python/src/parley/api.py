@@ -1233,7 +1233,7 @@ MasterKeyChange = TypedDict("MasterKeyChange", {
     "old_secrets": 'SecretList',
     # Those of earlier master keys that still work. A retirement would end them.
     "old_tokens": 'TokenList',
-    # After a retirement: the token of the caller's API key under the new master key.
+    # After a retirement: the token of the caller's API key under the new master key. A person who has signed on gets none.
     "token": NotRequired[str],
 })
 
