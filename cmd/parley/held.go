@@ -68,7 +68,11 @@ func releaseHeldCommand(r *remote) *cobra.Command {
 			if err := json.NewDecoder(answer).Decode(&released); err != nil {
 				return err
 			}
-			return r.say(cmd, released, "%s", strings.TrimSpace(fmt.Sprintf("Released %d. %s", released.Count, released.Warning)))
+			summary := strings.TrimSpace(fmt.Sprintf("Released %d. %s", released.Count, released.Warning))
+			if len(released.StillHeld) > 0 {
+				summary += fmt.Sprintf("\nStill held: %s. Work that was erased cannot go on; cancel it.", strings.Join(released.StillHeld, ", "))
+			}
+			return r.say(cmd, released, "%s", summary)
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "release all that is still held")

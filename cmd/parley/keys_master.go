@@ -19,7 +19,11 @@ import (
 	api "github.com/parley/parley/sdk/go/client"
 )
 
-const rotationPoll = 200 * time.Millisecond
+const (
+	rotationPoll = 200 * time.Millisecond
+	// rotationOutage is how long the command waits for a server that has gone away.
+	rotationOutage = time.Minute
+)
 
 var errUnconfirmed = errors.New("nothing was changed; to end those tokens, repeat this with --yes")
 
@@ -114,19 +118,28 @@ func awaitRotation(cmd *cobra.Command, client *api.Client, status *rotation.Mast
 		if !signal.Pause(ctx, rotationPoll) {
 			return errors.New("the rotation has not finished; the server goes on with it")
 		}
-		err := retryThroughOutage(ctx, cmd, func() error {
-			latest, err := masterKeyStatus(ctx, client)
-			if err == nil {
-				*status = latest
-			}
-			return err
-		})
-		if err != nil {
+		if err := refreshRotation(cmd, client, status); err != nil {
 			return err
 		}
 	}
 	cmd.PrintErrln("The rotation has finished.")
 	return nil
+}
+
+func refreshRotation(cmd *cobra.Command, client *api.Client, status *rotation.MasterKeyStatus) error {
+	ctx, cancel := context.WithTimeout(cmd.Context(), rotationOutage)
+	defer cancel()
+	err := retryThroughOutage(ctx, cmd, func() error {
+		latest, err := masterKeyStatus(ctx, client)
+		if err == nil {
+			*status = latest
+		}
+		return err
+	})
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return errors.New("the server has been away for a minute; it finishes the rotation once it is back")
+	}
+	return err
 }
 
 func retireMasterCommand(r *remote) *cobra.Command {

@@ -62,14 +62,13 @@ have run since, so it is held until you release it. See 'parley held'.`,
 	cmd.Flags().StringVar(&f.keyFile, "key-file", "", "a `file` with the master key, which is copied into the data folder")
 	cmd.Flags().StringArrayVarP(&f.identityFiles, "identity", "i", nil, "a `file` with an age identity, for an encrypted backup; may be repeated")
 	cmd.Flags().StringVar(&f.erasures, "erasures", "", "a `file` from 'parley erasures export'; the erasures that came after the backup are repeated")
-	cmd.Flags().BoolVar(&f.checkOnly, "check", false, "only check that the backup is whole and that the keys fit it, and write nothing")
-	cmd.MarkFlagsMutuallyExclusive("check", "erasures")
+	cmd.Flags().BoolVar(&f.checkOnly, "check", false, "only check that the backup and the list of erasures are whole and that the keys fit, and write nothing")
 	f.addFlag(cmd.Flags())
 	return cmd
 }
 
 func (f *restoreFlags) restore(cmd *cobra.Command, path string) (err error) {
-	if f.data == "" {
+	if f.data == "" && !f.checkOnly {
 		return errors.New("--data must name a folder")
 	}
 	restore := node.Restore{Data: f.data}
@@ -90,9 +89,6 @@ func (f *restoreFlags) restore(cmd *cobra.Command, path string) (err error) {
 	if restore.Key, restore.KeyText, err = f.masterKey(restore.Backup.Header); err != nil {
 		return err
 	}
-	if f.checkOnly {
-		return f.check(cmd, path, restore)
-	}
 	if cmd.Flags().Changed("erasures") {
 		list, err := os.Open(f.erasures)
 		if err != nil {
@@ -100,6 +96,9 @@ func (f *restoreFlags) restore(cmd *cobra.Command, path string) (err error) {
 		}
 		defer list.Close() //nolint:errcheck // It is only read.
 		restore.Erasures = readErasures(list)
+	}
+	if f.checkOnly {
+		return f.check(cmd, path, restore)
 	}
 	show, finish := shareBar("Holding open work")
 	restore.Progress = func(done float64) {
@@ -142,16 +141,10 @@ func (f *restoreFlags) describeErased(done node.Restored) string {
 }
 
 func (f *restoreFlags) check(cmd *cobra.Command, path string, restore node.Restore) error {
+	if err := restore.Check(); err != nil {
+		return err
+	}
 	read := restore.Backup
-	if err := read.Header.CheckKey(restore.Key); err != nil {
-		return err
-	}
-	if err := read.CheckRest(); err != nil {
-		return err
-	}
-	if err := read.CheckSigned(restore.Key); err != nil {
-		return err
-	}
 	return f.say(cmd, summaryOf(path, read), "The backup is whole, and the keys fit it. It has %d events of the mesh %s, as of %s.",
 		read.Events, read.Header.Mesh, read.Header.TakenAt.Format(time.RFC3339))
 }

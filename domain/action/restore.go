@@ -52,6 +52,9 @@ func (a Action) AdvanceApproval(now time.Time) []event.Fact {
 	if !a.unwarned || asked.Status != approval.StatusPending {
 		return asked.Expire(now)
 	}
+	if a.Erased {
+		return asked.Withdraw() // It was settled after the backup, and there is nothing left to show.
+	}
 	subject := approval.Subject{Trust: asked.Trust}
 	if a.Exists() {
 		subject = approval.SubjectOf(a.Query())

@@ -17,10 +17,13 @@ import (
 	view "github.com/parley/parley/projections/backups"
 )
 
+const maxStillHeld = 20
+
 // ReleasedWork is the answer to a release.
 type ReleasedWork struct {
-	Count   int    `json:"count" doc:"How much was released now. A call's actions count too."`
-	Warning string `json:"warning,omitzero" doc:"Says that it may have run already."`
+	Count     int      `json:"count" doc:"How much was released now. A call's actions count too."`
+	Warning   string   `json:"warning,omitzero" doc:"Says that it may have run already."`
+	StillHeld []string `json:"still_held,omitzero" doc:"After a release of all: the first ids of what is left. Work that was erased can only be cancelled."`
 }
 
 // Held lists the work that restores have held, oldest first.
@@ -94,7 +97,11 @@ func (s *Service) ReleaseAll(ctx context.Context, by command.Caller) (answer Rel
 			after, more = page.Items[len(page.Items)-1].ID, page.More
 		}
 	}
-	return answer, nil
+	left, err := s.Held(ctx, by, HeldFilter{Status: view.StatusHeld}, paging.Request{Limit: maxStillHeld})
+	for _, work := range left.Items {
+		answer.StillHeld = append(answer.StillHeld, work.ID)
+	}
+	return answer, err
 }
 
 func (s *Service) releaseInOrder(ctx context.Context, by command.Caller, all []HeldWork) (count int, _ error) {

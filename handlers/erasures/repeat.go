@@ -28,30 +28,46 @@ type Repeater struct {
 
 // Repeat returns how many of the log's events it has erased. The server that opens the log records that the erasures are done.
 func (r *Repeater) Repeat(ctx context.Context, list iter.Seq2[erasure.ErasureListLine, error]) (erased int64, _ error) {
-	number, ended := 0, false
+	err := ReadList(list, r.LogID, func(line erasure.ErasureListLine) error {
+		if line.Slots != nil {
+			return r.apply(ctx, line)
+		}
+		err := r.confirm(ctx)
+		r.origin = line.Erasure
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	_, err = r.Keys.Reclaim(ctx)
+	return r.erased, err
+}
+
+// ReadList visits each line, and fails unless the list is whole, in order, and of that log.
+func ReadList(list iter.Seq2[erasure.ErasureListLine, error], logID string, visit func(erasure.ErasureListLine) error) error {
+	number, inErasure, ended := 0, false, false
 	for line, err := range list {
 		number++
 		switch {
 		case err != nil:
-		case number == 1 && line.LogID != r.LogID:
+		case number == 1 && line.LogID != logID:
 			err = errors.New("it does not begin as 'parley erasures export' of this mesh does")
-		case ended, line.Slots != nil && r.origin == nil:
+		case ended, line.Slots != nil && !inErasure:
 			err = errors.New("it is out of place")
-		case line.Slots != nil:
-			err = r.apply(ctx, line)
 		default:
-			err = r.confirm(ctx)
-			r.origin, ended = line.Erasure, line.End
+			err = visit(line)
 		}
 		if err != nil {
-			return 0, fmt.Errorf("line %d of the list of erasures: %w", number, err)
+			return fmt.Errorf("line %d of the list of erasures: %w", number, err)
+		}
+		if line.Slots == nil {
+			inErasure, ended = line.Erasure != nil, line.End
 		}
 	}
 	if !ended {
-		return 0, errors.New("the list of erasures is cut short")
+		return errors.New("the list of erasures is cut short")
 	}
-	_, err := r.Keys.Reclaim(ctx)
-	return r.erased, err
+	return nil
 }
 
 func (r *Repeater) apply(ctx context.Context, line erasure.ErasureListLine) error {

@@ -76,6 +76,33 @@ func (r Restore) Run(ctx context.Context) (done Restored, err error) {
 	return done, err
 }
 
+// Check reads the backup and the list of erasures, and writes nothing.
+func (r Restore) Check() error {
+	if err := r.Backup.Header.CheckKey(r.Key); err != nil {
+		return err
+	}
+	var founding event.Record
+	for founding.Ref != foundingOf(r.Backup.Header.Mesh) {
+		var err error
+		if founding, err = r.Backup.Next(); err != nil {
+			return err
+		}
+	}
+	// The record's bytes may not outlast the next read.
+	founded, undecoded := Catalog().Decode(founding)
+	if err := r.Backup.CheckRest(); err != nil {
+		return err
+	}
+	if err := errors.Join(r.Backup.CheckSigned(r.Key), undecoded); err != nil || r.Erasures == nil {
+		return err
+	}
+	return erasures.ReadList(r.Erasures, founded.ID, func(erasure.ErasureListLine) error { return nil })
+}
+
+func foundingOf(meshName string) event.Ref {
+	return event.Ref{Stream: control.Streams.Stream(meshName, control.StreamID)}
+}
+
 // makeSafe is all that is done to the log once it has the backup's events, and before a server can open it.
 func (r Restore) makeSafe(ctx context.Context, log *pebble.Log) (done Restored, err error) {
 	header := r.Backup.Header
@@ -99,7 +126,7 @@ func (r Restore) makeSafe(ctx context.Context, log *pebble.Log) (done Restored, 
 func (r Restore) repeatErasures(ctx context.Context, log command.Log, keys *erasable.Keys) (int64, error) {
 	n, writer := offlineNode(log, r.Backup.Header.Mesh)
 	defer writer.Close()
-	founding, err := n.Event(ctx, event.Ref{Stream: control.Streams.Stream(n.Mesh, control.StreamID)})
+	founding, err := n.Event(ctx, foundingOf(n.Mesh))
 	if err != nil {
 		return 0, err
 	}

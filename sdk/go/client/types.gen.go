@@ -1235,6 +1235,9 @@ type ReleasedWork struct {
 	// Count How much was released now. A call's actions count too.
 	Count int `json:"count"`
 
+	// StillHeld After a release of all: the first ids of what is left. Work that was erased can only be cancelled.
+	StillHeld []string `json:"still_held,omitzero"`
+
 	// Warning Says that it may have run already.
 	Warning string `json:"warning,omitzero"`
 }

@@ -5340,6 +5340,8 @@ export interface components {
              * @description How much was released now. A call's actions count too.
              */
             count: number;
+            /** @description After a release of all: the first ids of what is left. Work that was erased can only be cancelled. */
+            still_held?: string[];
             /** @description Says that it may have run already. */
             warning?: string;
         } & {

@@ -1925,6 +1925,8 @@ Release = TypedDict("Release", {
 ReleasedWork = TypedDict("ReleasedWork", {
     # How much was released now. A call's actions count too.
     "count": int,
+    # After a release of all: the first ids of what is left. Work that was erased can only be cancelled.
+    "still_held": NotRequired[list[str]],
     # Says that it may have run already.
     "warning": NotRequired[str],
 })
