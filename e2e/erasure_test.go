@@ -416,7 +416,7 @@ func TestAPackCanBeNarrowedAndMadeWithoutPayloads(t *testing.T) {
 func unzipped(t *testing.T, path string) (dir string) {
 	pack, err := zip.OpenReader(path)
 	require.NoError(t, err)
-	defer pack.Close()
+	defer func() { assert.NoError(t, pack.Close()) }()
 	dir = filepath.Join(t.TempDir(), "pack")
 	require.NoError(t, os.CopyFS(dir, pack))
 	return dir

@@ -163,7 +163,9 @@ func TestRetiringAMasterKeyEndsTheTokensThatItSaidItWould(t *testing.T) {
 	assert.NotEmpty(t, s.get(ann.path("/tokens")).Get("items.0.revoked_at").Str)
 
 	// The key is who it was, so its agents are still its own.
-	isRenewed := func() bool { return s.get("/v1/master-key").Get(`ended_tokens.items.#(id=="` + enroller.id + `").renewed`).Bool() }
+	isRenewed := func() bool {
+		return s.get("/v1/master-key").Get(`ended_tokens.items.#(id=="` + enroller.id + `").renewed`).Bool()
+	}
 	assert.False(t, isRenewed())
 	enroller.token = gjson.Get(s.cli("keys", "renew", enroller.id, "--json"), "token").Str
 	assert.True(t, isRenewed())

@@ -95,26 +95,21 @@ func (r *replayed) build(ctx context.Context, export string, until time.Time) er
 	defer bar.Close() //nolint:errcheck // It only draws.
 	records := func(yield func(event.Record, error) bool) {
 		for line, err := range evidence.Lines(io.TeeReader(events, lineCounter{bar})) {
-			var stamp event.Stamp
-			record := event.Record{Encrypted: bytes.Clone(line)}
+			var (
+				record   event.Record
+				recorded time.Time
+			)
 			if err == nil {
-				record.Bytes, err = keys.Open(record.Encrypted)
-			}
-			if err == nil {
-				err = codec.DecodeStored(line, &stamp)
-			}
-			if err == nil && stamp.Stream == "" {
-				err = errors.New("it has no parleystream")
+				record, recorded, err = openLine(line, keys)
 			}
 			if err != nil {
 				yield(event.Record{}, fmt.Errorf("event %d cannot be read: %w", r.Events+1, err))
 				return
 			}
-			if !until.IsZero() && stamp.Recorded.After(until) {
+			if !until.IsZero() && recorded.After(until) {
 				return
 			}
-			r.Events, r.Last = r.Events+1, stamp.Recorded
-			record.Ref = stamp.Ref()
+			r.Events, r.Last = r.Events+1, recorded
 			if !yield(record, nil) {
 				return
 			}
@@ -127,6 +122,20 @@ func (r *replayed) build(ctx context.Context, export string, until time.Time) er
 		}
 		return err
 	})
+}
+
+// openLine makes a record of a line of an export, and says when it was recorded.
+func openLine(line []byte, keys *evidence.Keyring) (record event.Record, recorded time.Time, err error) {
+	var stamp event.Stamp
+	if err := codec.DecodeStored(line, &stamp); err != nil {
+		return record, recorded, err
+	}
+	if stamp.Stream == "" {
+		return record, recorded, errors.New("it has no parleystream")
+	}
+	record = event.Record{Ref: stamp.Ref(), Encrypted: bytes.Clone(line)}
+	record.Bytes, err = keys.Open(record.Encrypted)
+	return record, stamp.Recorded, err
 }
 
 // warnings is the log of a command that does a server's work.

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -65,7 +66,7 @@ func FuzzVerifyExport(f *testing.F) {
 		if strings.HasPrefix(file, "\xff\xfe") || strings.HasPrefix(file, "\xfe\xff") {
 			t.Skip("the pattern does not describe UTF-16")
 		}
-		err := evidence.VerifyEvents(strings.NewReader(file), tree, earlier)
+		err := evidence.VerifyEvents(strings.NewReader(file), evidence.NewKeyring(evidence.KeyLines(fstest.MapFS{})), tree, earlier)
 		require.Equal(t, edited.MatchString(file), err == nil, "%v", err)
 	})
 }

@@ -87,7 +87,7 @@ func (r ErasureRequest) Check(now time.Time) error {
 			return err
 		}
 	}
-	if err := r.Selection.check(now); err != nil {
+	if err := r.check(now); err != nil {
 		return err
 	}
 	if r.DryRun && r.Reason == "" {

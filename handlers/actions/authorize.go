@@ -193,11 +193,12 @@ func (r *request) answer(state action.Action, raisedTry int, now time.Time) (Aut
 		z.Detail = state.Reason
 	}
 	z.Redact = state.First.Redact
-	if state.First.ActionHash == erasure.Placeholder {
+	switch {
+	case state.First.ActionHash == erasure.Placeholder:
 		z.Differs = false // Nobody can tell, and nothing may run in its place.
-	} else if z.Differs && state.ActionHash != r.query.ActionHash {
+	case z.Differs && state.ActionHash != r.query.ActionHash:
 		z.Instead, z.CurrentHash = new(z.Redact.ForTool(state.Action)), state.RunsAs()
-	} else if state.RunsAs() != r.query.ActionHash {
+	case state.RunsAs() != r.query.ActionHash:
 		z.Instead, z.CurrentHash = new(state.Runs(r.query.Action)), state.RunsAs()
 	}
 	if raisedTry > 0 && raisedTry <= state.Try {

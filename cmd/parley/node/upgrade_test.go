@@ -76,10 +76,10 @@ func TestViewsAndFollowersStopBeforeAnEventOfANewerRelease(t *testing.T) {
 // otherProcess is a log without the decodings that followers in one process share.
 type otherProcess struct{ command.Store }
 
-func (p otherProcess) At(commit uint64) ([]byte, error) { return p.Log.(engine.LocalLog).At(commit) }
+func (p otherProcess) At(commit uint64) ([]byte, error) { return p.Store.(engine.LocalLog).At(commit) }
 
 func (p otherProcess) Follow(ctx context.Context, after event.Position, handle func([]event.Record) error) error {
-	return p.Log.Follow(ctx, after, func(records []event.Record) error {
+	return p.Store.Follow(ctx, after, func(records []event.Record) error {
 		records = slices.Clone(records)
 		for i := range records {
 			records[i].Shared = nil
