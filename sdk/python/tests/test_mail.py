@@ -252,8 +252,8 @@ def test_a_message_that_was_erased_reaches_no_handler(as_admin, serving):
     async def erase(admin):
         await admin.request("POST", "/v1/agents", {"id": "bot"})
         await send(admin, "forget me")
-        erasure = await admin.erase({"containing": "forget me", "reason": "a test"})
-        assert (await admin.get_erasure(erasure["id"], wait="50s"))["status"] == "done"
+        erasure = await admin.routes.erase({"containing": "forget me", "reason": "a test"})
+        assert (await admin.routes.get_erasure(erasure["id"], wait="50s"))["status"] == "done"
         await send(admin, "keep me")
 
     async def listen(admin):
