@@ -127,7 +127,12 @@ func (w *workload) attend(person holder, p *payer) {
 		}
 	}
 	for _, diverged := range list("/v1/divergences") {
-		answer("/v1/calls/"+diverged.Get("id").Str+"/resolve", `{"choice":"old","attempt":`+diverged.Get("attempt").Raw+`}`)
+		path, attempt := "/v1/calls/"+diverged.Get("id").Str+"/resolve", diverged.Get("attempt").Raw
+		old := w.insist(person.token, "POST "+path, `{"choice":"old","attempt":`+attempt+`}`, nil, "already_decided", "stale_attempt", "invalid_field")
+		// The old refund may have turned out not to have happened. If it has, the checker finds it paid twice.
+		if old.Get("code").Str == "invalid_field" {
+			answer(path, `{"choice":"new","attempt":`+attempt+`}`)
+		}
 	}
 	time.Sleep(2 * thinkTime)
 }

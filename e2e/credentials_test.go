@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -32,7 +33,11 @@ func (h holder) replica(capabilities ...string) error {
 		return <-ended
 	}
 	stop()
-	return <-ended
+	// The stop may come before the agent has its answer.
+	if err := <-ended; !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
 }
 
 func TestAnAgentKeepsOrDropsCapabilitiesAndAddsNone(t *testing.T) {

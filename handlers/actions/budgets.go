@@ -44,7 +44,8 @@ func (s *Service) submitPaying(ctx context.Context, id string, c *checkout, cmd 
 			}
 			result, err = s.Decisions.Execute(ctx, id, cmd)
 		}
-		if len(c.Overruns) > 0 && len(c.Paid) > 0 {
+		// If the caller has given up, the decision may still be running, and writing to c.
+		if ctx.Err() == nil && len(c.Overruns) > 0 && len(c.Paid) > 0 {
 			// One account has paid and another has not. The reactor refunds the first if this does not.
 			_ = s.refund(ctx, id, c.Paid)
 		}
