@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/rs/zerolog"
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
@@ -116,7 +115,7 @@ func (r *replayed) build(ctx context.Context, export string, until time.Time) er
 		}
 	}
 	return writeWhole(r.File, func(file *os.File) (err error) {
-		r.Skipped, err = engine.Build(ctx, records, node.Views(file.Name(), warnings()))
+		r.Skipped, err = engine.Build(ctx, records, node.Views(file.Name(), node.Warnings()))
 		if err == nil && r.Events == 0 {
 			err = errors.New("no event had been recorded by then")
 		}
@@ -137,6 +136,3 @@ func openLine(line []byte, keys *evidence.Keyring) (record event.Record, recorde
 	record.Bytes, err = keys.Open(record.Encrypted)
 	return record, stamp.Recorded, err
 }
-
-// warnings is the log of a command that does a server's work.
-func warnings() zerolog.Logger { return zerolog.New(os.Stderr).Level(zerolog.WarnLevel) }

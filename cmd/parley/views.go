@@ -13,7 +13,7 @@ import (
 func viewsCommand() *cobra.Command {
 	var (
 		out    printer
-		config = node.Config{Logger: warnings()}
+		config = node.Config{Logger: node.Warnings()}
 	)
 	rebuild := &cobra.Command{
 		Use: "rebuild", Short: "Build a stopped server's views again from its log", Args: exactly(),

@@ -47,7 +47,7 @@ func nodeName(c Config) string {
 
 // WithLog opens the log at a place, which is a data folder or an esdb:// URL, while use runs.
 func WithLog(ctx context.Context, place, mesh string, mustExist bool, use func(command.Store) error) (err error) {
-	config := Config{Mesh: mesh, Logger: zerolog.New(os.Stderr).Level(zerolog.WarnLevel)}
+	config := Config{Mesh: mesh, Logger: Warnings()}
 	if err := checkMesh(mesh); err != nil {
 		return err
 	}
@@ -118,3 +118,6 @@ func keysIfErasable(ctx context.Context, c Config, log command.Store) (engine.Ke
 	}
 	return erasable.OpenKeys(ctx, log, c.Mesh, masterKey, c.Logger)
 }
+
+// Warnings is the logger of a command that does a server's work.
+func Warnings() zerolog.Logger { return zerolog.New(os.Stderr).Level(zerolog.WarnLevel) }

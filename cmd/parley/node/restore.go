@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"os"
 	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/parley/parley/adapters/backupfile"
 	"github.com/parley/parley/adapters/datadir"
@@ -59,7 +56,7 @@ func (r Restore) Run(ctx context.Context) (done Restored, err error) {
 		return done, err
 	}
 	err = r.Data.Restore(r.KeyText, func(staging string) (err error) {
-		options := pebble.Options{Dir: staging, Mesh: header.Mesh, Catalog: Catalog(), Logger: warningsLogger()}
+		options := pebble.Options{Dir: staging, Mesh: header.Mesh, Catalog: Catalog(), Logger: Warnings()}
 		if err := pebble.Restore(ctx, options, r.Backup.Next); err != nil {
 			return err
 		}
@@ -109,7 +106,7 @@ func (r Restore) makeSafe(ctx context.Context, log *pebble.Log) (done Restored, 
 	if _, err := directory.FollowRotations(ctx, log, header.Mesh, r.Key); err != nil {
 		return done, err
 	}
-	keys, err := erasable.OpenKeys(ctx, log, header.Mesh, r.Key, warningsLogger())
+	keys, err := erasable.OpenKeys(ctx, log, header.Mesh, r.Key, Warnings())
 	if err != nil {
 		return done, err
 	}
@@ -140,7 +137,7 @@ func (r Restore) repeatErasures(ctx context.Context, log command.Log, keys *eras
 
 // offlineNode is for commands that have no idempotency key, so its writer needs no index.
 func offlineNode(log command.Log, meshName string) (*command.Node, *command.Writer) {
-	n := &command.Node{Mesh: meshName, Log: log, Catalog: Catalog(), Clock: time.Now, Logger: warningsLogger()}
+	n := &command.Node{Mesh: meshName, Log: log, Catalog: Catalog(), Clock: time.Now, Logger: Warnings()}
 	return n, command.NewWriter(n, log, nil)
 }
 
@@ -158,5 +155,3 @@ func HoldOpenWork(ctx context.Context, log command.Log, meshName string, restore
 	}
 	return restorer.HoldOpenWork(ctx, restored, progress)
 }
-
-func warningsLogger() zerolog.Logger { return zerolog.New(os.Stderr).Level(zerolog.WarnLevel) }
