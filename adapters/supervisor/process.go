@@ -21,6 +21,18 @@ const (
 	stderrKept = 64 << 10
 )
 
+// Program says what to run, and how.
+type Program struct {
+	// Command is the program and its arguments. A program named by a relative path is found from Dir.
+	Command []string
+	// Dir is its working folder, or "" for Parley's own.
+	Dir string
+	// Env is all that it gets, but for the few of Parley's variables that programs cannot do without.
+	Env map[string]string
+	// Stderr, if it is set, also gets all that the program writes there.
+	Stderr io.Writer
+}
+
 // Process is a running program, with all that it starts.
 type Process struct {
 	// Stdin takes deadlines.
@@ -35,17 +47,17 @@ type Process struct {
 	stop sync.Once
 }
 
-// Start runs a command with those variables, and of Parley's own only the few that programs cannot do without.
-func Start(command []string, env map[string]string) (*Process, error) {
+// Start runs a program.
+func Start(program Program) (*Process, error) {
 	p := &Process{exited: make(chan struct{})}
-	cmd := exec.Command(command[0], command[1:]...) //nolint:noctx // Stop ends it.
-	cmd.Env = []string{}
+	cmd := exec.Command(program.Command[0], program.Command[1:]...) //nolint:noctx // Stop ends it.
+	cmd.Dir, cmd.Env = program.Dir, []string{}
 	for _, name := range inherited {
 		if value, isSet := os.LookupEnv(name); isSet {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
 	}
-	for name, value := range env {
+	for name, value := range program.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
 	// These pipes are not the Cmd's own, since its Wait would close them before all is read.
@@ -62,6 +74,9 @@ func Start(command []string, env map[string]string) (*Process, error) {
 	defer closeAll(theirOutput)
 	p.Stdin, p.Stdout = input, output
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = theirInput, theirOutput, &p.stderr, stopGrace/4
+	if program.Stderr != nil {
+		cmd.Stderr = io.MultiWriter(&p.stderr, program.Stderr)
+	}
 	if p.group, err = startInGroup(cmd); err != nil {
 		closeAll(input, output)
 		return nil, fmt.Errorf("could not start it: %w", err)

@@ -59,7 +59,7 @@ func (d Dialer) transportFor(s *session, target gateway.Target) (_ mcp.Transport
 			Endpoint: "http://server", HTTPClient: carrier.client(), DisableStandaloneSSE: true, MaxRetries: 2, MaxEventSize: d.MaxMessageBytes + 1,
 		}, err
 	}
-	if s.process, err = supervisor.Start(target.Command, target.Env); err != nil {
+	if s.process, err = supervisor.Start(supervisor.Program{Command: target.Command, Env: target.Env}); err != nil {
 		return nil, err
 	}
 	return &mcp.IOTransport{Reader: s.process.Stdout, Writer: timedWriter{s.process.Stdin}, MaxLineLength: d.MaxMessageBytes}, nil
