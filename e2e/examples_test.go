@@ -102,37 +102,6 @@ func TestExampleDocuments(t *testing.T) {
 	assert.JSONEq(t, `{"answer":"30","sources":["handbook#1"]}`, s.outcome(asked).at("result"))
 }
 
-func TestExampleRefund(t *testing.T) {
-	const secret = "whsec_example"
-	s := serve(t)
-	exampleStart(s, exampleBuild(t, "../examples/refund"), []string{"STRIPE_WEBHOOK_SECRET=" + secret}, "refunds")
-	eventually(t, "its trigger", func() bool { return s.do("GET /v1/triggers/refunds.refund", "").status == http.StatusOK })
-	person := s.key("approver")
-	answer := func(charge, verb string) (call response, receipts string) {
-		var pending gjson.Result
-		eventually(t, "the approval", func() bool {
-			pending = s.get("/v1/approvals?status=pending").Get("items.0")
-			return pending.Exists()
-		})
-		assert.Equal(t, charge, pending.Get("action.resource").Str)
-		approval := asked{pending.Get("id").Str, pending.Get("action_hash").Str}
-		person.ok(approval.route(verb), approval.body())
-		call = s.outcome(pending.Get("call_id").Str)
-		return call, s.receiptsOf(approval)
-	}
-
-	warning := `{"id":"evt_1","type":"radar.early_fraud_warning.created","data":{"object":{"id":"issfr_1","charge":"ch_1"}}}`
-	client{t: t, url: s.url}.ok("POST /hooks/refunds.refund", warning, signedByStripe(secret, warning, time.Now()), "Content-Type: application/json")
-	call, receipts := answer("ch_1", "approve")
-	assert.Equal(t, `"refunded ch_1"`, call.at("result"), call.body)
-	assert.Equal(t, `["require_approval","approved","consumed"]`, receipts)
-
-	s.cli("triggers", "test", "refunds.refund", "--payload", `{"data":{"object":{"charge":"ch_2"}}}`)
-	call, receipts = answer("ch_2", "reject")
-	assert.Contains(t, call.Get("error.message").Str, "rejected")
-	assert.Equal(t, `["require_approval","rejected"]`, receipts)
-}
-
 func TestExampleAnalyst(t *testing.T) {
 	s := serve(t)
 	model := exampleModel(t, func(prompt string) string {

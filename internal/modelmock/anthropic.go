@@ -69,7 +69,7 @@ func (p anthropic) checkMessages(messages []gjson.Result, script []Turn) error {
 		if role == "user" {
 			continue
 		}
-		if first := content.Get("0"); turnAt(script, turn).Thinks && len(open) > 0 && (first.Get("thinking").Str != thought || first.Get("signature").Str != signature) {
+		if first := content.Get("0"); len(script) > 0 && turnAt(script, turn).Thinks && len(open) > 0 && (first.Get("thinking").Str != thought || first.Get("signature").Str != signature) {
 			return errors.New("a message that uses tools must begin with its thinking block, unchanged")
 		}
 		turn++

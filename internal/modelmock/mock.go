@@ -77,6 +77,7 @@ type Mock struct {
 
 type model struct {
 	turns     []Turn
+	respond   func(prompt string) Turn
 	requests  []Request
 	notBefore time.Time
 }
@@ -130,6 +131,14 @@ func (m *Mock) Script(name string, turns ...Turn) {
 	m.models[name] = &model{turns: slices.Clone(turns)}
 }
 
+// Respond is Script for a model whose answer depends on the text of the user's last message.
+// The function is called for one valid request at a time, and must not use the mock.
+func (m *Mock) Respond(name string, respond func(prompt string) Turn) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.models[name] = &model{respond: respond}
+}
+
 // Requests returns those for a model, oldest first.
 func (m *Mock) Requests(name string) []Request {
 	m.mu.Lock()
@@ -169,7 +178,7 @@ func (m *Mock) decide(p provider, request gjson.Result) (answer, Fault, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	scripted := m.models[request.Get("model").Str]
-	if scripted == nil || len(scripted.turns) == 0 {
+	if scripted == nil || len(scripted.turns) == 0 && scripted.respond == nil {
 		return answer{}, Fault{Status: http.StatusNotFound}, fmt.Errorf("there is no model %s", request.Get("model").Raw)
 	}
 	seen := Request{Body: json.RawMessage(request.Raw), Status: http.StatusOK, Results: p.results(request)}
@@ -183,7 +192,7 @@ func (m *Mock) decide(p provider, request gjson.Result) (answer, Fault, error) {
 		seen.Status, seen.Invalid = http.StatusBadRequest, err.Error()
 		return answer{}, Fault{Status: seen.Status}, err
 	}
-	turn := turnAt(scripted.turns, len(request.Get(`messages.#(role=="assistant")#`).Array()))
+	turn := scripted.turnFor(request)
 	var fault Fault
 	if len(turn.Faults) > 0 {
 		fault, turn.Faults = turn.Faults[0], turn.Faults[1:]
@@ -195,6 +204,13 @@ func (m *Mock) decide(p provider, request gjson.Result) (answer, Fault, error) {
 	}
 	m.answers++
 	return answer{turn.worded(m.answers), m.answers, request}, fault, nil
+}
+
+func (m *model) turnFor(request gjson.Result) *Turn {
+	if m.respond != nil {
+		return new(m.respond(textOf(request.Get(`messages.#(role=="user")#|@reverse|0.content`))))
+	}
+	return turnAt(m.turns, len(request.Get(`messages.#(role=="assistant")#`).Array()))
 }
 
 func turnAt(script []Turn, n int) *Turn { return &script[min(n, len(script)-1)] }
