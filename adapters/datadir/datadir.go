@@ -3,6 +3,7 @@
 package datadir
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -31,6 +32,18 @@ func (d Dir) Views() string { return d.path("views.db") }
 
 // Cache is the folder of what else a node has worked out from the log.
 func (d Dir) Cache() string { return d.path("cache") }
+
+// NodeID names the node that has this folder, and stays the same when that starts again.
+func (d Dir) NodeID() (string, error) {
+	path := d.path("node")
+	id, err := readLine(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return id, err
+	}
+	host, _ := os.Hostname() // It is only there for people.
+	id = host + "/" + strings.ToLower(rand.Text()[:8])
+	return id, writeLine(path, id)
+}
 
 // AdminTokenFile holds the token of the admin key that the server made.
 func (d Dir) AdminTokenFile() string { return d.path("admin.token") }

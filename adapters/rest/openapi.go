@@ -16,6 +16,7 @@ import (
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/packaging"
 	"github.com/parley/parley/handlers/paging"
 	"github.com/parley/parley/handlers/query"
 	"github.com/parley/parley/handlers/triggers"
@@ -44,6 +45,7 @@ func schemaName(t reflect.Type, hint string) string {
 		reflect.TypeFor[output.Write](): "OutputWrite", reflect.TypeFor[output.Receipt](): "OutputReceipt", reflect.TypeFor[output.Item](): "OutputItem",
 		reflect.TypeFor[outputs.Page](): "OutputPage", reflect.TypeFor[outputs.Token](): "OutputToken", reflect.TypeFor[outputs.TokenRequest](): "OutputTokenRequest",
 		reflect.TypeFor[secret.Removed](): "SecretRemoved", reflect.TypeFor[secret.Value](): "SecretValue",
+		reflect.TypeFor[packaging.Release](): "PackageRelease", reflect.TypeFor[packaging.Uninstalled](): "PackageUninstalled",
 		reflect.TypeFor[query.View](): "PublicView", reflect.TypeFor[query.Column](): "PublicColumn", reflect.TypeFor[paging.Page[query.View]](): "PagePublicView",
 	}
 	if t.Kind() == reflect.Pointer {

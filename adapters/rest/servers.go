@@ -108,7 +108,7 @@ func (s *Server) secretRoutes(service *gateways.Service) {
 		func(ctx context.Context, r request, p *ByName, value secret.Value) (gateways.StoredSecret, error) {
 			return service.SetSecret(ctx, r.by, p.Name, value)
 		})
-	route(s, operation("DELETE /v1/secrets/{name}", "removeSecret", "Remove a secret that no server needs"),
+	route(s, operation("DELETE /v1/secrets/{name}", "removeSecret", "Remove a secret that no server or package needs"),
 		func(ctx context.Context, r request, p *ByName) (secret.Removed, error) {
 			return service.RemoveSecret(ctx, r.by, p.Name)
 		})

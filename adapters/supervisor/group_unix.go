@@ -3,7 +3,9 @@
 package supervisor
 
 import (
+	"crypto/rand"
 	"io"
+	"os"
 	"os/exec"
 	"sync"
 	"syscall"
@@ -11,15 +13,34 @@ import (
 
 var inherited = []string{"PATH", "HOME"}
 
-// watch waits for the end of its input, which the system brings about when Parley ends, and then kills its process group.
-const watch = `trap '' TERM; read _; kill -s KILL 0`
+// markVariable has a value of its own for each group, and is inherited even by a process that leaves the group.
+const markVariable = "PARLEY_PROCESS"
+
+// sweep kills the processes that have $1 in their environment. It finds none where there is no /proc.
+const sweep = `for file in $(grep -lsF "$1" /proc/[0-9]*/environ); do pid=${file#/proc/}; kill -s KILL "${pid%/*}"; done`
+
+// watch waits for the end of its input, which the system brings about when Parley ends, and then kills what it was watching.
+const watch = `trap '' TERM; read _; ` + sweep + `; kill -s KILL 0`
+
+func shell(script, mark string) *exec.Cmd {
+	cmd := exec.Command("/bin/sh", "-c", script, "parley-watcher", mark) //nolint:noctx // It ends by itself.
+	cmd.Env = []string{}
+	return cmd
+}
+
+// askToEnd signals one process and not its group, so that a launcher which passes signals on does not deliver a second.
+func askToEnd(process *os.Process) {
+	_ = process.Signal(syscall.SIGTERM) // It fails only if that has ended.
+}
 
 // group is a process group, led by a shell that runs watch.
 type group struct{ terminate, kill func() }
 
 func startInGroup(cmd *exec.Cmd) (group, error) {
-	watcher := exec.Command("/bin/sh", "-c", watch) //nolint:noctx // Its input ends it.
-	watcher.Env, watcher.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: true}
+	mark := markVariable + "=" + rand.Text()
+	cmd.Env = append(cmd.Env, mark)
+	watcher := shell(watch, mark)
+	watcher.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	lifeline, err := watcher.StdinPipe()
 	if err != nil {
 		return group{}, err
@@ -27,7 +48,7 @@ func startInGroup(cmd *exec.Cmd) (group, error) {
 	if err := watcher.Start(); err != nil {
 		return group{}, err
 	}
-	g := groupOf(watcher, lifeline)
+	g := groupOf(watcher, lifeline, mark)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: watcher.Process.Pid}
 	if err := cmd.Start(); err != nil {
 		g.kill()
@@ -37,7 +58,7 @@ func startInGroup(cmd *exec.Cmd) (group, error) {
 }
 
 // groupOf signals the group only until its leader is waited for, after which the id could be another's.
-func groupOf(watcher *exec.Cmd, lifeline io.Closer) group {
+func groupOf(watcher *exec.Cmd, lifeline io.Closer, mark string) group {
 	var (
 		mu   sync.Mutex
 		gone bool
@@ -51,7 +72,8 @@ func groupOf(watcher *exec.Cmd, lifeline io.Closer) group {
 		_ = syscall.Kill(-watcher.Process.Pid, s) // It fails only if all have ended.
 		if gone = s == syscall.SIGKILL; gone {
 			lifeline.Close()
-			_ = watcher.Wait() // It was killed.
+			_ = watcher.Wait()           // It was killed.
+			_ = shell(sweep, mark).Run() // It fails if one of them has just ended.
 		}
 	}
 	return group{terminate: func() { signal(syscall.SIGTERM) }, kill: func() { signal(syscall.SIGKILL) }}

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"os"
 	"os/exec"
 	"sync"
 	"unsafe"
@@ -12,6 +13,11 @@ var inherited = []string{"PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "TEMP", "US
 
 // group is a job object, whose processes the system kills when its handle is closed, as it is when Parley ends.
 type group struct{ terminate, kill func() }
+
+// askToEnd kills, since Windows has no signal for a process without a console.
+func askToEnd(process *os.Process) {
+	_ = process.Kill() // It fails only if that has ended.
+}
 
 func startInGroup(cmd *exec.Cmd) (group, error) {
 	job, err := windows.CreateJobObject(nil, nil)

@@ -33,24 +33,8 @@ type Program struct {
 	Stderr io.Writer
 }
 
-// Process is a running program, with all that it starts.
-type Process struct {
-	// Stdin takes deadlines.
-	Stdin  *os.File
-	Stdout io.ReadCloser
-
-	group  group
-	stderr tail
-	exited chan struct{}
-	// exit is set once exited is closed.
-	exit error
-	stop sync.Once
-}
-
-// Start runs a program.
-func Start(program Program) (*Process, error) {
-	p := &Process{exited: make(chan struct{})}
-	cmd := exec.Command(program.Command[0], program.Command[1:]...) //nolint:noctx // Stop ends it.
+func (program Program) cmd() *exec.Cmd {
+	cmd := exec.Command(program.Command[0], program.Command[1:]...) //nolint:noctx // Its group ends it.
 	cmd.Dir, cmd.Env = program.Dir, []string{}
 	for _, name := range inherited {
 		if value, isSet := os.LookupEnv(name); isSet {
@@ -60,6 +44,28 @@ func Start(program Program) (*Process, error) {
 	for name, value := range program.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
+	return cmd
+}
+
+// Process is a running program, with all that it starts.
+type Process struct {
+	// Stdin takes deadlines.
+	Stdin  *os.File
+	Stdout io.ReadCloser
+
+	group  group
+	stderr tail
+	exited chan struct{}
+	// exit and succeeded are set once exited is closed.
+	exit      error
+	succeeded bool
+	stop      sync.Once
+}
+
+// Start runs a program.
+func Start(program Program) (*Process, error) {
+	p := &Process{exited: make(chan struct{})}
+	cmd := program.cmd()
 	// These pipes are not the Cmd's own, since its Wait would close them before all is read.
 	theirInput, input, err := os.Pipe()
 	if err != nil {
@@ -83,7 +89,7 @@ func Start(program Program) (*Process, error) {
 	}
 	go func() {
 		_ = cmd.Wait() // The state says more.
-		p.exit = errors.New("it ended with " + cmd.ProcessState.String())
+		p.exit, p.succeeded = errors.New("it ended with "+cmd.ProcessState.String()), cmd.ProcessState.Success()
 		// What it has left behind could hold its output open.
 		p.group.kill()
 		close(p.exited)
@@ -106,6 +112,9 @@ func (p *Process) Exit() error {
 		return nil
 	}
 }
+
+// Succeeded is like Exit, and reports whether the program has ended with status 0.
+func (p *Process) Succeeded() bool { return p.Exit() != nil && p.succeeded }
 
 // Stderr returns the end of what the program has written there.
 func (p *Process) Stderr() string { return p.stderr.String() }

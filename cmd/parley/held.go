@@ -1,16 +1,13 @@
 package main
 
 import (
-	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/parley/parley/handlers/backups"
 	"github.com/parley/parley/handlers/paging"
@@ -53,7 +50,7 @@ func releaseHeldCommand(r *remote) *cobra.Command {
 			if !all {
 				path = api.Path("/v1/held/%s", args[0])
 			}
-			if !yes && term.IsTerminal(int(os.Stdin.Fd())) {
+			if !yes && isTerminal() {
 				if err := confirmRelease(cmd, client, path, all); err != nil {
 					return err
 				}
@@ -92,9 +89,7 @@ func confirmRelease(cmd *cobra.Command, client *api.Client, path string, isList 
 	} else if work, err = callAPI[backups.HeldWork](cmd.Context(), client, http.MethodGet, path, nil); err != nil {
 		return err
 	}
-	cmd.PrintErrf("%s\nRelease all the same? [y/N] ", visible(work.Warning))
-	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // No answer is a no.
-	if word := strings.ToLower(strings.TrimSpace(answer)); word != "y" && word != "yes" {
+	if !confirm(cmd, visible(work.Warning)+"\nRelease all the same?") {
 		return errors.New("nothing was released")
 	}
 	return nil

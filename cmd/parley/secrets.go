@@ -2,11 +2,9 @@ package main
 
 import (
 	"net/http"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/parley/parley/domain/secret"
 	gateways "github.com/parley/parley/handlers/gateway"
@@ -14,7 +12,7 @@ import (
 )
 
 func secretsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "secrets", Short: "Manage the credentials that the gateway gives to servers"}
+	cmd := &cobra.Command{Use: "secrets", Short: "Manage the credentials that Parley gives to servers and packages"}
 	r := newRemote(cmd)
 	withList(cmd, "List their names", func(cmd *cobra.Command) {
 		cmd.RunE = listAll(r, "/v1/secrets", []string{"NAME", "SET", "BY"}, func(s gateways.StoredSecret) []string {
@@ -33,6 +31,9 @@ func secretsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if strings.Contains(stored.Name, ":") {
+				return r.say(cmd, stored, "Stored it.")
+			}
 			return r.say(cmd, stored, "Stored it. Write %s where a server needs it.", secret.Reference(stored.Name))
 		}),
 	}
@@ -42,12 +43,8 @@ func secretsCommand() *cobra.Command {
 
 // askSecret keeps what is typed off the screen.
 func askSecret(cmd *cobra.Command) (string, error) {
-	input := int(os.Stdin.Fd())
-	if !term.IsTerminal(input) {
+	if !isTerminal() {
 		return readSecret(cmd, "-")
 	}
-	cmd.PrintErr("Secret: ")
-	defer cmd.PrintErrln()
-	typed, err := term.ReadPassword(input)
-	return strings.TrimSpace(string(typed)), err
+	return askHidden(cmd, "Secret")
 }

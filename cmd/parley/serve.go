@@ -60,7 +60,7 @@ own and keeps them in the data folder:
 				config.CommandRateLimit = config.RateLimit
 			}
 			tuneRuntime()
-			config.Version = version()
+			config.Version, config.BuiltIn = version(), builtIn
 			config.MasterKey = strings.TrimSpace(os.Getenv("PARLEY_KEY"))
 			config.AdminToken = strings.TrimSpace(os.Getenv("PARLEY_ADMIN_TOKEN"))
 			if isDemo {
@@ -109,7 +109,8 @@ own and keeps them in the data folder:
 	flags.IntVar(&config.Limits.Size, "max-tree-size", 20_000, "how many calls, or forwarded messages, may come of one beginning")
 	flags.StringVar(&config.PrivateURLs, "private-urls", "auto", "whether to post to loopback and private addresses: allow, deny, or auto to allow if --listen is loopback")
 	flags.BoolVar(&config.Erasable, "erasable", false, "encrypt each payload under a key of its own, so that it can be erased; it then stays on for the mesh")
-	flags.BoolVar(&config.AllowExec, "allow-exec", false, "let admins set up MCP servers that are commands, which this node then runs")
+	flags.BoolVar(&config.AllowExec, "allow-exec", false, "let admins install packages, and set up MCP servers that are commands, which this node then runs")
+	flags.DurationVar(&config.BuildTimeout, "build-timeout", 10*time.Minute, "how long a package's build may take")
 	flags.DurationVar(&config.ApprovalTTL, "approval-ttl", 30*time.Minute, "how long there is to approve an action and run it, unless policy says otherwise")
 	flags.IntVar(&config.RunawayDecisions, "runaway-decisions", 20, "how many decisions for one agent within 10s open an incident")
 	flags.StringSliceVar(&config.AutoFreeze, "auto-freeze", nil, "the `kinds` of incident that freeze their agent, such as deny_storm,exfiltration (default none)")

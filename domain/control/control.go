@@ -20,6 +20,7 @@ import (
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/domain/packaging"
 	"github.com/parley/parley/domain/trigger"
 )
 
@@ -30,7 +31,7 @@ const Format = 1
 const StreamID = "main"
 
 // Streams is the category of the control stream.
-var Streams = event.Category{Name: "control", Facts: slices.Concat(gateway.Facts, []event.Fact{
+var Streams = event.Category{Name: "control", Facts: slices.Concat(gateway.Facts, packaging.Facts, []event.Fact{
 	MeshCreated{}, MasterKeyAdopted{}, RotationFinished{}, MasterKeyRetired{}, KeyRenewed{},
 	access.KeyIssued{}, access.KeyShortened{}, access.KeyRevoked{}, access.KeyUpdated{},
 	mesh.Arrived{}, mesh.Registered{}, mesh.Redeclared{}, mesh.Departed{},
@@ -67,6 +68,7 @@ type State struct {
 	Secrets  secret.Store
 	Servers  gateway.Servers
 	Budgets  budget.Budgets
+	Packages packaging.Packages
 	Erasable erasure.Switch
 
 	MasterKeys MasterKeys
@@ -88,6 +90,7 @@ func (s State) Evolve(e event.Event) State {
 	s.Secrets = s.Secrets.Evolve(e)
 	s.Servers = s.Servers.Evolve(e)
 	s.Budgets = s.Budgets.Evolve(e)
+	s.Packages = s.Packages.Evolve(e)
 	s.Erasable = s.Erasable.Evolve(e)
 	return s
 }
@@ -113,6 +116,11 @@ func (s State) Join(fingerprint string) ([]event.Fact, error) {
 func (s State) Register(
 	by access.Principal, r mesh.Registration, credential access.Credential, vault trigger.Vault, live []string, now time.Time,
 ) ([]event.Fact, error) {
+	if by.Is(r.ID) {
+		if err := s.Packages.Any(r.ID).CheckCapabilities(r.Capabilities); err != nil {
+			return nil, err
+		}
+	}
 	facts, err := s.Agents.Register(by, s.Keys, r, credential, vault.MasterKey)
 	if err != nil {
 		return nil, err

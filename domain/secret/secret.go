@@ -69,6 +69,12 @@ func (s Store) Evolve(e event.Event) Store {
 // After yields the secrets whose names sort after the given one.
 func (s Store) After(name string) iter.Seq[Stored] { return s.ByName.After(name) }
 
+// Has reports whether there is a secret of that name.
+func (s Store) Has(name string) bool {
+	_, exists := s.ByName.Get(name)
+	return exists
+}
+
 // Sealed returns the secret of that name.
 func (s Store) Sealed(name string) (access.Sealed, error) {
 	stored, exists := s.ByName.Get(name)
@@ -83,12 +89,12 @@ func (s Store) Put(name, value string, seal func(string) access.Sealed) ([]event
 	if err := access.CheckName("name", name); err != nil {
 		return nil, err
 	}
-	switch _, exists := s.ByName.Get(name); {
+	switch {
 	case len(value) < redact.MinStruck || len(value) > maxValueBytes:
 		return nil, fault.InvalidField.At("value", "must be from %d to %d bytes long; a shorter one could not be struck from results", redact.MinStruck, maxValueBytes)
 	case strings.ContainsRune(value, 0):
 		return nil, fault.InvalidField.At("value", "must not contain a NUL")
-	case !exists && s.ByName.Len() >= maxSecrets:
+	case !s.Has(name) && s.ByName.Len() >= maxSecrets:
 		return nil, fault.LimitReached.New("there are %d secrets already", maxSecrets)
 	default:
 		return []event.Fact{Set{name, seal(value)}}, nil

@@ -33,6 +33,7 @@ func reportOf(x erasure.Erasure) ErasureReport {
 		"earlier backups and copies of the log",
 		"earlier exports, evidence packs and replays",
 		"RabbitMQ's queues and streams",
+		"what packages have written to their logs and their data folders",
 		"the results of SQL queries",
 		"whatever agents, models, tools, channels and webhooks were sent",
 	}}

@@ -31,9 +31,8 @@ func (s *Service) Servers(ctx context.Context, by command.Caller) (names []strin
 	if err != nil {
 		return nil, err
 	}
-	agent, _ := state.Agents.Agent(id)
 	for server := range state.Servers.After("") {
-		if server.Admits(id, agent.Capabilities) {
+		if state.MayUse(id, server) {
 			names = append(names, server.Setup.Name)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/event"
-	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/secret"
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/directory"
@@ -25,7 +24,7 @@ func shown(stored secret.Stored) StoredSecret {
 	return StoredSecret{stored.Set.Name, stored.SetBy, stored.SetAt}
 }
 
-// SetSecret stores one, in place of any of that name. The servers that use it are dialled again.
+// SetSecret stores one, in place of any of that name. The servers that use it are dialled again, and the packages restarted.
 func (s *Service) SetSecret(ctx context.Context, by command.Caller, name string, given secret.Value) (StoredSecret, error) {
 	request := directory.Blinded(func(blind access.Blinder) any { return command.Named("secrets.set", name, blind(given.Value)) })
 	result, err := s.Directory.Administer(ctx, by, request, func(state control.State, _ time.Time) ([]event.Fact, error) {
@@ -35,17 +34,12 @@ func (s *Service) SetSecret(ctx context.Context, by command.Caller, name string,
 	return shown(stored), err
 }
 
-// RemoveSecret ends one that no server needs.
+// RemoveSecret ends one that no server or package needs.
 func (s *Service) RemoveSecret(ctx context.Context, by command.Caller, name string) (secret.Removed, error) {
-	removed := secret.Removed{Name: name}
 	_, err := s.Directory.Administer(ctx, by, command.Named("secrets.remove", name), func(state control.State, _ time.Time) ([]event.Fact, error) {
-		if user := state.Servers.UserOf(name); user != "" {
-			return nil, fault.InvalidField.At("name", "the server %s needs it", user)
-		}
-		_, err := state.Secrets.Sealed(name)
-		return []event.Fact{removed}, err
+		return state.RemoveSecret(name)
 	})
-	return removed, err
+	return secret.Removed{Name: name}, err
 }
 
 // Secrets lists their names.

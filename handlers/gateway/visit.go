@@ -28,7 +28,7 @@ func (s *Service) admit(ctx context.Context, by command.Caller, name string) (*c
 		return nil, gateway.Server{}, err
 	}
 	server, err := state.Servers.Server(name)
-	if agent, _ := state.Agents.Agent(id); err == nil && !server.Admits(id, agent.Capabilities) {
+	if err == nil && !state.MayUse(id, server) {
 		err = fault.Forbidden.New("%s may not use the server %s; an admin can add it to the server's agents", id, name)
 	}
 	return state, server, err

@@ -54,6 +54,9 @@ type Config struct {
 	AutoFreeze                       []string
 	SignOn                           SignOnConfig
 	Version                          string
+	BuildTimeout                     time.Duration
+	// BuiltIn has the command of each of the catalogue's packages that is linked into this program.
+	BuiltIn map[string][]string
 	// MasterKey and AdminToken replace the files in the data folder.
 	MasterKey, AdminToken string
 	Logger                zerolog.Logger
@@ -94,6 +97,8 @@ func (c Config) check() error {
 		return fmt.Errorf("--auto-freeze %q must be some of %s", c.AutoFreeze, incident.Kinds())
 	case c.CheckpointInterval < minSweep:
 		return fmt.Errorf("--checkpoint-interval must be at least %s", minSweep)
+	case c.BuildTimeout <= 0:
+		return errors.New("--build-timeout must be above 0")
 	case c.QueryTimeout <= 0:
 		return errors.New("--query-timeout must be above 0")
 	case c.Silence < minSilence:

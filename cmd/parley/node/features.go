@@ -38,6 +38,7 @@ func features() []feature {
 		triggersFeature,
 		backupsFeature,
 		agentsFeature,
+		packagesFeature,
 		noticesFeature,
 		receiptsFeature,
 		incidentsFeature,

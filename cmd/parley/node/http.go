@@ -41,6 +41,9 @@ func (w *wiring) serveHTTP(ctx context.Context, p *port, listening func(url stri
 	case err = <-ended:
 	case <-ctx.Done():
 	}
+	for _, drain := range w.drainers {
+		drain()
+	}
 	close(w.draining)
 	w.sockets.Drain()
 	defer time.AfterFunc(shutdownGrace, abort).Stop()

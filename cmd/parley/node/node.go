@@ -117,6 +117,7 @@ func serve(ctx context.Context, config Config, p *port, listening func(url strin
 		return err
 	}
 	w.node.PublicURL = strings.TrimRight(cmp.Or(config.PublicURL, p.publicURL()), "/")
+	w.localURL = p.localURL(w.node.PublicURL)
 	if err := w.saveAdminToken(ctx); err != nil {
 		return err
 	}

@@ -68,6 +68,18 @@ func (p *port) publicURL() string {
 	return p.url()
 }
 
+// localURL is for programs on this machine. With TLS they need the public one, since a certificate is for a name.
+func (p *port) localURL(publicURL string) string {
+	address := *p.listener.Addr().(*net.TCPAddr)
+	if p.tls != nil {
+		return publicURL
+	}
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "http://" + address.String()
+}
+
 // lend has a server accept connections until it is shut down. The last server's must have ended.
 func (p *port) lend(server *http.Server) (ended <-chan error) {
 	p.dismissStandIn()

@@ -96,6 +96,8 @@ type wiring struct {
 	// countRefusal counts a webhook that was turned away.
 	countRefusal func(source, reason string)
 	draining     chan struct{}
+	// localURL is where programs on this machine reach the node.
+	localURL string
 
 	// Features add to these.
 	reactors *reactor.Runtime
@@ -106,6 +108,8 @@ type wiring struct {
 	// resealers each seal under the current master key all that a feature keeps, and are safe to run twice.
 	// One node runs them after each rotation, which is finished once all have succeeded.
 	resealers []func(context.Context) error
+	// drainers each stop what needs the node to serve while it does so.
+	drainers []func()
 	// degraders are checks whose failure leaves the node able to serve.
 	degraders []func() map[string]error
 
