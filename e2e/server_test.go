@@ -33,6 +33,10 @@ func TestMain(m *testing.M) {
 		beBuyer()
 		return
 	}
+	if os.Getenv(workerVariable) != "" {
+		bePackagedWorker()
+		return
+	}
 	dir, err := os.MkdirTemp("", "parley-e2e-")
 	if err != nil {
 		log.Fatal(err)

@@ -85,10 +85,46 @@ actions:
       Cap:
         x-client: true
         description: is the budget that a caller gives a tree of calls.
+      Deployment:
+        x-client: true
+        description: is an install or an upgrade of a Package.
+      DeployRequest:
+        x-client: true
+        description: installs or upgrades a package.
+      LogLine:
+        x-client: true
+        description: is one line of a package's log.
+      LogPage:
+        x-client: true
+        description: is some of the log that one node keeps of a package.
+      Manifest:
+        x-client: true
+        description: is what a package says of itself, and all that it asks for.
+      Package:
+        x-client: true
+        description: is an installed one, with its health.
+      PackagePlan:
+        x-client: true
+        description: is what a package asks for, before any of it has been run.
+      PackageProcess:
+        x-client: true
+        description: is a process of a Package.
+      PackageRelease:
+        x-client: true
+        description: is a package's files, as an admin has set them up.
       Plan:
         x-client: true
         x-go-name: BudgetPlan
         description: is what an admin says of a budget.
+      PlannedSecret:
+        x-client: true
+        description: says where a variable of a package would get its value.
+      PlannedServer:
+        x-client: true
+        description: is one of the gateway that a package could use.
+      PlanRequest:
+        x-client: true
+        description: names the source of a package.
       Sum:
         x-client: true
         description: names the parameter of an action that a budget adds up.
@@ -380,6 +416,9 @@ actions:
       ToolUse:
         x-client: true
         description: asks the gateway to run a tool.
+      WantedSecret:
+        x-client: true
+        description: is a variable of a package whose value is a secret.
       Webhook:
         x-client: true
         description: is where the outcome of a call is posted.

@@ -13,8 +13,10 @@ import { delayedMessages } from "./views/delayed.js";
 import { divergence } from "./views/divergence.js";
 import { erasures } from "./views/erasures.js";
 import { incident, incidents } from "./views/incidents.js";
+import { install } from "./views/install.js";
 import { deadLetters } from "./views/letters.js";
 import { overview } from "./views/overview.js";
+import { packagePage, packages } from "./views/packages.js";
 import { query } from "./views/query.js";
 import { server, servers } from "./views/servers.js";
 import { trigger, triggers } from "./views/triggers.js";
@@ -28,6 +30,8 @@ const SECTIONS = new Map(
     budgets: { title: "Budgets", list: budgets, roles: ["approver", "auditor"] },
     divergences: { title: "Diverged call", item: divergence, roles: ["approver", "auditor"] },
     agents: { title: "Agents", list: agents, item: agent },
+    packages: { title: "Packages", list: packages, item: packagePage, roles: ["auditor"] },
+    install: { title: "Install a package", list: install, roles: ["admin"], unlisted: true },
     calls: { title: "Calls", list: calls, item: call, roles: ["auditor"] },
     triggers: { title: "Triggers", list: triggers, item: trigger, roles: ["auditor"] },
     servers: { title: "Servers", list: servers, item: server, roles: ["auditor"] },
@@ -47,7 +51,7 @@ const mayRead = (section) => !section.roles || viewer.is(...section.roles);
 
 function navigation(current) {
   const entry = ([name, section]) =>
-    section.list && mayRead(section) && h("a", { href: `#/${name}`, "aria-current": name === current && "page" }, section.title);
+    section.list && !section.unlisted && mayRead(section) && h("a", { href: `#/${name}`, "aria-current": name === current && "page" }, section.title);
   const signOut = async () => {
     await request("DELETE", "/v1/session").catch((error) => {
       // While the provider is away a login can do nothing but end.

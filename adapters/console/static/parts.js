@@ -7,9 +7,9 @@ import { problem, refresh } from "./live.js";
 
 const TONES = {
   good: "online succeeded approved consumed allow ok healthy active dispatched closed pinned done",
-  busy: "running queued begun searching erasing purging",
-  warn: "waiting pending require_approval paused degraded frozen open incident in_doubt diverged new awaiting_scavenge",
-  bad: "failed timed_out rejected deny denied critical unavailable high alert parked changed quarantined",
+  busy: "running queued begun searching erasing purging installing starting stopping",
+  warn: "waiting pending require_approval paused degraded frozen open incident in_doubt diverged new awaiting_scavenge restarting",
+  bad: "failed timed_out rejected deny denied critical unavailable high alert parked changed quarantined unresponsive",
 };
 
 export const words = (name) => name.replaceAll("_", " ");

@@ -42,6 +42,7 @@ import (
 	"github.com/parley/parley/domain/memory"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/notice"
+	"github.com/parley/parley/domain/packaging"
 	"github.com/parley/parley/domain/preference"
 	bookkeeping "github.com/parley/parley/domain/reactor"
 	"github.com/parley/parley/domain/receipt"
@@ -198,6 +199,10 @@ func (s *story) tell(live *openViews) {
 			s.add("m.control-main", gateway.ToolsSeen{Server: "files", Tools: []gateway.Listed{{Name: "read", Definition: codec.Raw("{}")}}})
 		},
 		func() { s.add("m.control-main", budget.Set{Name: "b"}) },
+		func() { s.add("m.control-main", packaging.Requested{Name: "p", Release: packaging.Release{ID: "r"}}) },
+		func() { s.add("m.control-main", packaging.Deployed{Name: "p", ReleaseID: "r"}) },
+		func() { s.add("m.process-p", packaging.Started{Launch: packaging.Launch{ID: "l", Package: "p"}}) },
+		func() { s.add("m.process-p", packaging.Exited{Launch: packaging.Launch{ID: "l", Package: "p"}}) },
 		func() {
 			s.add("m.decision-a2", action.Succeeded{About: action.About{ActionID: "a2", AgentID: "c"}, Try: 1, Result: one, Contradicts: true})
 		},

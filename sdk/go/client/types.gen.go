@@ -476,6 +476,50 @@ type DelayedMessage struct {
 	Status  string `json:"status"`
 }
 
+// DeployRequest installs or upgrades a package.
+type DeployRequest struct {
+	// Digest That of the plan which was agreed to. If the source has changed since, nothing is done.
+	Digest string `json:"digest"`
+
+	// Env They override the manifest's, and last through upgrades. One that looks like a credential is kept as a secret.
+	Env map[string]string `json:"env,omitzero"`
+
+	// Ref For git: a branch, a tag or a commit.
+	Ref string `json:"ref,omitzero"`
+
+	// Secrets Values by variable, which are stored as secrets of this package.
+	Secrets map[string]string `json:"secrets,omitzero"`
+
+	// Source A name in the catalogue, a git URL, or the absolute path of a folder on the server. An upgrade goes by the installed one if this is left out.
+	Source string `json:"source,omitzero"`
+
+	// Stopped For an install: do not start it.
+	Stopped bool `json:"stopped,omitzero"`
+
+	// Subfolder Where in the source parley.yaml is. All of the source is at hand for the build.
+	Subfolder string `json:"subfolder,omitzero"`
+}
+
+// Deployment is an install or an upgrade of a Package.
+type Deployment struct {
+	// AddedSecrets Those that came with the request, and go if it fails.
+	AddedSecrets []string `json:"added_secrets,omitzero"`
+	Name         string   `json:"name"`
+	Node         string   `json:"node"`
+
+	// Reason Why it failed.
+	Reason string `json:"reason,omitzero"`
+
+	// Release is a package's files, as an admin has set them up.
+	Release     PackageRelease `json:"release"`
+	RequestedAt time.Time      `json:"requested_at"`
+	RequestedBy string         `json:"requested_by"`
+	Status      string         `json:"status"`
+
+	// Stopped An install is not to start it.
+	Stopped bool `json:"stopped,omitzero"`
+}
+
 // Enrolment is the answer to a registration.
 type Enrolment struct {
 	// AMQP For the transport amqp.
@@ -913,6 +957,21 @@ type Limit struct {
 	Rate int `json:"rate,omitzero"`
 }
 
+// LogLine is one line of a package's log.
+type LogLine struct {
+	From string    `json:"from"`
+	Text string    `json:"text"`
+	Time time.Time `json:"time"`
+}
+
+// LogPage is some of the log that one node keeps of a package.
+type LogPage struct {
+	// Cursor Give it as after to get what follows.
+	Cursor string    `json:"cursor"`
+	Items  []LogLine `json:"items"`
+	Node   string    `json:"node"`
+}
+
 // MailFailure says that a handler could not deal with an event.
 type MailFailure struct {
 	// Cursor The event's <parleystream>@<parleyrevision>.
@@ -923,6 +982,28 @@ type MailFailure struct {
 
 	// Final No further try could succeed, so it is parked at once.
 	Final bool `json:"final,omitzero"`
+}
+
+// Manifest is what a package says of itself, and all that it asks for.
+type Manifest struct {
+	// Build Commands, each a list of arguments.
+	Build [][]string `json:"build,omitzero"`
+
+	// Capabilities All that its agent may hold.
+	Capabilities []string `json:"capabilities,omitzero"`
+	Description  string   `json:"description,omitzero"`
+
+	// Env Its settings, with their defaults.
+	Env map[string]string `json:"env,omitzero"`
+
+	// Name Also the id of its agent.
+	Name    string         `json:"name"`
+	Run     []string       `json:"run"`
+	Secrets []WantedSecret `json:"secrets,omitzero"`
+
+	// Tools The gateway's servers that it may use.
+	Tools   []string `json:"tools,omitzero"`
+	Version string   `json:"version"`
 }
 
 // MasterKeyChange is the answer to a rotation or a retirement of the master key.
@@ -1117,6 +1198,117 @@ type Overrun struct {
 	Unit  string `json:"unit"`
 }
 
+// Package is an installed one, with its health.
+type Package struct {
+	DeployedAt time.Time `json:"deployed_at,omitzero"`
+	DeployedBy string    `json:"deployed_by,omitzero"`
+
+	// Deployment The latest install or upgrade.
+	Deployment Deployment `json:"deployment"`
+	Name       string     `json:"name"`
+
+	// Problem Why it is not running as it should.
+	Problem string `json:"problem,omitzero"`
+
+	// Processes Those that are up or are to be restarted, on every node.
+	Processes []PackageProcess `json:"processes"`
+
+	// Release What is installed.
+	Release *PackageRelease `json:"release,omitzero"`
+	Status  string          `json:"status"`
+}
+
+// PackagePlan is what a package asks for, before any of it has been run.
+type PackagePlan struct {
+	// Commit If the source is a git repository, or a folder in one.
+	Commit string `json:"commit,omitzero"`
+
+	// Digest A hash of all the files.
+	Digest string `json:"digest"`
+
+	// Env The settings that it would get.
+	Env map[string]string `json:"env"`
+
+	// Gains What it asks for, and the installed release does not.
+	Gains []string `json:"gains,omitzero"`
+
+	// Installed What it would replace.
+	Installed *PackageRelease `json:"installed,omitzero"`
+
+	// Manifest is what a package says of itself, and all that it asks for.
+	Manifest Manifest `json:"manifest"`
+
+	// Modified The folder differs from that commit.
+	Modified bool `json:"modified,omitzero"`
+
+	// Ref For git: a branch, a tag or a commit.
+	Ref     string          `json:"ref,omitzero"`
+	Secrets []PlannedSecret `json:"secrets"`
+
+	// Servers Those of the gateway that it could use.
+	Servers []PlannedServer `json:"servers"`
+
+	// Source A name in the catalogue, a git URL, or the absolute path of a folder on the server. An upgrade goes by the installed one if this is left out.
+	Source string `json:"source,omitzero"`
+
+	// Subfolder Where in the source parley.yaml is. All of the source is at hand for the build.
+	Subfolder string `json:"subfolder,omitzero"`
+}
+
+// PackageProcess is a process of a Package.
+type PackageProcess struct {
+	EndedAt time.Time `json:"ended_at,omitzero"`
+	ID      string    `json:"id"`
+	Node    string    `json:"node"`
+	Package string    `json:"package"`
+	Pid     int       `json:"pid,omitzero"`
+
+	// Reason Such as: it ended with exit status 1.
+	Reason    string `json:"reason,omitzero"`
+	ReleaseID string `json:"release_id"`
+
+	// RestartAt When it is tried again, if it is.
+	RestartAt time.Time `json:"restart_at,omitzero"`
+
+	// Restarts How often this node has had to start it again.
+	Restarts  int       `json:"restarts"`
+	StartedAt time.Time `json:"started_at,omitzero"`
+	Status    string    `json:"status"`
+	TokenID   string    `json:"token_id,omitzero"`
+	Version   string    `json:"version"`
+}
+
+// PackageRelease is a package's files, as an admin has set them up.
+type PackageRelease struct {
+	// Commit If the source is a git repository, or a folder in one.
+	Commit string `json:"commit,omitzero"`
+
+	// Digest A hash of all the files.
+	Digest string `json:"digest"`
+
+	// Env The settings that an admin gave, which override the manifest's.
+	Env map[string]string `json:"env,omitzero"`
+	ID  string            `json:"id"`
+
+	// Manifest is what a package says of itself, and all that it asks for.
+	Manifest Manifest `json:"manifest"`
+
+	// Modified The folder differs from that commit.
+	Modified bool `json:"modified,omitzero"`
+
+	// Ref For git: a branch, a tag or a commit.
+	Ref string `json:"ref,omitzero"`
+
+	// Secrets For each variable, the name of the secret that fills it.
+	Secrets map[string]string `json:"secrets,omitzero"`
+
+	// Source A name in the catalogue, a git URL, or the absolute path of a folder on the server. An upgrade goes by the installed one if this is left out.
+	Source string `json:"source,omitzero"`
+
+	// Subfolder Where in the source parley.yaml is. All of the source is at hand for the build.
+	Subfolder string `json:"subfolder,omitzero"`
+}
+
 // Question is what a function asks a person.
 type Question struct {
 	// Attempt The attempt that asks. The request is refused once that is over.
@@ -1176,6 +1368,41 @@ type BudgetPlan struct {
 
 	// Sum What to add up. Without it, the limit is in tokens.
 	Sum *Sum `json:"sum,omitzero"`
+}
+
+// PlanRequest names the source of a package.
+type PlanRequest struct {
+	// Ref For git: a branch, a tag or a commit.
+	Ref string `json:"ref,omitzero"`
+
+	// Source A name in the catalogue, a git URL, or the absolute path of a folder on the server. An upgrade goes by the installed one if this is left out.
+	Source string `json:"source,omitzero"`
+
+	// Subfolder Where in the source parley.yaml is. All of the source is at hand for the build.
+	Subfolder string `json:"subfolder,omitzero"`
+
+	// Upgrade The name of the installed package that this would replace.
+	Upgrade string `json:"upgrade,omitzero"`
+}
+
+// PlannedSecret says where a variable of a package would get its value.
+type PlannedSecret struct {
+	Description string `json:"description,omitzero"`
+	IsSet       bool   `json:"is_set"`
+	Name        string `json:"name"`
+	Optional    bool   `json:"optional,omitzero"`
+
+	// Secret The name of the secret that would fill it.
+	Secret string `json:"secret"`
+
+	// Shared That secret is the mesh's, and not this package's own.
+	Shared bool `json:"shared"`
+}
+
+// PlannedServer is one of the gateway that a package could use.
+type PlannedServer struct {
+	Exists bool   `json:"exists"`
+	Name   string `json:"name"`
 }
 
 // Profile is how an agent likes to be addressed.
@@ -1758,6 +1985,13 @@ type UsageTotal struct {
 
 	// Unreported How many of them have not reported their usage.
 	Unreported int `json:"unreported"`
+}
+
+// WantedSecret is a variable of a package whose value is a secret.
+type WantedSecret struct {
+	Description string `json:"description,omitzero"`
+	Name        string `json:"name"`
+	Optional    bool   `json:"optional,omitzero"`
 }
 
 // Webhook is where the outcome of a call is posted.

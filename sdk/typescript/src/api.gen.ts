@@ -1237,6 +1237,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/catalogue": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the packages that come with Parley */
+        get: operations["listCatalogue"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/channels": {
         parameters: {
             query?: never;
@@ -2095,6 +2112,144 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/package-plans": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Say what a package asks for, without running any of it */
+        post: operations["planPackage"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/packages": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the packages, with their processes */
+        get: operations["listPackages"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/packages/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Show a package, or wait while it is deployed, started or stopped */
+        get: operations["getPackage"];
+        /** Build a package and start it */
+        put: operations["installPackage"];
+        post?: never;
+        /** Stop a package, and remove it with its data and its secrets */
+        delete: operations["uninstallPackage"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/packages/{name}/deployment": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Cancel an install or an upgrade that is in progress */
+        delete: operations["cancelDeployment"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/packages/{name}/logs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read what a package has written on this node, or wait for more */
+        get: operations["readPackageLog"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/packages/{name}/start": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Have a package run */
+        post: operations["startPackage"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/packages/{name}/stop": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Have a package stop, and cancel its deployment */
+        post: operations["stopPackage"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/packages/{name}/upgrade": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Replace a package with a build that works */
+        post: operations["upgradePackage"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/policies": {
         parameters: {
             query?: never;
@@ -2330,7 +2485,7 @@ export interface paths {
         /** Store a secret, which no route gives back */
         put: operations["setSecret"];
         post?: never;
-        /** Remove a secret that no server needs */
+        /** Remove a secret that no server or package needs */
         delete: operations["removeSecret"];
         options?: never;
         head?: never;
@@ -3567,6 +3722,46 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        DeployRequest: {
+            /** @description That of the plan which was agreed to. If the source has changed since, nothing is done. */
+            digest: string;
+            /** @description They override the manifest's, and last through upgrades. One that looks like a credential is kept as a secret. */
+            env?: {
+                [key: string]: string;
+            };
+            /** @description For git: a branch, a tag or a commit. */
+            ref?: string;
+            /** @description Values by variable, which are stored as secrets of this package. */
+            secrets?: {
+                [key: string]: string;
+            };
+            /** @description A name in the catalogue, a git URL, or the absolute path of a folder on the server. An upgrade goes by the installed one if this is left out. */
+            source?: string;
+            /** @description For an install: do not start it. */
+            stopped?: boolean;
+            /** @description Where in the source parley.yaml is. All of the source is at hand for the build. */
+            subfolder?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        Deployment: {
+            /** @description Those that came with the request, and go if it fails. */
+            added_secrets?: string[];
+            name: string;
+            node: string;
+            /** @description Why it failed. */
+            reason?: string;
+            release: components["schemas"]["PackageRelease"];
+            /** Format: date-time */
+            requested_at: string;
+            requested_by: string;
+            /** @enum {string} */
+            status: "in_progress" | "succeeded" | "failed";
+            /** @description An install is not to start it. */
+            stopped?: boolean;
+        } & {
+            [key: string]: unknown;
+        };
         Depth: {
             /**
              * Format: int64
@@ -4391,6 +4586,23 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        LogLine: {
+            /** @enum {string} */
+            from: "parley" | "build" | "process";
+            text: string;
+            /** Format: date-time */
+            time: string;
+        } & {
+            [key: string]: unknown;
+        };
+        LogPage: {
+            /** @description Give it as after to get what follows. */
+            cursor: string;
+            items: components["schemas"]["LogLine"][];
+            node: string;
+        } & {
+            [key: string]: unknown;
+        };
         LoginLink: {
             /** @description The provider must allow it for the client. */
             redirect_url: string;
@@ -4420,6 +4632,26 @@ export interface components {
             error?: string;
             /** @description No further try could succeed, so it is parked at once. */
             final?: boolean;
+        } & {
+            [key: string]: unknown;
+        };
+        Manifest: {
+            /** @description Commands, each a list of arguments. */
+            build?: string[][];
+            /** @description All that its agent may hold. */
+            capabilities?: string[];
+            description?: string;
+            /** @description Its settings, with their defaults. */
+            env?: {
+                [key: string]: string;
+            };
+            /** @description Also the id of its agent. */
+            name: string;
+            run: string[];
+            secrets?: components["schemas"]["WantedSecret"][];
+            /** @description The gateway's servers that it may use. */
+            tools?: string[];
+            version: string;
         } & {
             [key: string]: unknown;
         };
@@ -4798,6 +5030,113 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        Package: {
+            /** Format: date-time */
+            deployed_at?: string;
+            deployed_by?: string;
+            /** @description The latest install or upgrade. */
+            deployment: components["schemas"]["Deployment"];
+            name: string;
+            /** @description Why it is not running as it should. */
+            problem?: string;
+            /** @description Those that are up or are to be restarted, on every node. */
+            processes: components["schemas"]["PackageProcess"][];
+            /** @description What is installed. */
+            release?: components["schemas"]["PackageRelease"];
+            /** @enum {string} */
+            status: "installing" | "failed" | "starting" | "running" | "restarting" | "unresponsive" | "stopping" | "stopped";
+        } & {
+            [key: string]: unknown;
+        };
+        PackagePlan: {
+            /** @description If the source is a git repository, or a folder in one. */
+            commit?: string;
+            /** @description A hash of all the files. */
+            digest: string;
+            /** @description The settings that it would get. */
+            env: {
+                [key: string]: string;
+            };
+            /** @description What it asks for, and the installed release does not. */
+            gains?: string[];
+            /** @description What it would replace. */
+            installed?: components["schemas"]["PackageRelease"];
+            manifest: components["schemas"]["Manifest"];
+            /** @description The folder differs from that commit. */
+            modified?: boolean;
+            /** @description For git: a branch, a tag or a commit. */
+            ref?: string;
+            secrets: components["schemas"]["PlannedSecret"][];
+            /** @description Those of the gateway that it could use. */
+            servers: components["schemas"]["PlannedServer"][];
+            /** @description A name in the catalogue, a git URL, or the absolute path of a folder on the server. An upgrade goes by the installed one if this is left out. */
+            source?: string;
+            /** @description Where in the source parley.yaml is. All of the source is at hand for the build. */
+            subfolder?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        PackageProcess: {
+            /** Format: date-time */
+            ended_at?: string;
+            id: string;
+            node: string;
+            package: string;
+            /** Format: int64 */
+            pid?: number;
+            /** @description Such as: it ended with exit status 1. */
+            reason?: string;
+            release_id: string;
+            /**
+             * Format: date-time
+             * @description When it is tried again, if it is.
+             */
+            restart_at?: string;
+            /**
+             * Format: int64
+             * @description How often this node has had to start it again.
+             */
+            restarts: number;
+            /** Format: date-time */
+            started_at?: string;
+            /** @enum {string} */
+            status: "starting" | "running" | "restarting" | "unresponsive" | "stopping";
+            token_id?: string;
+            version: string;
+        } & {
+            [key: string]: unknown;
+        };
+        PackageRelease: {
+            /** @description If the source is a git repository, or a folder in one. */
+            commit?: string;
+            /** @description A hash of all the files. */
+            digest: string;
+            /** @description The settings that an admin gave, which override the manifest's. */
+            env?: {
+                [key: string]: string;
+            };
+            id: string;
+            manifest: components["schemas"]["Manifest"];
+            /** @description The folder differs from that commit. */
+            modified?: boolean;
+            /** @description For git: a branch, a tag or a commit. */
+            ref?: string;
+            /** @description For each variable, the name of the secret that fills it. */
+            secrets?: {
+                [key: string]: string;
+            };
+            /** @description A name in the catalogue, a git URL, or the absolute path of a folder on the server. An upgrade goes by the installed one if this is left out. */
+            source?: string;
+            /** @description Where in the source parley.yaml is. All of the source is at hand for the build. */
+            subfolder?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        PackageUninstalled: {
+            name: string;
+        } & {
+            [key: string]: unknown;
+        };
         PageActionState: {
             items: components["schemas"]["ActionState"][];
             /** @description Pass it as after to get the next page. Absent on the last. */
@@ -4938,6 +5277,13 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        PageManifest: {
+            items: components["schemas"]["Manifest"][];
+            /** @description Pass it as after to get the next page. Absent on the last. */
+            next?: string;
+        } & {
+            [key: string]: unknown;
+        };
         PageMemoryItem: {
             items: components["schemas"]["MemoryItem"][];
             /** @description Pass it as after to get the next page. Absent on the last. */
@@ -4947,6 +5293,13 @@ export interface components {
         };
         PageOfferedTool: {
             items: components["schemas"]["OfferedTool"][];
+            /** @description Pass it as after to get the next page. Absent on the last. */
+            next?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        PagePackage: {
+            items: components["schemas"]["Package"][];
             /** @description Pass it as after to get the next page. Absent on the last. */
             next?: string;
         } & {
@@ -5102,6 +5455,36 @@ export interface components {
             per: "hour" | "day" | "week" | "month" | "tree";
             /** @description What to add up. Without it, the limit is in tokens. */
             sum?: components["schemas"]["Sum"];
+        } & {
+            [key: string]: unknown;
+        };
+        PlanRequest: {
+            /** @description For git: a branch, a tag or a commit. */
+            ref?: string;
+            /** @description A name in the catalogue, a git URL, or the absolute path of a folder on the server. An upgrade goes by the installed one if this is left out. */
+            source?: string;
+            /** @description Where in the source parley.yaml is. All of the source is at hand for the build. */
+            subfolder?: string;
+            /** @description The name of the installed package that this would replace. */
+            upgrade?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        PlannedSecret: {
+            description?: string;
+            is_set: boolean;
+            name: string;
+            optional?: boolean;
+            /** @description The name of the secret that would fill it. */
+            secret: string;
+            /** @description That secret is the mesh's, and not this package's own. */
+            shared: boolean;
+        } & {
+            [key: string]: unknown;
+        };
+        PlannedServer: {
+            exists: boolean;
+            name: string;
         } & {
             [key: string]: unknown;
         };
@@ -6319,6 +6702,13 @@ export interface components {
             mesh: string;
             name: string;
             role?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        WantedSecret: {
+            description?: string;
+            name: string;
+            optional?: boolean;
         } & {
             [key: string]: unknown;
         };
@@ -9798,6 +10188,47 @@ export interface operations {
             };
         };
     };
+    listCatalogue: {
+        parameters: {
+            query?: {
+                /** @description The next of the page before. */
+                after?: string;
+                limit?: number;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PageManifest"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     listChannels: {
         parameters: {
             query?: {
@@ -12214,6 +12645,443 @@ export interface operations {
                 };
                 content: {
                     "text/event-stream": string;
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    planPackage: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["PlanRequest"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PackagePlan"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listPackages: {
+        parameters: {
+            query?: {
+                /** @description The next of the page before. */
+                after?: string;
+                limit?: number;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PagePackage"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    getPackage: {
+        parameters: {
+            query?: {
+                /** @description How long to wait for news, up to 5m. */
+                wait?: string;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Package"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    installPackage: {
+        parameters: {
+            query?: {
+                /** @description How long to wait for news, up to 5m. */
+                wait?: string;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["DeployRequest"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Package"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    uninstallPackage: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PackageUninstalled"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    cancelDeployment: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Package"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    readPackageLog: {
+        parameters: {
+            query?: {
+                /** @description How long to wait for news, up to 5m. */
+                wait?: string;
+                /** @description The cursor of an earlier answer, or start for the oldest line that is kept. Without it the last lines are given. */
+                after?: string;
+                limit?: number;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["LogPage"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    startPackage: {
+        parameters: {
+            query?: {
+                /** @description How long to wait for news, up to 5m. */
+                wait?: string;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Package"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    stopPackage: {
+        parameters: {
+            query?: {
+                /** @description How long to wait for news, up to 5m. */
+                wait?: string;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Package"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    upgradePackage: {
+        parameters: {
+            query?: {
+                /** @description How long to wait for news, up to 5m. */
+                wait?: string;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["DeployRequest"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Package"];
                 };
             };
             /** @description Error */

@@ -302,6 +302,10 @@ class Routes(Requester):
         """List capabilities, and how many agents hold each."""
         return cast(api.PageCapability, await self._request("GET", "/v1/capabilities", None, "", {"after": after, "limit": limit}))
 
+    async def list_catalogue(self, *, after: str | None = None, limit: int | None = None) -> api.PageManifest:
+        """List the packages that come with Parley."""
+        return cast(api.PageManifest, await self._request("GET", "/v1/catalogue", None, "", {"after": after, "limit": limit}))
+
     async def list_channels(self, *, after: str | None = None, limit: int | None = None) -> api.PageChannel:
         """List the places where people are told of approvals, alerts and incidents."""
         return cast(api.PageChannel, await self._request("GET", "/v1/channels", None, "", {"after": after, "limit": limit}))
@@ -510,6 +514,46 @@ class Routes(Requester):
         """Send a payload."""
         return cast(api.Sent, await self._request("POST", "/v1/messages", body, key, {}))
 
+    async def plan_package(self, body: api.PlanRequest, *, key: str = "") -> api.PackagePlan:
+        """Say what a package asks for, without running any of it."""
+        return cast(api.PackagePlan, await self._request("POST", "/v1/package-plans", body, key, {}))
+
+    async def list_packages(self, *, after: str | None = None, limit: int | None = None) -> api.PagePackage:
+        """List the packages, with their processes."""
+        return cast(api.PagePackage, await self._request("GET", "/v1/packages", None, "", {"after": after, "limit": limit}))
+
+    async def uninstall_package(self, name: str, *, key: str = "") -> api.PackageUninstalled:
+        """Stop a package, and remove it with its data and its secrets."""
+        return cast(api.PackageUninstalled, await self._request("DELETE", f"/v1/packages/{segment(name)}", None, key, {}))
+
+    async def get_package(self, name: str, *, wait: str | None = None) -> api.Package:
+        """Show a package, or wait while it is deployed, started or stopped."""
+        return cast(api.Package, await self._request("GET", f"/v1/packages/{segment(name)}", None, "", {"wait": wait}))
+
+    async def install_package(self, name: str, body: api.DeployRequest, *, key: str = "", wait: str | None = None) -> api.Package:
+        """Build a package and start it."""
+        return cast(api.Package, await self._request("PUT", f"/v1/packages/{segment(name)}", body, key, {"wait": wait}))
+
+    async def cancel_deployment(self, name: str, *, key: str = "") -> api.Package:
+        """Cancel an install or an upgrade that is in progress."""
+        return cast(api.Package, await self._request("DELETE", f"/v1/packages/{segment(name)}/deployment", None, key, {}))
+
+    async def read_package_log(self, name: str, *, wait: str | None = None, after: str | None = None, limit: int | None = None) -> api.LogPage:
+        """Read what a package has written on this node, or wait for more."""
+        return cast(api.LogPage, await self._request("GET", f"/v1/packages/{segment(name)}/logs", None, "", {"wait": wait, "after": after, "limit": limit}))
+
+    async def start_package(self, name: str, *, key: str = "", wait: str | None = None) -> api.Package:
+        """Have a package run."""
+        return cast(api.Package, await self._request("POST", f"/v1/packages/{segment(name)}/start", None, key, {"wait": wait}))
+
+    async def stop_package(self, name: str, *, key: str = "", wait: str | None = None) -> api.Package:
+        """Have a package stop, and cancel its deployment."""
+        return cast(api.Package, await self._request("POST", f"/v1/packages/{segment(name)}/stop", None, key, {"wait": wait}))
+
+    async def upgrade_package(self, name: str, body: api.DeployRequest, *, key: str = "", wait: str | None = None) -> api.Package:
+        """Replace a package with a build that works."""
+        return cast(api.Package, await self._request("POST", f"/v1/packages/{segment(name)}/upgrade", body, key, {"wait": wait}))
+
     async def list_policies(self, *, after: str | None = None, limit: int | None = None) -> api.PagePolicy:
         """List the policies in force."""
         return cast(api.PagePolicy, await self._request("GET", "/v1/policies", None, "", {"after": after, "limit": limit}))
@@ -575,7 +619,7 @@ class Routes(Requester):
         return cast(api.PageStoredSecret, await self._request("GET", "/v1/secrets", None, "", {"after": after, "limit": limit}))
 
     async def remove_secret(self, name: str, *, key: str = "") -> api.SecretRemoved:
-        """Remove a secret that no server needs."""
+        """Remove a secret that no server or package needs."""
         return cast(api.SecretRemoved, await self._request("DELETE", f"/v1/secrets/{segment(name)}", None, key, {}))
 
     async def set_secret(self, name: str, body: api.SecretValue, *, key: str = "") -> api.StoredSecret:

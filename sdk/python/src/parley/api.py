@@ -604,6 +604,38 @@ Departed = TypedDict("Departed", {
     "sole_capabilities": list[str],
 })
 
+DeployRequest = TypedDict("DeployRequest", {
+    # That of the plan which was agreed to. If the source has changed since, nothing is done.
+    "digest": str,
+    # They override the manifest's, and last through upgrades. One that looks like a credential is kept as a secret.
+    "env": NotRequired[dict[str, str]],
+    # For git: a branch, a tag or a commit.
+    "ref": NotRequired[str],
+    # Values by variable, which are stored as secrets of this package.
+    "secrets": NotRequired[dict[str, str]],
+    # A name in the catalogue, a git URL, or the absolute path of a folder on the server. An upgrade goes by the installed one if this is left out.
+    "source": NotRequired[str],
+    # For an install: do not start it.
+    "stopped": NotRequired[bool],
+    # Where in the source parley.yaml is. All of the source is at hand for the build.
+    "subfolder": NotRequired[str],
+})
+
+Deployment = TypedDict("Deployment", {
+    # Those that came with the request, and go if it fails.
+    "added_secrets": NotRequired[list[str]],
+    "name": str,
+    "node": str,
+    # Why it failed.
+    "reason": NotRequired[str],
+    "release": 'PackageRelease',
+    "requested_at": str,
+    "requested_by": str,
+    "status": Literal["in_progress", "succeeded", "failed"],
+    # An install is not to start it.
+    "stopped": NotRequired[bool],
+})
+
 Depth = TypedDict("Depth", {
     # Events not yet acked, and calls not yet claimed.
     "count": int,
@@ -1190,6 +1222,19 @@ Link = TypedDict("Link", {
     "expires_at": str,
 })
 
+LogLine = TypedDict("LogLine", {
+    "from": Literal["parley", "build", "process"],
+    "text": str,
+    "time": str,
+})
+
+LogPage = TypedDict("LogPage", {
+    # Give it as after to get what follows.
+    "cursor": str,
+    "items": 'list[LogLine]',
+    "node": str,
+})
+
 LoginLink = TypedDict("LoginLink", {
     # The provider must allow it for the client.
     "redirect_url": str,
@@ -1216,6 +1261,23 @@ MailFailure = TypedDict("MailFailure", {
     "error": NotRequired[str],
     # No further try could succeed, so it is parked at once.
     "final": NotRequired[bool],
+})
+
+Manifest = TypedDict("Manifest", {
+    # Commands, each a list of arguments.
+    "build": NotRequired[list[list[str]]],
+    # All that its agent may hold.
+    "capabilities": NotRequired[list[str]],
+    "description": NotRequired[str],
+    # Its settings, with their defaults.
+    "env": NotRequired[dict[str, str]],
+    # Also the id of its agent.
+    "name": str,
+    "run": list[str],
+    "secrets": NotRequired['list[WantedSecret]'],
+    # The gateway's servers that it may use.
+    "tools": NotRequired[list[str]],
+    "version": str,
 })
 
 MasterKeyChange = TypedDict("MasterKeyChange", {
@@ -1499,6 +1561,90 @@ Overrun = TypedDict("Overrun", {
     "unit": str,
 })
 
+Package = TypedDict("Package", {
+    "deployed_at": NotRequired[str],
+    "deployed_by": NotRequired[str],
+    # The latest install or upgrade.
+    "deployment": 'Deployment',
+    "name": str,
+    # Why it is not running as it should.
+    "problem": NotRequired[str],
+    # Those that are up or are to be restarted, on every node.
+    "processes": 'list[PackageProcess]',
+    # What is installed.
+    "release": NotRequired['PackageRelease'],
+    "status": Literal["installing", "failed", "starting", "running", "restarting", "unresponsive", "stopping", "stopped"],
+})
+
+PackagePlan = TypedDict("PackagePlan", {
+    # If the source is a git repository, or a folder in one.
+    "commit": NotRequired[str],
+    # A hash of all the files.
+    "digest": str,
+    # The settings that it would get.
+    "env": dict[str, str],
+    # What it asks for, and the installed release does not.
+    "gains": NotRequired[list[str]],
+    # What it would replace.
+    "installed": NotRequired['PackageRelease'],
+    "manifest": 'Manifest',
+    # The folder differs from that commit.
+    "modified": NotRequired[bool],
+    # For git: a branch, a tag or a commit.
+    "ref": NotRequired[str],
+    "secrets": 'list[PlannedSecret]',
+    # Those of the gateway that it could use.
+    "servers": 'list[PlannedServer]',
+    # A name in the catalogue, a git URL, or the absolute path of a folder on the server. An upgrade goes by the installed one if this is left out.
+    "source": NotRequired[str],
+    # Where in the source parley.yaml is. All of the source is at hand for the build.
+    "subfolder": NotRequired[str],
+})
+
+PackageProcess = TypedDict("PackageProcess", {
+    "ended_at": NotRequired[str],
+    "id": str,
+    "node": str,
+    "package": str,
+    "pid": NotRequired[int],
+    # Such as: it ended with exit status 1.
+    "reason": NotRequired[str],
+    "release_id": str,
+    # When it is tried again, if it is.
+    "restart_at": NotRequired[str],
+    # How often this node has had to start it again.
+    "restarts": int,
+    "started_at": NotRequired[str],
+    "status": Literal["starting", "running", "restarting", "unresponsive", "stopping"],
+    "token_id": NotRequired[str],
+    "version": str,
+})
+
+PackageRelease = TypedDict("PackageRelease", {
+    # If the source is a git repository, or a folder in one.
+    "commit": NotRequired[str],
+    # A hash of all the files.
+    "digest": str,
+    # The settings that an admin gave, which override the manifest's.
+    "env": NotRequired[dict[str, str]],
+    "id": str,
+    "manifest": 'Manifest',
+    # The folder differs from that commit.
+    "modified": NotRequired[bool],
+    # For git: a branch, a tag or a commit.
+    "ref": NotRequired[str],
+    # For each variable, the name of the secret that fills it.
+    "secrets": NotRequired[dict[str, str]],
+    # A name in the catalogue, a git URL, or the absolute path of a folder on the server. An upgrade goes by the installed one if this is left out.
+    "source": NotRequired[str],
+    # Where in the source parley.yaml is. All of the source is at hand for the build.
+    "subfolder": NotRequired[str],
+})
+
+PackageUninstalled = TypedDict("PackageUninstalled", {
+    "name": str,
+})
+
 PageActionState = TypedDict("PageActionState", {
     "items": 'list[ActionState]',
     # Pass it as after to get the next page. Absent on the last.
@@ -1619,6 +1765,12 @@ PageLegalHold = TypedDict("PageLegalHold", {
     "next": NotRequired[str],
 })
 
+PageManifest = TypedDict("PageManifest", {
+    "items": 'list[Manifest]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
 PageMemoryItem = TypedDict("PageMemoryItem", {
     "items": 'list[MemoryItem]',
     # Pass it as after to get the next page. Absent on the last.
@@ -1627,6 +1779,12 @@ PageMemoryItem = TypedDict("PageMemoryItem", {
 
 PageOfferedTool = TypedDict("PageOfferedTool", {
     "items": 'list[OfferedTool]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PagePackage = TypedDict("PagePackage", {
+    "items": 'list[Package]',
     # Pass it as after to get the next page. Absent on the last.
     "next": NotRequired[str],
 })
@@ -1748,6 +1906,33 @@ Plan = TypedDict("Plan", {
     "per": Literal["hour", "day", "week", "month", "tree"],
     # What to add up. Without it, the limit is in tokens.
     "sum": NotRequired['Sum'],
+})
+
+PlanRequest = TypedDict("PlanRequest", {
+    # For git: a branch, a tag or a commit.
+    "ref": NotRequired[str],
+    # A name in the catalogue, a git URL, or the absolute path of a folder on the server. An upgrade goes by the installed one if this is left out.
+    "source": NotRequired[str],
+    # Where in the source parley.yaml is. All of the source is at hand for the build.
+    "subfolder": NotRequired[str],
+    # The name of the installed package that this would replace.
+    "upgrade": NotRequired[str],
+})
+
+PlannedSecret = TypedDict("PlannedSecret", {
+    "description": NotRequired[str],
+    "is_set": bool,
+    "name": str,
+    "optional": NotRequired[bool],
+    # The name of the secret that would fill it.
+    "secret": str,
+    # That secret is the mesh's, and not this package's own.
+    "shared": bool,
+})
+
+PlannedServer = TypedDict("PlannedServer", {
+    "exists": bool,
+    "name": str,
 })
 
 Policy = TypedDict("Policy", {
@@ -2637,6 +2822,12 @@ Viewer = TypedDict("Viewer", {
     "mesh": str,
     "name": str,
     "role": NotRequired[str],
+})
+
+WantedSecret = TypedDict("WantedSecret", {
+    "description": NotRequired[str],
+    "name": str,
+    "optional": NotRequired[bool],
 })
 
 Webhook = TypedDict("Webhook", {
