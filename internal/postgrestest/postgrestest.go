@@ -1,0 +1,111 @@
+// Package postgrestest runs a private PostgreSQL on loopback, for one test.
+package postgrestest
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	// Variable names the folder with initdb and postgres.
+	Variable = "PARLEY_TEST_POSTGRES"
+	// Password is that of every role.
+	Password = "hunter2-of-the-tests"
+
+	nobody = 65534
+)
+
+// Server has the superuser postgres, and the role reader, which can read whatever that makes in the schema public.
+// As a Session it is the superuser.
+type Server struct {
+	Session
+	address string
+}
+
+// Start returns once the server answers. It skips the test if PostgreSQL is not installed.
+func Start(t *testing.T) *Server {
+	if os.Getenv(Variable) == "" {
+		t.Skip(Variable + " is not set; make test installs PostgreSQL and sets it")
+	}
+	dir, err := os.MkdirTemp("", "postgres-") //nolint:usetesting // Another user could not enter the test's own folder.
+	require.NoError(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	command := func(name string, args ...string) *exec.Cmd {
+		cmd := exec.CommandContext(context.Background(), filepath.Join(os.Getenv(Variable), name), append(args, "-D", "data")...)
+		cmd.Dir, cmd.Env = dir, []string{"LC_ALL=C"}
+		// PostgreSQL refuses to run as root.
+		if os.Getuid() == 0 {
+			require.NoError(t, os.Chown(dir, nobody, nobody))
+			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		}
+		return cmd
+	}
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "password"), []byte(Password), 0o644))
+	output, err := command("initdb", "--no-sync", "--encoding=UTF8", "--username=postgres", "--auth=scram-sha-256", "--pwfile=password").CombinedOutput()
+	require.NoError(t, err, "%s", output)
+
+	s := &Server{address: freeAddress(t)}
+	host, port, _ := net.SplitHostPort(s.address)
+	server := command("postgres", "-F", "-h", host, "-p", port, "-k", "", "-c", "autovacuum=off", "-c", "log_min_messages=fatal")
+	server.Stderr = t.Output()
+	require.NoError(t, server.Start())
+	t.Cleanup(func() {
+		require.NoError(t, server.Process.Signal(syscall.SIGINT))
+		require.NoError(t, server.Wait())
+	})
+	require.Eventually(t, func() bool {
+		conn, err := pgconn.Connect(t.Context(), s.URL("postgres"))
+		return err == nil && conn.Close(t.Context()) == nil
+	}, time.Minute, 50*time.Millisecond, "PostgreSQL did not start")
+
+	s.Session = s.Connect(t)
+	s.Exec(fmt.Sprintf("CREATE ROLE reader LOGIN PASSWORD '%s'; ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT SELECT ON TABLES TO reader", Password))
+	return s
+}
+
+func freeAddress(t *testing.T) string {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+// URL connects as a role.
+func (s *Server) URL(role string) string {
+	return fmt.Sprintf("postgres://%s:%s@%s/postgres?sslmode=disable", role, Password, s.address)
+}
+
+// Session is one connection of the superuser.
+type Session struct {
+	t    *testing.T
+	conn *pgconn.PgConn
+}
+
+// Connect opens another session, which lasts as long as the test.
+func (s *Server) Connect(t *testing.T) Session {
+	conn, err := pgconn.Connect(t.Context(), s.URL("postgres"))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, conn.Close(context.Background())) })
+	return Session{t, conn}
+}
+
+// Exec runs statements, and returns the first value of the last one's result, if it has any.
+func (s Session) Exec(sql string) string {
+	s.t.Helper()
+	results, err := s.conn.Exec(s.t.Context(), sql).ReadAll()
+	require.NoError(s.t, err, sql)
+	if rows := results[len(results)-1].Rows; len(rows) > 0 {
+		return string(rows[0][0])
+	}
+	return ""
+}
