@@ -82,9 +82,12 @@ func TestWarehouseCallsAFunctionOnceForEachRow(t *testing.T) {
 	calls := func() response { return s.get("/v1/calls?agent=shipping") }
 
 	old := warehouseReplica(s, db.URL("reader"), pollEnv("shipping.ship")...)
+	var failed string
 	eventually(t, "a poll fails for want of its target", func() bool {
-		return s.get("/v1/calls?function=poll&status=failed").Get(`items.#(error.message%"*shipping*")`).Exists()
+		failed = s.get("/v1/calls?function=poll&status=failed").Get("items.0.id").Str
+		return failed != ""
 	})
+	assert.Contains(t, s.outcome(failed).Get("error.message").Str, `deliver the row ["1"] to shipping.ship`)
 	s.agent("shipping", `"functions":[{"name":"ship"}]`)
 	var watermark string
 	eventually(t, "the watermark", func() bool {

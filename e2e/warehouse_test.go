@@ -167,6 +167,12 @@ func TestWarehouseReasoners(t *testing.T) {
 	}
 	assert.Equal(t, `"NEEDS_REVIEW"`, ask("semantic_ask", question, "no object").at("result.status"))
 
+	model.Script("m", modelmock.Turn{Text: `{"doubt":"","sql":"SELECT count(*) FROM orders a, orders b, orders c, orders d","confident":true}`})
+	id := s.admin().call("warehouse.semantic_ask", question)
+	_, approval := warehouseApproval(s, id)
+	s.key("approver").ok(approval.route("reject"), approval.body())
+	assert.Contains(t, s.outcome(id).at("result.[status,reason]"), `["NEEDS_REVIEW","warehouse.costly_query is not allowed`)
+
 	model.Script("m", modelmock.Turn{Text: "We earned 225.20 euros."})
 	call = askWarehouse(s, "explain_result", `{"sql":"`+sum+`"}`)
 	assert.Equal(t, `["We earned 225.20 euros.",1,"`+sum+`"]`, call.at("result.[explanation,rows_shown,result.provenance.sql]"), call.body)
@@ -209,4 +215,25 @@ func TestWarehouseOnSnowflake(t *testing.T) {
 	eventually(t, "the query runs", func() bool { return len(account.Executions("SELECT slow")) == 1 })
 	s.admin().must(id, "cancel", "{}")
 	eventually(t, "the query is cancelled with its call", func() bool { return account.Executions("SELECT slow")[0].Cancelled })
+}
+
+func TestWarehouseKeepsAnApprovalThroughAKill(t *testing.T) {
+	s := serve(t)
+	account := snowflakemock.Start(t)
+	first := warehouseReplica(s, account.URL())
+	awaitWarehouse(s)
+	const sql = "SELECT id FROM orders"
+	orders := snowflakemock.Answer{Columns: []string{"ID fixed"}, Rows: [][]any{{"1"}}, Bytes: 1 << 40}
+	account.On(sql, orders)
+	id := s.admin().call("warehouse.query_readonly", `{"sql":"`+sql+`"}`)
+	_, approval := warehouseApproval(s, id)
+
+	require.NoError(t, first.Process.Kill())
+	orders.Bytes++
+	account.On(sql, orders)
+	warehouseReplica(s, account.URL())
+	s.key("approver").ok(approval.route("approve"), approval.body())
+	assert.Equal(t, `[[1]]`, s.outcome(id).at("result.rows"))
+	assert.Equal(t, "1", s.get("/v1/approvals").at("items.#"), "though the estimate has changed")
+	assert.Len(t, account.Executions(sql), 1)
 }

@@ -56,7 +56,8 @@ func Start(t *testing.T) *Server {
 
 	s := &Server{address: freeAddress(t)}
 	host, port, _ := net.SplitHostPort(s.address)
-	server := command("postgres", "-F", "-h", host, "-p", port, "-k", "", "-c", "autovacuum=off", "-c", "log_min_messages=fatal")
+	server := command("postgres", "-F", "-h", host, "-p", port, "-k", "",
+		"-c", "autovacuum=off", "-c", "wal_level=logical", "-c", "log_min_messages=fatal")
 	server.Stderr = t.Output()
 	require.NoError(t, server.Start())
 	t.Cleanup(func() {

@@ -70,7 +70,7 @@ func (p poller) poll(ctx context.Context, _ json.RawMessage) (total polled, _ er
 		}
 		for _, row := range page.Rows {
 			if err := p.deliver(ctx, row); err != nil {
-				return total, fmt.Errorf("deliver a row to %s: %w", p.target, err)
+				return total, fmt.Errorf("deliver the row %.100q to %s: %w", row.Key, p.target, err)
 			}
 			total.Rows++
 		}

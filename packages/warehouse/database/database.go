@@ -78,6 +78,14 @@ const (
 	MaxRowBytes = 256 << 10
 )
 
+// PageQuery gives a feed's statement its limits. It has more time than others, since it may scan a whole table.
+func PageQuery(sql string, params ...string) Query {
+	q := Internal(sql, params...)
+	q.MaxRows = PageRows
+	q.Timeout = 5 * time.Minute
+	return q
+}
+
 // Page is some rows of a feed. Its Watermark is to be kept once they are all delivered.
 type Page struct {
 	Rows      []Row

@@ -122,9 +122,7 @@ func (f *feed) page(mark watermark) database.Query {
 		}
 		conditions = append(conditions, fmt.Sprintf("(%s) > (%s)", key, strings.Join(placeholders, ", ")))
 	}
-	q := database.Internal(fmt.Sprintf(`SELECT CASE WHEN octet_length(to_json(t.*)::text) <= %d THEN to_json(t.*) END, %s::text
+	return database.PageQuery(fmt.Sprintf(`SELECT CASE WHEN octet_length(to_json(t.*)::text) <= %d THEN to_json(t.*) END, %s::text
 FROM %s AS t WHERE %s ORDER BY %s`,
 		database.MaxRowBytes, strings.Join(f.key, "::text, "), f.table, strings.Join(conditions, " AND "), key), params...)
-	q.MaxRows = database.PageRows
-	return q
 }

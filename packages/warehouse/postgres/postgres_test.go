@@ -223,6 +223,10 @@ func testPrivilegedRoles(t *testing.T, server *postgrestest.Server, reader *DB) 
 		assert.Equal(t, database.Privileged, database.Code(err))
 	}
 
+	server.Exec("SELECT pg_create_logical_replication_slot('changes', 'pgoutput')")
+	require.ErrorContains(t, reader.CheckRole(t.Context()), "it can run pg_logical_emit_message")
+	server.Exec("SELECT pg_drop_replication_slot('changes')")
+
 	err := open(t, server, "stranger").CheckRole(t.Context())
 	require.ErrorContains(t, err, "authentication failed")
 	assert.NotContains(t, err.Error(), postgrestest.Password)

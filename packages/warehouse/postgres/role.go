@@ -33,6 +33,11 @@ WHERE (p.oid IN (SELECT objoid FROM pg_catalog.pg_init_privs WHERE classoid = 'p
 		OR p.probin LIKE '%dblink' OR l.lanispl AND NOT l.lanpltrusted)
 	AND has_function_privilege(session_user, p.oid, 'EXECUTE')
 UNION ALL
+-- Any role can run this by default, and its message reaches the readers of logical replication even after a rollback.
+SELECT format('it can run %s on a database that is replicated (revoke that from PUBLIC, or use a standby)', oid::regprocedure) FROM pg_catalog.pg_proc
+WHERE proname = 'pg_logical_emit_message' AND has_function_privilege(session_user, oid, 'EXECUTE') AND NOT pg_is_in_recovery()
+	AND EXISTS (SELECT FROM pg_catalog.pg_replication_slots WHERE database = current_database())
+UNION ALL
 -- A query could switch to such a role with set_config, and so escape the row security that names the user.
 SELECT format('it can switch to the role %I (revoke that, or grant it WITH SET FALSE)', rolname) FROM roles
 WHERE rolname <> session_user AND pg_has_role(session_user, oid, CASE WHEN current_setting('server_version_num')::int < 160000 THEN 'MEMBER' ELSE 'SET' END)

@@ -66,9 +66,7 @@ func (f *feed) Table() string { return f.table }
 
 func (f *feed) page(mark watermark) database.Query {
 	committed := strconv.FormatInt(mark.Committed, 10)
-	q := database.Internal(f.sql, committed, committed, mark.Key)
-	q.MaxRows = database.PageRows
-	return q
+	return database.PageQuery(f.sql, committed, committed, mark.Key)
 }
 
 func (f *feed) Next(ctx context.Context, stored json.RawMessage) (page database.Page, err error) {
