@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -217,7 +218,7 @@ func TestWarehouseOnSnowflake(t *testing.T) {
 	eventually(t, "the query is cancelled with its call", func() bool { return account.Executions("SELECT slow")[0].Cancelled })
 }
 
-func TestWarehouseKeepsAnApprovalThroughAKill(t *testing.T) {
+func TestWarehouseKeepsAnApprovalThroughAStopAndAKill(t *testing.T) {
 	s := serve(t)
 	account := snowflakemock.Start(t)
 	first := warehouseReplica(s, account.URL())
@@ -228,12 +229,20 @@ func TestWarehouseKeepsAnApprovalThroughAKill(t *testing.T) {
 	id := s.admin().call("warehouse.query_readonly", `{"sql":"`+sql+`"}`)
 	_, approval := warehouseApproval(s, id)
 
-	require.NoError(t, first.Process.Kill())
+	require.NoError(t, first.Process.Signal(syscall.SIGTERM))
+	require.NoError(t, first.Wait())
 	orders.Bytes++
+	orders.Polls = 1_000_000
+	account.On(sql, orders)
+	second := warehouseReplica(s, account.URL())
+	s.key("approver").ok(approval.route("approve"), approval.body())
+	eventually(t, "the second process runs the query", func() bool { return len(account.Executions(sql)) == 1 })
+
+	require.NoError(t, second.Process.Kill())
+	orders.Polls = 0
 	account.On(sql, orders)
 	warehouseReplica(s, account.URL())
-	s.key("approver").ok(approval.route("approve"), approval.body())
 	assert.Equal(t, `[[1]]`, s.outcome(id).at("result.rows"))
 	assert.Equal(t, "1", s.get("/v1/approvals").at("items.#"), "though the estimate has changed")
-	assert.Len(t, account.Executions(sql), 1)
+	assert.Len(t, account.Executions(sql), 2)
 }

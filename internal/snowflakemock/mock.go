@@ -111,7 +111,7 @@ func (m *Mock) guard(next handler, options ...string) http.HandlerFunc {
 		if partition := r.URL.Query().Get("partition"); status == http.StatusOK && partition != "" && partition != "0" {
 			w.Header().Set("Content-Encoding", "gzip")
 			compressed := gzip.NewWriter(w)
-			defer compressed.Close()
+			defer func() { _ = compressed.Close() }()
 			out = json.NewEncoder(compressed)
 		}
 		w.WriteHeader(status)

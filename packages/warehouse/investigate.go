@@ -55,7 +55,7 @@ func (w *warehouse) investigateMetricChange(ctx context.Context, in investigateI
 	}
 	b, flaw := breakDown(f.Result.Result, d.Additive)
 	if flaw != nil {
-		return investigation{finding: f.forReview(flaw.Error())}, nil //nolint:nilerr // It is the answer.
+		return investigation{finding: f.forReview(flaw.Error())}, nil
 	}
 	summary, err := w.explain(ctx, "Where did this metric change most? Say where, and do not guess why.\n"+request, f.Result.Provenance.Statement, b)
 	if err != nil {

@@ -157,7 +157,7 @@ func testRowsAndBytesAreCapped(t *testing.T, _ *postgrestest.Server, db *DB) {
 func testValuesAreKept(t *testing.T, _ *postgrestest.Server, db *DB) {
 	q := query(`SELECT 9223372036854775807 AS a, 12345678901234567890.1234567890123456780 AS a, 0.1::float8 + 0.2, 'NaN'::numeric, true, NULL::int, '',
 		'{"z": 1.10, "a": 616581622363398142}'::json, '{"a": 1, "a": 2}'::json, '2026-12-01 12:00:00.123456+01'::timestamptz, '2026-12-01'::date`)
-	assert.Equal(t, `[[9223372036854775807,12345678901234567890.1234567890123456780,0.30000000000000004,"NaN",true,null,"",`+ //nolint:testifylint // The digits matter.
+	assert.Equal(t, `[[9223372036854775807,12345678901234567890.1234567890123456780,0.30000000000000004,"NaN",true,null,"",`+
 		`{"z":1.10,"a":616581622363398142},"{\"a\": 1, \"a\": 2}","2026-12-01T11:00:00.123456Z","2026-12-01"]]`, rows(t, db, q))
 	result, err := db.Run(t.Context(), q)
 	require.NoError(t, err)

@@ -79,10 +79,10 @@ func (db *DB) try(ctx context.Context, r request) (answer response, again bool, 
 	if answer.Message != "" {
 		reason = fmt.Sprintf("%s (code %s)", strings.ReplaceAll(answer.Message, db.token, "[token]"), answer.Code)
 	}
-	switch {
-	case status == http.StatusUnprocessableEntity || status == http.StatusBadRequest:
+	switch status {
+	case http.StatusUnprocessableEntity, http.StatusBadRequest:
 		return answer, false, database.Errorf(database.Refused, "Snowflake: %s", reason)
-	case status == http.StatusRequestTimeout:
+	case http.StatusRequestTimeout:
 		return answer, false, database.Errorf(database.TimedOut, "Snowflake: %s", reason)
 	default:
 		again = status == http.StatusTooManyRequests || status >= http.StatusInternalServerError

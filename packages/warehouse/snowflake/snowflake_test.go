@@ -59,7 +59,7 @@ func TestAQueryIsAwaitedAndItsValuesKept(t *testing.T) {
 	require.NoError(t, err)
 	rows, err := json.Marshal(result.Rows)
 	require.NoError(t, err)
-	assert.Equal(t, `[[12345678901234567890123456789012345.670,"inf",true,{"z":1.10,"a":2},"2026-12-01","2026-12-01T12:00:00.000000005","null"],`+ //nolint:testifylint // The digits matter.
+	assert.Equal(t, `[[12345678901234567890123456789012345.670,"inf",true,{"z":1.10,"a":2},"2026-12-01","2026-12-01T12:00:00.000000005","null"],`+
 		`[-1,1e+300,false,null,null,null,null]]`, string(rows))
 	assert.Len(t, result.QueryID, 36)
 	assert.Equal(t, []snowflakemock.Execution{{SQL: sql, Params: []string{"'; --"}, Timeout: 60, Fetched: []int{1}}}, mock.Executions(sql))
