@@ -114,3 +114,17 @@ func TestWarehouseCallsAFunctionOnceForEachRow(t *testing.T) {
 		`{"id":1,"amount":1} semi_trusted_customer`, `{"id":2,"amount":1} semi_trusted_customer`, `{"id":3,"amount":1} semi_trusted_customer`,
 	}, inputs)
 }
+
+func TestWarehouseInstallsFromTheCatalogue(t *testing.T) {
+	s := serveHost(t)
+	db := postgrestest.Start(t)
+	db.Exec("CREATE TABLE orders (id int PRIMARY KEY); INSERT INTO orders VALUES (1)")
+	shipping := s.agent("shipping")
+	s.install("warehouse", append(pollEnv("shipping"), "WAREHOUSE_URL="+db.URL("reader"))...)
+
+	assert.Equal(t, `[[1]]`, gjson.Get(s.cli("call", "warehouse.query_readonly", `{"sql":"SELECT id FROM orders"}`), "rows").Raw)
+	assert.Equal(t, `["1"]`, shipping.next().at("data.key"))
+	for _, stored := range s.rawHistory() {
+		assert.NotContains(t, string(stored), postgrestest.Password)
+	}
+}
