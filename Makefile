@@ -7,7 +7,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 FUZZTIME ?= 30s
 # SQLite's own code is translated C with a memory for each connection, and very slow when the race detector watches it.
 RACE := -race -gcflags=github.com/ncruces/go-sqlite3-wasm/...=-race=false
-.PHONY: build modelmock test test-python test-typescript test-frameworks chaos fuzz fixture lint lint-python lint-typescript linters bench schemas dist
+.PHONY: build modelmock test test-python test-typescript test-frameworks test-harness chaos fuzz fixture lint lint-python lint-typescript linters bench schemas dist
 
 build:
 	CGO_ENABLED=0 go build -o bin/parley ./cmd/parley
@@ -25,6 +25,11 @@ test-typescript: build modelmock
 
 test-frameworks: build modelmock
 	scripts/test-frameworks
+
+# The real coding agents are large, so make test has a small one in their place.
+test-harness:
+	go mod download
+	scripts/with-coding-agents go test -count=1 -parallel 2 -timeout 30m ./e2e -run '^TestRealCodingAgents$$'
 
 modelmock:
 	CGO_ENABLED=0 go build -o bin/modelmock ./internal/modelmock/serve

@@ -40,7 +40,7 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(serveCommand(), agentsCommand(), sendCommand(), delayedCommand(), listenCommand(),
 		callCommand(), callsCommand(), approvalsCommand(), actionsCommand(), triggersCommand(), memoryCommand(),
 		guardCommand(), policyCommand(), toolsCommand(), channelsCommand(), decisionsCommand(), receiptsCommand(), alertsCommand(), incidentsCommand(),
-		budgetsCommand(), usageCommand(), serversCommand(), secretsCommand(), hooksCommand(),
+		budgetsCommand(), usageCommand(), serversCommand(), secretsCommand(), hooksCommand(), harnessCommand(),
 		eraseCommand(), erasuresCommand(), legalHoldsCommand(), retentionCommand(),
 		auditCommand(), queryCommand(), viewsCommand(), initCommand(), consoleCommand(), signInCommand(), signOutCommand(),
 		tailCommand(), statusCommand(), keysCommand(), deadLettersCommand(), redeliverCommand(), logCommand(), versionCommand())

@@ -151,6 +151,8 @@ func (p anthropic) checkNotRecursive(root, from gjson.Result, followed []string)
 	})
 }
 
+func (anthropic) answered(request gjson.Result) int { return assistantMessages(request) }
+
 func (anthropic) results(request gjson.Result) (all []string) {
 	for _, m := range request.Get("messages").Array() {
 		for _, block := range m.Get(`content.#(type=="tool_result")#`).Array() {

@@ -1,4 +1,4 @@
-// Package modelmock stands in for OpenAI's Chat Completions API and Anthropic's Messages API.
+// Package modelmock stands in for OpenAI's Chat Completions and Responses APIs, and Anthropic's Messages API.
 // It refuses what their documentation says that they refuse, and otherwise answers from a script.
 //
 // A test in another language runs ./serve, and has these routes for Script and Requests:
@@ -46,6 +46,8 @@ type Turn struct {
 type Call struct {
 	Name      string `json:"name"`
 	Arguments string `json:"arguments"`
+	// Namespace is the group that the tool is in, where the Responses API was given one.
+	Namespace string `json:"namespace,omitzero"`
 }
 
 // Fault is a refusal with a status, or with Cut an answer that breaks off.
@@ -66,7 +68,7 @@ type Request struct {
 	Results []string `json:"results,omitzero"`
 }
 
-// Mock serves both APIs. OpenAI's base URL ends in /v1, and Anthropic's does not.
+// Mock serves the APIs. OpenAI's base URL ends in /v1, and Anthropic's does not.
 type Mock struct {
 	http.Handler
 
@@ -86,6 +88,8 @@ type model struct {
 type provider interface {
 	authenticated(http.Header) bool
 	check(request gjson.Result, script []Turn) error
+	// answered counts the model's answers in a request.
+	answered(request gjson.Result) int
 	results(request gjson.Result) []string
 	refusal(status int, message string) any
 	whole(answer) any
@@ -107,6 +111,7 @@ func New() *Mock {
 	mux := http.NewServeMux()
 	m := &Mock{Handler: mux, models: map[string]*model{}}
 	mux.HandleFunc("POST /v1/chat/completions", m.serve(openAI{}))
+	mux.HandleFunc("POST /v1/responses", m.serve(responses{}))
 	mux.HandleFunc("POST /v1/messages", m.serve(anthropic{}))
 	mux.HandleFunc("PUT /scripts/{model}", func(w http.ResponseWriter, r *http.Request) {
 		var turns []Turn
@@ -192,7 +197,7 @@ func (m *Mock) decide(p provider, request gjson.Result) (answer, Fault, error) {
 		seen.Status, seen.Invalid = http.StatusBadRequest, err.Error()
 		return answer{}, Fault{Status: seen.Status}, err
 	}
-	turn := scripted.turnFor(request)
+	turn := scripted.turnFor(request, p.answered(request))
 	var fault Fault
 	if len(turn.Faults) > 0 {
 		fault, turn.Faults = turn.Faults[0], turn.Faults[1:]
@@ -206,11 +211,15 @@ func (m *Mock) decide(p provider, request gjson.Result) (answer, Fault, error) {
 	return answer{turn.worded(m.answers), m.answers, request}, fault, nil
 }
 
-func (m *model) turnFor(request gjson.Result) *Turn {
+func (m *model) turnFor(request gjson.Result, answered int) *Turn {
 	if m.respond != nil {
 		return new(m.respond(textOf(request.Get(`messages.#(role=="user")#|@reverse|0.content`))))
 	}
-	return turnAt(m.turns, len(request.Get(`messages.#(role=="assistant")#`).Array()))
+	return turnAt(m.turns, answered)
+}
+
+func assistantMessages(request gjson.Result) int {
+	return len(request.Get(`messages.#(role=="assistant")#`).Array())
 }
 
 func turnAt(script []Turn, n int) *Turn { return &script[min(n, len(script)-1)] }

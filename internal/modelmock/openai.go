@@ -107,6 +107,8 @@ func (openAI) checkSchema(root gjson.Result, strict bool) error {
 	}))
 }
 
+func (openAI) answered(request gjson.Result) int { return assistantMessages(request) }
+
 func (openAI) results(request gjson.Result) (all []string) {
 	for _, content := range request.Get(`messages.#(role=="tool")#.content`).Array() {
 		all = append(all, textOf(content))

@@ -4,6 +4,7 @@ export { Agent, type AgentOptions } from "./agent.ts";
 export { actionHash, canonical, verifyReceipts } from "./canonical.ts";
 export { Client, type ClientOptions, path, type RequestOptions } from "./client.ts";
 export { Failure, type FailureOptions, NotAllowed, Problem, Unreachable, Withdrawn } from "./errors.ts";
+export { type HarnessOptions, type HarnessResult, harness } from "./harness.ts";
 export {
   type Answer,
   type CallOptions,

@@ -7,6 +7,7 @@ from ._client import Client, Problem, Unreachable
 from ._errors import Failure, NotAllowed
 from ._functions import AgentRouter
 from ._guard import protect_tool
+from ._harness import HarnessOptions, HarnessResult
 from ._memory import Memory
 from ._models import Answer, Info, Message, Output
 
@@ -16,6 +17,8 @@ __all__ = [
     "Answer",
     "Client",
     "Failure",
+    "HarnessOptions",
+    "HarnessResult",
     "Info",
     "Memory",
     "Message",

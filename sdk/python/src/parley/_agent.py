@@ -17,6 +17,7 @@ from ._canon import plain
 from ._client import LONG_POLL, Client, Problem, seconds
 from ._errors import Failure
 from ._functions import AgentRouter, F, invoke
+from ._harness import HarnessOptions, HarnessResult, harness
 from ._keeper import Keeper
 from ._mailbox import Mailbox
 from ._memory import Memory
@@ -77,7 +78,7 @@ class Agent(AgentRouter):
     """A set of functions under one id.
 
     A function can run more than once. What it does through call, send, pause, step, ai,
-    memory and protect_tool is recorded, so that a later run does not do it again.
+    harness, memory and protect_tool is recorded, so that a later run does not do it again.
     """
 
     def __init__(
@@ -326,3 +327,21 @@ class Agent(AgentRouter):
         """Is parley.ai.ask, with the agent's model as the default."""
         options["model"] = options.get("model") or self.model
         return await ask(prompt, schema=schema, **options)
+
+    @overload
+    async def harness(
+        self, task: str, schema: type[T], **options: Unpack[HarnessOptions]
+    ) -> HarnessResult[T]: ...
+
+    @overload
+    async def harness(self, task: str, **options: Unpack[HarnessOptions]) -> HarnessResult[str]: ...
+
+    async def harness(
+        self, task: str, schema: Any = str, **options: Unpack[HarnessOptions]
+    ) -> HarnessResult[Any]:
+        """Hands a task to a coding agent, and returns its answer or raises Failure.
+
+        Each permission that it asks for is an action of the call, and its progress is the call's
+        output. A later run goes on with its session, or gets the recorded result.
+        """
+        return await harness(this_run(), task, schema, options)

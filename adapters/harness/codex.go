@@ -1,0 +1,77 @@
+package harness
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/parley/parley/domain/codec"
+)
+
+var codex = codingAgent{
+	name: "codex", npmPackage: "@agentclientprotocol/codex-acp", command: []string{"codex-acp"},
+	askingMode: "read-only",
+	provider:   func(string) (provider, error) { return openAI, nil },
+	configure:  configureCodex,
+}
+
+const codexConfig = `model_provider = "parley"
+check_for_update_on_startup = false
+web_search = "disabled"
+analytics.enabled = false
+feedback.enabled = false
+features = { apps = false, goals = false, multi_agent = false, plugins = false }
+model_providers.parley = { name = "Parley", base_url = "%s/v1", env_key = "PARLEY_HARNESS_KEY" }
+`
+
+// codexGateway is in the file and not in the session's request, which could not say that the gateway asks policy itself.
+const codexGateway = `[mcp_servers.%s]
+url = "%s"
+bearer_token_env_var = "PARLEY_HARNESS_KEY"
+default_tools_approval_mode = "approve"
+tool_timeout_sec = %d
+required = true
+`
+
+func configureCodex(s surroundings) (settings, error) {
+	if err := checkNoCodexFolder(s.dir); err != nil {
+		return settings{}, err
+	}
+	config := fmt.Sprintf(codexConfig, s.url)
+	if s.model != "" {
+		config += fmt.Sprintf("model = %s\n", codec.Quote(s.model))
+	}
+	if s.hasTools {
+		config += fmt.Sprintf(codexGateway, gatewayName, s.url+mcpPath, longestWaitMS/1000)
+	}
+	env := map[string]string{
+		"CODEX_HOME": filepath.Join(s.home, ".codex"), "PARLEY_HARNESS_KEY": s.key, "INITIAL_AGENT_MODE": "read-only", "NO_BROWSER": "1",
+	}
+	return settings{env: env, files: map[string]string{".codex/config.toml": config}}, nil
+}
+
+// checkNoCodexFolder looks where Codex does: from the folder up to the root of its repository, if it is in one.
+// Its adapter always trusts the project, whose settings can start programs and allow commands.
+func checkNoCodexFolder(dir string) error {
+	root := dir
+	for !exists(filepath.Join(root, ".git")) {
+		if root == filepath.Dir(root) {
+			root = dir
+			break
+		}
+		root = filepath.Dir(root)
+	}
+	for ; ; dir = filepath.Dir(dir) {
+		if own := filepath.Join(dir, ".codex"); exists(own) {
+			return failure(codeUnsafe, "Codex would obey %s, which can have it run commands without asking; work on a copy without that", own)
+		}
+		if dir == root {
+			return nil
+		}
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

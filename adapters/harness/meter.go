@@ -1,0 +1,236 @@
+package harness
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"strings"
+	"sync"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/parley/parley/sdk/go/client"
+)
+
+const (
+	// assumedMaxTokens is reserved for the answer to a request that sets no limit, as Codex's do.
+	assumedMaxTokens = 32_000
+	maxRefusalBytes  = 64 << 10
+)
+
+// meter passes a coding agent's requests on to its model, each as an exchange under the budgets and the run's limits.
+// The agents' own reports would not do: they come only when a prompt has ended, and OpenCode's cover only its last request.
+type meter struct {
+	*call
+	account        account
+	maxTurns       int
+	maxTotalTokens int64
+	// run is the number of this run of the step.
+	run  int
+	fail context.CancelCauseFunc
+
+	mu    sync.Mutex
+	spent totals
+	// unreported is what was reserved for requests whose usage never came.
+	unreported int64
+	requests   int
+	// refusal is the provider's, if it has refused the last request.
+	refusal *client.Failure
+}
+
+// turn is one paid request.
+type turn struct {
+	number     int
+	exchangeID string
+	reserved   int64
+	usage      usageReader
+	// counted is the part of it that is in the meter's totals.
+	counted   totals
+	isRefused bool
+}
+
+func (m *meter) mount(routes *http.ServeMux) {
+	for _, path := range m.account.paid {
+		routes.HandleFunc("POST "+path, m.servePaid)
+	}
+	for _, path := range m.account.free {
+		routes.Handle("POST "+path, m.proxy())
+	}
+}
+
+func (m *meter) proxy() *httputil.ReverseProxy {
+	return &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) { m.account.address(r.Out) }, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+	}
+}
+
+func (m *meter) servePaid(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil || gjson.GetBytes(body, "model").Str == "" {
+		http.Error(w, "the request must be JSON that names a model", http.StatusBadRequest)
+		return
+	}
+	t, err := m.open(r.Context(), body)
+	if err != nil {
+		if r.Context().Err() == nil {
+			m.fail(err)
+		}
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	// The proxy panics if the answer breaks off.
+	defer m.settle(r.Context(), t)
+	proxy := m.proxy()
+	proxy.ModifyResponse = func(answer *http.Response) error { return m.watch(t, answer) }
+	proxy.ErrorHandler = func(w http.ResponseWriter, r *http.Request, err error) {
+		if r.Context().Err() == nil {
+			m.noteRefusal(t, http.StatusBadGateway, err.Error())
+		}
+		w.WriteHeader(http.StatusBadGateway)
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	proxy.ServeHTTP(w, r)
+}
+
+// open asks the limits, and then the budgets, which may ask a person.
+func (m *meter) open(ctx context.Context, body []byte) (*turn, error) {
+	t, err := m.admit()
+	if err != nil {
+		return nil, err
+	}
+	asked := gjson.GetManyBytes(body, "model", "max_tokens", "max_output_tokens", "max_completion_tokens")
+	maxTokens := min(max(cmp.Or(asked[1].Int(), asked[2].Int(), asked[3].Int(), assumedMaxTokens), 1), maxCount)
+	t.reserved = maxTokens + int64(len(body))
+	opening := map[string]any{
+		"model": asked[0].Str, "max_tokens": maxTokens, "prompt_bytes": len(body), "call_id": m.id, "attempt": m.place.Attempt, "branch": m.place.Branch,
+	}
+	err = m.untilDecided(ctx, func(ctx context.Context, wait bool) (bool, error) {
+		path := "/v1/exchanges"
+		if wait {
+			path += "?wait=30s"
+		}
+		opened, err := client.Do[struct{ ID string }](ctx, m.api, http.MethodPost, path, opening)
+		t.exchangeID = opened.ID
+		return err == nil, err
+	})
+	if err != nil {
+		m.count(t, totals{})
+	}
+	return t, err
+}
+
+func (m *meter) admit() (*turn, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.spent.Turns >= m.maxTurns {
+		return nil, failure(codeLimit, "the coding agent was not done after %d turns", m.spent.Turns)
+	}
+	if used := m.spent.InputTokens + m.spent.OutputTokens + m.unreported; used >= m.maxTotalTokens {
+		return nil, failure(codeLimit, "the coding agent was not done after %d tokens, and its limit is %d", used, m.maxTotalTokens)
+	}
+	m.spent.Turns++
+	m.requests++
+	return &turn{number: m.requests, counted: totals{Turns: 1}}, nil
+}
+
+// count makes that the turn's part of the totals.
+func (m *meter) count(t *turn, now totals) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.spent.add(totals{now.Turns - t.counted.Turns, now.InputTokens - t.counted.InputTokens, now.OutputTokens - t.counted.OutputTokens})
+	t.counted = now
+}
+
+func (m *meter) watch(t *turn, answer *http.Response) error {
+	if answer.StatusCode == http.StatusOK {
+		m.mu.Lock()
+		m.refusal = nil
+		m.mu.Unlock()
+		t.usage.isStream = strings.HasPrefix(answer.Header.Get("Content-Type"), "text/event-stream")
+		answer.Body = &meteredBody{answer.Body, m, t}
+		return nil
+	}
+	defer answer.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(answer.Body, maxRefusalBytes))
+	// A refusal can quote the key.
+	body = bytes.ReplaceAll(body, []byte(m.account.key), []byte("[REDACTED]"))
+	answer.Body = io.NopCloser(bytes.NewReader(body))
+	answer.Header.Del("Content-Length")
+	m.noteRefusal(t, answer.StatusCode, cmp.Or(gjson.GetBytes(body, "error.message").Str, string(body)))
+	return err
+}
+
+// noteRefusal leaves it to the coding agent to try again, unless that cannot help.
+func (m *meter) noteRefusal(t *turn, status int, why string) {
+	t.isRefused = true
+	m.count(t, totals{})
+	refusal := failure(codeModel, "the model's provider gave %d: %s", status, why)
+	refusal.Retryable = status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
+	if status == http.StatusUnauthorized || status == http.StatusForbidden {
+		m.fail(refusal)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.refusal = refusal
+}
+
+// meteredBody counts the tokens before the coding agent sees the answer, and so before its next request.
+type meteredBody struct {
+	io.ReadCloser
+	meter *meter
+	turn  *turn
+}
+
+func (b *meteredBody) Read(data []byte) (int, error) {
+	n, err := b.ReadCloser.Read(data)
+	b.turn.usage.write(data[:n])
+	if err != nil {
+		b.turn.usage.end()
+	}
+	b.meter.count(b.turn, b.turn.usage.totals())
+	return n, err
+}
+
+// settle records a turn. If its usage never came, the budgets and the limit go on counting what it reserved.
+func (m *meter) settle(ctx context.Context, t *turn) {
+	ctx, cancel := m.recording(ctx)
+	defer cancel()
+	if t.isRefused || t.usage.isFinal {
+		usage := map[string]int64{"input_tokens": t.counted.InputTokens, "output_tokens": t.counted.OutputTokens}
+		if _, err := client.Do[struct{}](ctx, m.api, http.MethodPost, client.Path("/v1/exchanges/%s/usage", t.exchangeID), usage); err != nil {
+			m.fail(err)
+		}
+	} else {
+		m.mu.Lock()
+		m.unreported += t.reserved
+		m.mu.Unlock()
+	}
+	if t.isRefused {
+		return
+	}
+	name := m.stepName("turn", fmt.Sprint(m.run, ".", t.number))
+	if err := m.writeStep(ctx, "model", name, m.place.Branch, turnRecord{t.counted, m.clock.elapsed().Milliseconds()}); err != nil {
+		m.fail(err)
+	}
+}
+
+func (m *meter) totals() totals {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.spent
+}
+
+// lastRefusal is why a prompt has ended, whatever the coding agent says: some give the provider's error as their answer.
+func (m *meter) lastRefusal() error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.refusal == nil {
+		return nil
+	}
+	return m.refusal
+}

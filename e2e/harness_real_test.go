@@ -1,0 +1,85 @@
+package e2e
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/parley/parley/internal/modelmock"
+)
+
+func realCoders(t *testing.T) map[string]coder {
+	bin := os.Getenv("PARLEY_TEST_CODING_AGENTS")
+	if bin == "" {
+		t.Skip("needs scripts/with-coding-agents; run make test-harness")
+	}
+	claudeCode := smallCoder
+	claudeCode.bin = bin
+	codex := coder{
+		agent: "codex", model: "mock", bin: bin,
+		shell: func(command string) modelmock.Call {
+			return callOf("exec_command", map[string]string{"cmd": command, "sandbox_permissions": "require_escalated", "justification": "{{words}}"})
+		},
+		write: func(path, content string) modelmock.Call {
+			patch := "*** Begin Patch\n*** Add File: " + path + "\n+" + strings.TrimSpace(content) + "\n*** End Patch"
+			return callOf("exec_command", map[string]string{"cmd": "apply_patch <<'END'\n" + patch + "\nEND"})
+		},
+		tool: func(name, arguments string) modelmock.Call {
+			return modelmock.Call{Namespace: "mcp__parley", Name: name, Arguments: arguments}
+		},
+	}
+	openCode := coder{
+		agent: "opencode", model: "openai-compatible/mock", bin: bin,
+		shell: func(command string) modelmock.Call {
+			return callOf("bash", map[string]string{"command": command, "description": "{{words}}"})
+		},
+		write: func(path, content string) modelmock.Call {
+			return callOf("write", map[string]string{"filePath": path, "content": content})
+		},
+		tool: func(name, arguments string) modelmock.Call {
+			return modelmock.Call{Name: "parley_" + name, Arguments: arguments}
+		},
+	}
+	return map[string]coder{"claude-code": claudeCode, "codex": codex, "opencode": openCode}
+}
+
+func TestRealCodingAgents(t *testing.T) {
+	t.Parallel()
+	coders := realCoders(t)
+	for agent, c := range coders {
+		for name, check := range map[string]func(*testing.T, *codingRig){
+			"typed": checkTypedAnswer, "kill": checkKillInMidTurn, "refusals": checkRefusals, "gateway": checkGatewayTools, "turns": checkLimitOfTurns,
+			"quiet": checkNothingLeaves,
+		} {
+			t.Run(agent+"/"+name, func(t *testing.T) { check(t, newCodingRig(t, "go", c)) })
+		}
+	}
+	for _, provider := range []string{"anthropic", "openai"} {
+		c := coders["opencode"]
+		c.model = provider + "/mock"
+		t.Run("opencode/"+provider, func(t *testing.T) { checkTypedAnswer(t, newCodingRig(t, "go", c)) })
+	}
+	t.Run("doctor", func(t *testing.T) {
+		t.Parallel()
+		output, _ := runDoctor(t, environOf(coderEnv(t, coders["codex"], modelmock.New())))
+		assert.Regexp(t, `claude-code +[\d.]+ +default +ready\ncodex +[\d.]+ +read-only +ready\nopencode +[\d.]+ +build +ready\n`, output)
+	})
+}
+
+// checkNothingLeaves gives the coding agent a proxy, which would get its telemetry, updates and downloads.
+func checkNothingLeaves(t *testing.T, r *codingRig) {
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		t.Errorf("%s asked for %s", r.coder.agent, request.RequestURI)
+		w.WriteHeader(http.StatusForbidden)
+	}))
+	t.Cleanup(proxy.Close)
+	r.script(r.shell("echo quiet >> log"), "Done.")
+	r.permitAll()
+	r.startWorker()
+	env := map[string]string{"HTTP_PROXY": proxy.URL, "HTTPS_PROXY": proxy.URL, "NO_PROXY": "127.0.0.1,localhost"}
+	assert.Equal(t, `["Done.",2]`, r.outcome(r.hand("text", map[string]any{"env": env})).at("result.[answer,turns]"))
+}
