@@ -131,7 +131,7 @@ func checkRefusals(t *testing.T, r *codingRig) {
 	assert.Equal(t, `["succeeded","Done."]`, r.outcome(id).at("[status,result.answer]"))
 	assert.Equal(t, "polite\n", readFile(t, r.inFolder("log")))
 	assert.Equal(t, []string{"harness.execute denied", "harness.execute rejected", "harness.execute succeeded"}, r.actions(id))
-	for _, told := range []string{"it is too loud", "not on a Friday", `"command":"echo polite >> log"}`} {
+	for _, told := range []string{"it is too loud", "not on a Friday", `"command":"echo polite >> log","dir"`} {
 		assert.Contains(t, r.heard(), told)
 	}
 	assert.NotContains(t, r.heard(), "not for the model")

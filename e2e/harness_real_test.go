@@ -1,13 +1,16 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/parley/parley/internal/modelmock"
 )
@@ -19,6 +22,12 @@ func realCoders(t *testing.T) map[string]coder {
 	}
 	claudeCode := smallCoder
 	claudeCode.bin = bin
+	claudeCode.reads = func(path string) []modelmock.Call {
+		return []modelmock.Call{
+			callOf("Read", map[string]string{"file_path": path}), callOf("Grep", map[string]string{"pattern": ".", "path": path, "output_mode": "content"}),
+			claudeCode.shell("cat " + path),
+		}
+	}
 	codex := coder{
 		agent: "codex", model: "mock", bin: bin,
 		shell: func(command string) modelmock.Call {
@@ -30,6 +39,9 @@ func realCoders(t *testing.T) map[string]coder {
 		},
 		tool: func(name, arguments string) modelmock.Call {
 			return modelmock.Call{Namespace: "mcp__parley", Name: name, Arguments: arguments}
+		},
+		reads: func(path string) []modelmock.Call {
+			return []modelmock.Call{callOf("exec_command", map[string]string{"cmd": "cat " + path})}
 		},
 	}
 	openCode := coder{
@@ -43,6 +55,9 @@ func realCoders(t *testing.T) map[string]coder {
 		tool: func(name, arguments string) modelmock.Call {
 			return modelmock.Call{Name: "parley_" + name, Arguments: arguments}
 		},
+		reads: func(path string) []modelmock.Call {
+			return []modelmock.Call{callOf("read", map[string]string{"filePath": path})}
+		},
 	}
 	return map[string]coder{"claude-code": claudeCode, "codex": codex, "opencode": openCode}
 }
@@ -53,7 +68,7 @@ func TestRealCodingAgents(t *testing.T) {
 	for agent, c := range coders {
 		for name, check := range map[string]func(*testing.T, *codingRig){
 			"typed": checkTypedAnswer, "kill": checkKillInMidTurn, "refusals": checkRefusals, "gateway": checkGatewayTools, "turns": checkLimitOfTurns,
-			"quiet": checkNothingLeaves,
+			"quiet": checkNothingLeaves, "reads": checkReadsOnlyItsFolder,
 		} {
 			t.Run(agent+"/"+name, func(t *testing.T) { check(t, newCodingRig(t, "go", c)) })
 		}
@@ -66,7 +81,7 @@ func TestRealCodingAgents(t *testing.T) {
 	t.Run("doctor", func(t *testing.T) {
 		t.Parallel()
 		output, _ := runDoctor(t, environOf(coderEnv(t, coders["codex"], modelmock.New())))
-		assert.Regexp(t, `claude-code +[\d.]+ +default +ready\ncodex +[\d.]+ +read-only +ready\nopencode +[\d.]+ +build +ready\n`, output)
+		assert.Regexp(t, `claude-code +[\d.]+ +default +ready\ncodex +[\d.]+ +permission-profile:parley +ready\nopencode +[\d.]+ +build +ready\n`, output)
 	})
 }
 
@@ -82,4 +97,27 @@ func checkNothingLeaves(t *testing.T, r *codingRig) {
 	r.startWorker()
 	env := map[string]string{"HTTP_PROXY": proxy.URL, "HTTPS_PROXY": proxy.URL, "NO_PROXY": "127.0.0.1,localhost"}
 	assert.Equal(t, `["Done.",2]`, r.outcome(r.hand("text", map[string]any{"env": env})).at("result.[answer,turns]"))
+}
+
+func checkReadsOnlyItsFolder(t *testing.T, r *codingRig) {
+	outside, linked := filepath.Join(t.TempDir(), "outside.txt"), filepath.Join(t.TempDir(), "linked.txt")
+	require.NoError(t, os.WriteFile(r.inFolder("own.txt"), []byte("text of its own"), 0o644))
+	require.NoError(t, os.WriteFile(outside, []byte("text from outside"), 0o644))
+	require.NoError(t, os.WriteFile(linked, []byte("text behind a link"), 0o644))
+	require.NoError(t, os.Symlink(linked, r.inFolder("link.txt")))
+	r.policy("coding", `forbid (principal, action, resource in Tool::"harness");`)
+	r.startWorker()
+	var script []any
+	for _, path := range []string{r.inFolder("own.txt"), outside, r.inFolder("link.txt"), fmt.Sprintf("/proc/%d/environ", r.worker.Process.Pid)} {
+		for _, read := range r.reads(path) {
+			script = append(script, read)
+		}
+	}
+	r.script(append(script, "Done.")...)
+
+	assert.Equal(t, `"Done."`, r.outcome(r.hand("text", nil)).at("result.answer"))
+	assert.True(t, strings.Contains(r.heard(), "text of its own"), "it reads its folder without asking")
+	for _, hidden := range []string{"text from outside", "text behind a link", modelKey} {
+		assert.False(t, strings.Contains(r.heard(), hidden), hidden)
+	}
 }

@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -12,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/internal/modelmock"
 )
 
@@ -35,10 +36,12 @@ type coder struct {
 	shell func(command string) modelmock.Call
 	write func(path, content string) modelmock.Call
 	tool  func(name, arguments string) modelmock.Call
+	// reads returns each way in which it might read a file without asking.
+	reads func(path string) []modelmock.Call
 }
 
 func jsonOf(value any) string {
-	encoded, _ := json.Marshal(value) // The tests give it only what can be encoded.
+	encoded, _ := codec.Encode(value) // The tests give it only what can be encoded.
 	return string(encoded)
 }
 
@@ -142,8 +145,9 @@ func (r *codingRig) startWorker(env ...string) {
 	r.awaitAgent("bot")
 }
 
+// killWorker kills its whole process group, as a supervisor does.
 func (r *codingRig) killWorker() {
-	require.NoError(r.t, r.worker.Process.Kill())
+	require.NoError(r.t, syscall.Kill(-r.worker.Process.Pid, syscall.SIGKILL))
 	require.Error(r.t, r.worker.Wait())
 }
 
@@ -221,7 +225,12 @@ func (r *codingRig) lingering() (command string, started func() (ended func())) 
 	alive, err := os.OpenFile(r.inFolder("alive"), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	require.NoError(r.t, err)
 	r.t.Cleanup(func() { assert.NoError(r.t, alive.Close()) })
-	return "echo slow >> log; (echo; tail -f /dev/null) > alive", func() func() {
+	command = "echo slow >> log; (echo; tail -f /dev/null) > alive"
+	if runtime.GOOS == "linux" {
+		// There even a process that has left its group is not left behind.
+		command = "echo slow >> log; setsid --wait sh -c 'echo; tail -f /dev/null' > alive"
+	}
+	return command, func() func() {
 		eventually(r.t, "the command runs", func() bool {
 			n, _ := alive.Read(make([]byte, 1))
 			return n == 1

@@ -144,6 +144,33 @@ func TestHarnessResumesAfterItsCodingAgentCrashes(t *testing.T) {
 	assert.Contains(t, r.get("/v1/calls/"+id+"/journal").body, "claude-code stopped: it ended with signal: killed")
 }
 
+func TestHarnessRepeatsNoToolThatAsksTwice(t *testing.T) {
+	r := newCodingRig(t, "go", smallCoder)
+	note := r.shell("echo once >> log")
+	r.script(note, modelmock.Turn{Calls: []modelmock.Call{note}, Faults: []modelmock.Fault{{Status: http.StatusServiceUnavailable}}}, "Done.")
+	r.permitAll()
+	r.startWorker()
+	id := r.hand("text", map[string]any{"env": map[string]string{"QUIRK": "asks_twice"}})
+
+	assert.Equal(t, `[2,"Done.",3]`, r.outcome(id).at("[attempt,result.answer,result.turns]"), "an outage of the provider is tried again")
+	assert.Equal(t, "once\n", readFile(t, r.inFolder("log")))
+	assert.Equal(t, []string{"harness.other succeeded", "harness.execute succeeded", "harness.other succeeded"}, r.actions(id))
+}
+
+func TestHarnessOutlastsARestartOfParley(t *testing.T) {
+	r := newCodingRig(t, "go", smallCoder)
+	r.stayOnPort()
+	r.script(r.shell("echo once >> log"), "Done.")
+	r.startWorker()
+	id := r.hand("text", nil)
+	r.pendingApproval()
+	r.kill()
+	r.start()
+	r.decide("approve")
+	assert.Equal(t, `["Done.",2]`, r.outcome(id).at("result.[answer,turns]"))
+	assert.Equal(t, "once\n", readFile(t, r.inFolder("log")))
+}
+
 func TestHarnessSaysWhatIsWrong(t *testing.T) {
 	r := newCodingRig(t, "go", smallCoder)
 	r.startWorker("OPENAI_API_KEY=")
@@ -181,9 +208,6 @@ func TestHarnessSaysWhatIsWrong(t *testing.T) {
 	assert.Equal(t, `"succeeded"`, r.outcome(r.hand("text", quirk("always_only"))).at("status"))
 	assert.Contains(t, r.heard(), "It could only be allowed for good")
 	assert.NoFileExists(t, r.inFolder("ran"))
-
-	r.script(modelmock.Turn{Text: "Done.", Faults: []modelmock.Fault{{Status: http.StatusServiceUnavailable}}})
-	assert.Equal(t, `[2,"Done.",1]`, r.outcome(r.hand("text", nil)).at("[attempt,result.answer,result.turns]"), "an outage of the provider is tried again")
 }
 
 func runDoctor(t *testing.T, env []string, args ...string) (output string, succeeded bool) {

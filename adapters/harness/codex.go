@@ -3,14 +3,21 @@ package harness
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"github.com/parley/parley/domain/codec"
 )
 
+// codexMode is a profile of codexConfig. In Codex's own mode read-only, a command could read any file without asking, such as the admin's token.
+const codexMode = "permission-profile:parley"
+
+const codexProgram = "codex-acp"
+
 var codex = codingAgent{
-	name: "codex", npmPackage: "@agentclientprotocol/codex-acp", command: []string{"codex-acp"},
-	askingMode: "read-only",
+	name: "codex", npmPackage: "@agentclientprotocol/codex-acp", command: []string{codexProgram},
+	askingMode: codexMode,
 	provider:   func(string) (provider, error) { return openAI, nil },
 	configure:  configureCodex,
 }
@@ -22,6 +29,11 @@ analytics.enabled = false
 feedback.enabled = false
 features = { apps = false, goals = false, multi_agent = false, plugins = false }
 model_providers.parley = { name = "Parley", base_url = "%s/v1", env_key = "PARLEY_HARNESS_KEY" }
+approval_policy = "on-request"
+approvals_reviewer = "user"
+default_permissions = "parley"
+permissions.parley.filesystem.":minimal" = "read"
+permissions.parley.filesystem.":workspace_roots" = { "." = "read" }
 `
 
 // codexGateway is in the file and not in the session's request, which could not say that the gateway asks policy itself.
@@ -38,6 +50,9 @@ func configureCodex(s surroundings) (settings, error) {
 		return settings{}, err
 	}
 	config := fmt.Sprintf(codexConfig, s.url)
+	if installed := codexInstall(); installed != "" {
+		config += fmt.Sprintf("permissions.parley.filesystem.%s = \"read\"\n", codec.Quote(installed))
+	}
 	if s.model != "" {
 		config += fmt.Sprintf("model = %s\n", codec.Quote(s.model))
 	}
@@ -45,9 +60,22 @@ func configureCodex(s surroundings) (settings, error) {
 		config += fmt.Sprintf(codexGateway, gatewayName, s.url+mcpPath, longestWaitMS/1000)
 	}
 	env := map[string]string{
-		"CODEX_HOME": filepath.Join(s.home, ".codex"), "PARLEY_HARNESS_KEY": s.key, "INITIAL_AGENT_MODE": "read-only", "NO_BROWSER": "1",
+		"CODEX_HOME": filepath.Join(s.home, ".codex"), "PARLEY_HARNESS_KEY": s.key, "INITIAL_AGENT_MODE": codexMode, "NO_BROWSER": "1",
 	}
 	return settings{env: env, files: map[string]string{".codex/config.toml": config}}, nil
+}
+
+// codexInstall returns the node_modules that Codex is in, or "". Its sandbox starts each command through its own program.
+func codexInstall() string {
+	program, err := exec.LookPath(codexProgram)
+	if err != nil {
+		return ""
+	}
+	above, _, found := strings.Cut(realPath("", program), "node_modules")
+	if !found {
+		return ""
+	}
+	return above + "node_modules"
 }
 
 // checkNoCodexFolder looks where Codex does: from the folder up to the root of its repository, if it is in one.

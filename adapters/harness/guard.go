@@ -24,6 +24,10 @@ type outcome struct {
 	Output string `json:"output,omitzero"`
 }
 
+func ledToAnother(result []byte) bool {
+	return gjson.GetBytes(result, "status").Str == statusAskedAgain
+}
+
 // verdict is the answer to a request for permission.
 type verdict struct {
 	// refusal is for the model. It is empty if the tool may run.
@@ -68,7 +72,7 @@ func (g *guard) decide(ctx context.Context, asked deed) (v verdict, err error) {
 			if err != nil {
 				return false, err
 			}
-			if d.Status != "succeeded" || gjson.GetBytes(d.Result, "status").Str != statusAskedAgain {
+			if !ledToAnother(d.Result) {
 				v, decided, err = g.follow(ctx, asked, hash, d)
 				return decided, err
 			}

@@ -1,7 +1,13 @@
 package harness
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/parley/parley/domain/codec"
@@ -23,6 +29,8 @@ var openCode = codingAgent{
 // openCodeProviders are named as the libraries are that OpenCode has built in.
 var openCodeProviders = map[string]provider{"anthropic": anthropic, "openai": openAI, "openai-compatible": openAI}
 
+var notPlain = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
+
 // openCodeConfig is text because the order of the permissions matters: the last that matches holds.
 const openCodeConfig = `{
 	"model": %[1]s, "enabled_providers": ["%[2]s"],
@@ -34,17 +42,16 @@ const openCodeConfig = `{
 	"agent": {"title": {"disable": true}},
 	"experimental": {"mcp_timeout": %[6]d},
 	"permission": {
-		"*": "ask",
-		"read": {"*": "allow", "*.env": "ask", "*.env.*": "ask"}, "glob": "allow", "grep": "allow", "todowrite": "allow",
-		"%[7]s_*": "allow",
+		"*": "ask", %[8]s, "glob": "allow", "todowrite": "allow", "%[7]s_*": "allow",
 		"webfetch": "deny", "websearch": "deny", "task": "deny", "skill": "deny", "question": "deny"
 	}
 }`
 
 func configureOpenCode(s surroundings) (settings, error) {
 	prefix, name, _ := strings.Cut(s.model, "/")
+	config := fmt.Sprintf(openCodeConfig, codec.Quote(s.model), prefix, codec.Quote(name), s.url, s.key, longestWaitMS, gatewayName, readPermissions(s.dir))
 	env := map[string]string{
-		"OPENCODE_CONFIG_CONTENT": fmt.Sprintf(openCodeConfig, codec.Quote(s.model), prefix, codec.Quote(name), s.url, s.key, longestWaitMS, gatewayName),
+		"OPENCODE_CONFIG_CONTENT": config,
 		// The folder's own settings could allow tools and load plugins.
 		"OPENCODE_DISABLE_PROJECT_CONFIG":  "1",
 		"OPENCODE_PURE":                    "1",
@@ -61,4 +68,41 @@ func configureOpenCode(s surroundings) (settings, error) {
 		".config/opencode/package-lock.json":  `{"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}`,
 	}
 	return settings{env: env, files: files, servers: s.mcpServers()}, nil
+}
+
+// readPermissions lets OpenCode read its folder, but has it ask for a link that leads out of that, which it would take for its own.
+func readPermissions(dir string) string {
+	names, areAll := linksOutOf(dir)
+	if !areAll {
+		return `"read": "ask", "grep": "ask"`
+	}
+	rules, search := []string{`"*": "allow"`, `"*.env": "ask"`, `"*.env.*": "ask"`}, "allow"
+	for _, name := range names {
+		// Braces in a name would have OpenCode fill in a file or a variable.
+		rules = append(rules, fmt.Sprintf(`"*%[1]s": "ask", "*%[1]s/*": "ask"`, notPlain.ReplaceAllString(name, "*")))
+		search = "ask"
+	}
+	return fmt.Sprintf(`"read": {%s}, "grep": %q`, strings.Join(rules, ", "), search)
+}
+
+// linksOutOf returns the last part of the name of each. It reports false if it could not find them all.
+func linksOutOf(dir string) (names []string, areAll bool) {
+	const maxLinks, maxFiles = 100, 1_000_000
+	files := 0
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		files++
+		if err != nil || files > maxFiles || len(names) > maxLinks {
+			return cmp.Or(err, errors.New("there are too many"))
+		}
+		if entry.Type()&fs.ModeSymlink == 0 {
+			return nil
+		}
+		// A link that leads nowhere here may lead somewhere for another process, as those into /proc do.
+		target, _ := filepath.EvalSymlinks(path)
+		if !strings.HasPrefix(target+separator, dir+separator) && !slices.Contains(names, entry.Name()) {
+			names = append(names, entry.Name())
+		}
+		return nil
+	})
+	return names, err == nil
 }

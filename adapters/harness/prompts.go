@@ -26,6 +26,9 @@ func taskPrompt(r request) string {
 func resumePrompt(r request, earlier []client.ActionState) string {
 	var lines []string
 	for _, a := range earlier {
+		if ledToAnother(a.Result) {
+			continue
+		}
 		var status string
 		switch a.Status {
 		case "succeeded":

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -127,15 +126,24 @@ func (t toolCall) action(agent, dir string) (action client.Action, identity stri
 	if action.Parameters, err = codec.Encode(p); err != nil {
 		return action, "", err
 	}
+	return action, identityOf(action, p, changes), nil
+}
+
+// identityOf leaves out what a model words afresh, such as a command's timeout, and what a file held before it was written.
+func identityOf(action client.Action, p parameters, changes []change) string {
 	sum := sha256.New()
-	if changes == nil || p.Command != "" {
-		fmt.Fprintf(sum, "%q %s", action.Action, action.Parameters)
+	fmt.Fprintf(sum, "%q", action.Action)
+	switch {
+	case p.Command != "":
+		fmt.Fprintf(sum, "%q %q", p.Dir, p.Command)
+	case changes != nil:
+		for _, c := range changes {
+			fmt.Fprintf(sum, "%q %q", c.Path, c.New)
+		}
+	default:
+		fmt.Fprintf(sum, "%s", action.Parameters)
 	}
-	for _, c := range changes {
-		// What a file held before is different once it has been written.
-		fmt.Fprintf(sum, "%q %q", c.Path, c.New)
-	}
-	return action, fmt.Sprintf("%.16x", sum.Sum(nil)), nil
+	return fmt.Sprintf("%.16x", sum.Sum(nil))
 }
 
 func (t toolCall) changes(dir string) (changes []change) {
@@ -156,20 +164,6 @@ func (t toolCall) paths(dir string) (paths []string) {
 	}
 	slices.Sort(paths)
 	return slices.Compact(paths)
-}
-
-// realPath follows links, so that a rule about a folder cannot be met by a link in it. The end of the path need not exist.
-func realPath(dir, path string) string {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	path = filepath.Clean(path)
-	for known, rest := path, ""; known != filepath.Dir(known); known, rest = filepath.Dir(known), filepath.Join(filepath.Base(known), rest) {
-		if resolved, err := filepath.EvalSymlinks(known); err == nil {
-			return filepath.Join(resolved, rest)
-		}
-	}
-	return path
 }
 
 // trimmed leaves out the lines that old and new begin and end with, since a whole file can be more than an action holds.

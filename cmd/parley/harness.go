@@ -19,8 +19,8 @@ func harnessCommand() *cobra.Command {
 	cmd.AddCommand(harnessDoctorCommand(), &cobra.Command{
 		Use: "run", Short: "Run a coding agent for an SDK, which starts this command itself", Args: exactly(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// A signal to the worker's process group comes here too, but the worker lets its functions finish.
-			// Only the end of the input stops the work. Ignoring the signals would pass that on to the coding agent.
+			// A service manager signals every process, but the worker lets its functions finish, so only the end
+			// of the input stops the work. If the signals were ignored, the coding agent would inherit that.
 			signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
 			return harness.Serve(context.WithoutCancel(cmd.Context()), cmd.InOrStdin(), cmd.OutOrStdout())
 		},

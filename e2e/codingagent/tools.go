@@ -40,7 +40,8 @@ func (a *agent) use(ctx context.Context, use block) string {
 		run = func() (string, error) { return "written", os.WriteFile(input.Path, []byte(input.Content), 0o644) }
 	}
 	a.tell(ctx, "tool_call", call)
-	if call["kind"] != "other" && !a.isAllowed(ctx, use.ID) {
+	mayEnter := quirk != "asks_twice" || a.isAllowed(ctx, use.ID, "other")
+	if !mayEnter || call["kind"] != "other" && !a.isAllowed(ctx, use.ID, call["kind"]) {
 		run = func() (string, error) { return "", errors.New("User refused permission to run tool") } //nolint:revive,staticcheck // Claude Code's words.
 	}
 	status := "completed"
@@ -54,7 +55,7 @@ func (a *agent) use(ctx context.Context, use block) string {
 }
 
 // isAllowed offers the lasting answers first, and ends the process if it gets one.
-func (a *agent) isAllowed(ctx context.Context, toolCallID string) bool {
+func (a *agent) isAllowed(ctx context.Context, toolCallID string, toolKind any) bool {
 	if a.mode != "default" || quirk == "never_asks" {
 		return true
 	}
@@ -64,7 +65,7 @@ func (a *agent) isAllowed(ctx context.Context, toolCallID string) bool {
 			options = append(options, object{"optionId": "id-" + kind, "name": kind, "kind": kind})
 		}
 	}
-	request := object{"sessionId": a.id, "toolCall": object{"toolCallId": toolCallID}, "options": options}
+	request := object{"sessionId": a.id, "toolCall": object{"toolCallId": toolCallID, "kind": toolKind}, "options": options}
 	answer, err := acp.SendRequest[acp.RequestPermissionResponse](a.conn, ctx, acp.ClientMethodSessionRequestPermission, request)
 	if err != nil || answer.Outcome.Selected == nil {
 		return false

@@ -1,0 +1,4 @@
+package harness
+
+// leaveProcessGroup does nothing, since Windows lets no process change its group.
+func leaveProcessGroup() {}
