@@ -87,13 +87,13 @@ func TestHarnessTimeStandsStillForAPersonAndThenRunsOut(t *testing.T) {
 	slow, started := r.lingering()
 	r.script(r.shell(slow))
 	r.startWorker()
-	id := r.hand("text", nil, `"timeout_ms":4000`)
+	id := r.hand("text", nil, `"timeout_ms":5000`)
 	r.pendingApproval()
-	assert.Equal(t, `"waiting"`, r.get("/v1/calls/"+id+"?wait=4100ms").at("status"))
+	assert.Equal(t, `"waiting"`, r.get("/v1/calls/"+id+"?wait=5100ms").at("status"))
 	r.decide("approve")
 	started()()
 
-	assert.Equal(t, `["harness_limit","the coding agent was not done after 4s"]`, r.outcome(id).at("error.[code,message]"))
+	assert.Equal(t, `["harness_limit","the coding agent was not done after 5s"]`, r.outcome(id).at("error.[code,message]"))
 	assert.Equal(t, []string{"harness.execute in_doubt"}, r.actions(id))
 }
 

@@ -50,7 +50,7 @@ func jsonIn(message string) codec.Raw {
 func jsonAtEnd(text string) codec.Raw {
 	for tried := 0; text != "" && tried < maxCandidates; _, text, _ = strings.Cut(text, "\n") {
 		candidate := strings.TrimSpace(text)
-		if candidate == "" || !strings.Contains(`{["-0123456789tfn`, candidate[:1]) {
+		if candidate == "" || !strings.ContainsAny(candidate[:1], `{["-0123456789tfn`) {
 			continue
 		}
 		if value := codec.Raw(candidate); value.IsValid() {

@@ -99,7 +99,7 @@ func (g *guard) follow(ctx context.Context, asked deed, hash string, d client.De
 		return v, false, nil
 	case "succeeded":
 		g.done[asked.identity]++
-		return verdict{refusal: "You had already done this before you were interrupted, so it was not done again." + resultInWords(d.Result)}, true, nil
+		return verdict{refusal: repeatInWords(d)}, true, nil
 	case "denied":
 		return verdict{refusal: "Policy denies it: " + d.Reason}, true, nil
 	case "allowed", "failed":

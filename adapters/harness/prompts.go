@@ -54,6 +54,16 @@ func resultInWords(result []byte) string {
 	return " Its result was: " + shortened(string(result), maxRecalledBytes)
 }
 
+// repeatInWords leaves a way to go on, since tests that ran before an edit must be run again after it.
+func repeatInWords(d client.Decision) string {
+	what := "this"
+	if d.Differs {
+		what = "what looks like this, with other details,"
+	}
+	return "You had done " + what + " before you were interrupted, so it was not done again." + resultInWords(d.Result) +
+		"\n  Ask again only if it must be done a second time."
+}
+
 func refusalInWords(tool toolCall, why string) string {
 	return fmt.Sprintf("- %s\n  %s", tool.label(), why)
 }

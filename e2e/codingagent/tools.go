@@ -42,7 +42,7 @@ func (a *agent) use(ctx context.Context, use block) string {
 	a.tell(ctx, "tool_call", call)
 	mayEnter := quirk != "asks_twice" || a.isAllowed(ctx, use.ID, "other")
 	if !mayEnter || call["kind"] != "other" && !a.isAllowed(ctx, use.ID, call["kind"]) {
-		run = func() (string, error) { return "", errors.New("User refused permission to run tool") } //nolint:revive,staticcheck // Claude Code's words.
+		run = func() (string, error) { return "", errors.New("User refused permission to run tool") } //nolint:staticcheck // Claude Code's words.
 	}
 	status := "completed"
 	output, err := run()

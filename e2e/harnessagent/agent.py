@@ -3,9 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from pydantic import BaseModel
-
 from parley import Agent
+from pydantic import BaseModel
 
 app = Agent("bot", claim_ttl=2)
 

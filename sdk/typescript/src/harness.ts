@@ -75,7 +75,8 @@ export async function harness(task: string, schema?: Schema, options: HarnessOpt
   const { agent, model, dir, tools, env, command, maxTurns, maxTotalTokens, timeoutMs, jsonSchema, ...others } = options;
   const [unknown] = Object.keys(others);
   if (unknown) throw new TypeError(`harness has no option ${unknown}`);
-  if (schema && !schema["~standard"]) throw new TypeError("the second argument of harness is a schema or undefined, and options come third");
+  if (schema && !schema["~standard"])
+    throw new TypeError("the second argument of harness is a schema or undefined, and options come third");
   const shown = jsonSchema ?? jsonSchemaOf(schema, "input");
   if (schema && !shown) throw new TypeError("the schema cannot be written as JSON Schema; give jsonSchema too");
 
@@ -98,7 +99,10 @@ async function runCommand(run: Run, request: object): Promise<Stored> {
   const line = `${encode({ ...request, step, branch })}\n`;
   const child = spawn(process.env.PARLEY_BIN || "parley", ["harness", "run"]);
   await once(child, "spawn").catch((cause: unknown) => {
-    throw new Failure(`a harness needs the parley command, on PATH or in PARLEY_BIN: ${messageOf(cause)}`, { code: "harness_setup", cause });
+    throw new Failure(`a harness needs the parley command, on PATH or in PARLEY_BIN: ${messageOf(cause)}`, {
+      code: "harness_setup",
+      cause,
+    });
   });
   const ended = Promise.all([text(child.stderr), once(child, "exit")]);
   const stop = (): void => {
