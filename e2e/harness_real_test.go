@@ -92,11 +92,12 @@ func checkNothingLeaves(t *testing.T, r *codingRig) {
 		w.WriteHeader(http.StatusForbidden)
 	}))
 	t.Cleanup(proxy.Close)
-	r.script(r.shell("echo quiet >> log"), "Done.")
+	// Only OpenCode has a tool of this name, which wants ripgrep.
+	r.script(r.shell("echo quiet >> log"), callOf("grep", map[string]string{"pattern": "quiet"}), "Done.")
 	r.permitAll()
 	r.startWorker()
 	env := map[string]string{"HTTP_PROXY": proxy.URL, "HTTPS_PROXY": proxy.URL, "NO_PROXY": "127.0.0.1,localhost"}
-	assert.Equal(t, `["Done.",2]`, r.outcome(r.hand("text", map[string]any{"env": env})).at("result.[answer,turns]"))
+	assert.Equal(t, `["Done.",3]`, r.outcome(r.hand("text", map[string]any{"env": env})).at("result.[answer,turns]"))
 }
 
 func checkReadsOnlyItsFolder(t *testing.T, r *codingRig) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -42,7 +43,7 @@ const openCodeConfig = `{
 	"agent": {"title": {"disable": true}},
 	"experimental": {"mcp_timeout": %[6]d},
 	"permission": {
-		"*": "ask", %[8]s, "glob": "allow", "todowrite": "allow", "%[7]s_*": "allow",
+		"*": "ask", %[8]s, "todowrite": "allow", "%[7]s_*": "allow",
 		"webfetch": "deny", "websearch": "deny", "task": "deny", "skill": "deny", "question": "deny"
 	}
 }`
@@ -72,17 +73,23 @@ func configureOpenCode(s surroundings) (settings, error) {
 
 // readPermissions lets OpenCode read its folder, but has it ask for a link that leads out of that, which it would take for its own.
 func readPermissions(dir string) string {
+	read, grep, glob := []string{`"*": "allow"`, `"*.env": "ask"`, `"*.env.*": "ask"`}, "allow", "allow"
 	names, areAll := linksOutOf(dir)
-	if !areAll {
-		return `"read": "ask", "grep": "ask"`
-	}
-	rules, search := []string{`"*": "allow"`, `"*.env": "ask"`, `"*.env.*": "ask"`}, "allow"
 	for _, name := range names {
 		// Braces in a name would have OpenCode fill in a file or a variable.
-		rules = append(rules, fmt.Sprintf(`"*%[1]s": "ask", "*%[1]s/*": "ask"`, notPlain.ReplaceAllString(name, "*")))
-		search = "ask"
+		read = append(read, fmt.Sprintf(`"*%[1]s": "ask", "*%[1]s/*": "ask"`, notPlain.ReplaceAllString(name, "*")))
 	}
-	return fmt.Sprintf(`"read": {%s}, "grep": %q`, strings.Join(rules, ", "), search)
+	if !areAll {
+		read = []string{`"*": "ask"`}
+	}
+	if !areAll || len(names) > 0 {
+		grep = "ask"
+	}
+	// Without ripgrep, its first search would download that and run it.
+	if _, err := exec.LookPath("rg"); err != nil {
+		grep, glob = "deny", "deny"
+	}
+	return fmt.Sprintf(`"read": {%s}, "grep": %q, "glob": %q`, strings.Join(read, ", "), grep, glob)
 }
 
 // linksOutOf returns the last part of the name of each. It reports false if it could not find them all.
