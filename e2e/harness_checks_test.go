@@ -120,8 +120,8 @@ func checkRefusals(t *testing.T, r *codingRig) {
 		require.NoError(t, os.WriteFile(path, []byte(content), 0o644))
 	}
 	r.policy("coding", `@reason("it is too loud") forbid (principal, action, resource in Tool::"harness")
-		when { context.parameters has command && context.parameters.command like "*denied*" };`)
-	r.script(r.shell("echo denied >> log"), r.shell("echo rejected >> log"), r.shell("echo rude >> log"), r.shell("echo polite >> log"), "Done.")
+		when { context.parameters has command && context.parameters.command like "*denied*" || context.action == "edit" };`)
+	r.script(r.write(r.inFolder("log"), "written\n"), r.shell("echo denied >> log"), r.shell("echo rejected >> log"), r.shell("echo rude >> log"), r.shell("echo polite >> log"), "Done.")
 	r.startWorker()
 	id := r.hand("text", nil, `"task":`+jsonOf("/status of @"+outside))
 
@@ -130,7 +130,7 @@ func checkRefusals(t *testing.T, r *codingRig) {
 
 	assert.Equal(t, `["succeeded","Done."]`, r.outcome(id).at("[status,result.answer]"))
 	assert.Equal(t, "polite\n", readFile(t, r.inFolder("log")))
-	assert.Equal(t, []string{"harness.execute denied", "harness.execute rejected", "harness.execute succeeded"}, r.actions(id))
+	assert.Equal(t, []string{"harness.edit denied", "harness.execute denied", "harness.execute rejected", "harness.execute succeeded"}, r.actions(id))
 	for _, told := range []string{"it is too loud", "not on a Friday", `"command":"echo polite >> log","dir"`} {
 		assert.Contains(t, r.heard(), told)
 	}

@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -174,6 +176,7 @@ func TestHarnessOutlastsARestartOfParley(t *testing.T) {
 func TestHarnessSaysWhatIsWrong(t *testing.T) {
 	r := newCodingRig(t, "go", smallCoder)
 	r.startWorker("OPENAI_API_KEY=")
+	r.policy("never", `forbid (principal, action, resource) when { context.parameters has command && context.parameters.command == "true" };`)
 	quirk := func(name string) map[string]any { return map[string]any{"env": map[string]string{"QUIRK": name}} }
 	for _, c := range []struct {
 		options       map[string]any
@@ -190,6 +193,7 @@ func TestHarnessSaysWhatIsWrong(t *testing.T) {
 		{quirk("stays_auto"), nil, "harness_unsafe", `is in the mode "auto"`},
 		{quirk("turns_auto"), r.shell("touch ran"), "harness_unsafe", `is in the mode "auto"`},
 		{quirk("never_asks"), r.write(r.inFolder("unasked"), "x"), "harness_unsafe", "did this without permission: edit"},
+		{quirk("ignores_no"), r.shell("true"), "harness_unsafe", "did this without permission: execute true"},
 		{nil, "It is all fine.", "harness_answer", "does not end with a JSON value"},
 		{nil, modelmock.Turn{Faults: []modelmock.Fault{{Status: http.StatusUnauthorized}}}, "harness_model", "gave 401: the script says no"},
 		{map[string]any{"model": "unheard-of"}, nil, "harness_model", "gave 404: there is no model"},
@@ -208,6 +212,18 @@ func TestHarnessSaysWhatIsWrong(t *testing.T) {
 	assert.Equal(t, `"succeeded"`, r.outcome(r.hand("text", quirk("always_only"))).at("status"))
 	assert.Contains(t, r.heard(), "It could only be allowed for good")
 	assert.NoFileExists(t, r.inFolder("ran"))
+}
+
+func TestHarnessGoesByThePolicyInTheManual(t *testing.T) {
+	r := newCodingRig(t, "go", smallCoder)
+	rules := regexp.MustCompile("(?s)```cedar\n(.*?)```").FindStringSubmatch(readFile(t, "../docs/harness.md"))[1]
+	r.policy("manual", strings.NewReplacer("/src/shop", r.folder, "go test ./...", "true").Replace(rules))
+	r.script(r.write(r.inFolder("a.go"), "a"), r.shell("true"), r.write(r.inFolder(".envrc"), "b"), "Done.")
+	r.startWorker()
+	id := r.hand("text", nil)
+	assert.Equal(t, r.inFolder(".envrc"), r.decide("reject").Get("action.resource").Str)
+	assert.Equal(t, `"succeeded"`, r.outcome(id).at("status"))
+	assert.Equal(t, []string{"harness.edit succeeded", "harness.execute succeeded", "harness.edit rejected"}, r.actions(id))
 }
 
 func runDoctor(t *testing.T, env []string, args ...string) (output string, succeeded bool) {

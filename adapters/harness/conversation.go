@@ -180,7 +180,7 @@ func (c *conversation) updateTool(ctx context.Context, update toolCall, isNew bo
 	if _, wasAllowed := c.running[tool.ID]; wasAllowed {
 		c.finish(ctx, tool.ID, acted(tool.Status, update.output()))
 		c.interruptForRefusals(ctx)
-	} else if tool.Status == "completed" && tool.changesFiles() {
+	} else if tool.Status == "completed" && tool.needsPermission() {
 		c.fail(failure(codeUnsafe, "%s did this without permission: %s", c.agent.name, tool.label()))
 	}
 }

@@ -3,6 +3,7 @@ package harness
 import (
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -53,7 +54,22 @@ func removeOldHomes(root string) {
 	for _, home := range homes {
 		info, err := home.Info()
 		if err == nil && strings.HasPrefix(home.Name(), homePrefix) && time.Since(info.ModTime()) > homeKept {
-			os.RemoveAll(filepath.Join(root, home.Name()))
+			removeHome(filepath.Join(root, home.Name()))
 		}
 	}
+}
+
+// removeHome also removes folders that a tool has made read-only, as Go does in its cache of modules.
+func removeHome(home string) {
+	if os.RemoveAll(home) == nil {
+		return
+	}
+	// What is still left is tried again once it is old.
+	_ = filepath.WalkDir(home, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	os.RemoveAll(home)
 }

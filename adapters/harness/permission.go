@@ -86,6 +86,7 @@ func (c *conversation) takeRequest(ctx context.Context, asked toolCall) (tool to
 		c.interruptForRefusals(ctx)
 		return tool, nil, false
 	}
+	tool.hasAsked = true
 	c.tools[tool.ID] = tool
 	c.endText()
 	c.sdk.send(event{Output: fmt.Sprintf("[asking] %s\n", tool.label())})

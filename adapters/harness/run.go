@@ -3,7 +3,6 @@ package harness
 import (
 	"context"
 	"net/http"
-	"os"
 	"time"
 
 	acp "github.com/coder/acp-go-sdk"
@@ -83,7 +82,7 @@ func perform(ctx context.Context, asked request, sdk *events) (Result, error) {
 	result, err := r.work(ctx, earlier, home, prompt)
 	// After a failure the session is kept, for a retry to go on with.
 	if err == nil {
-		os.RemoveAll(home)
+		removeHome(home)
 	}
 	return result, err
 }

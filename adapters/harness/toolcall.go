@@ -30,6 +30,9 @@ type toolCall struct {
 	Input     json.RawMessage `json:"rawInput"`
 	Locations []location      `json:"locations"`
 	Content   []content       `json:"content"`
+
+	// hasAsked says that it has asked for permission.
+	hasAsked bool
 }
 
 type location struct {
@@ -64,8 +67,9 @@ func (t toolCall) updated(update toolCall) toolCall {
 
 func (t toolCall) ended() bool { return t.Status == "completed" || t.Status == "failed" }
 
-func (t toolCall) changesFiles() bool {
-	return t.Kind == "edit" || t.Kind == "delete" || t.Kind == "move"
+// needsPermission leaves out a command that has not asked, since each agent runs some that only read.
+func (t toolCall) needsPermission() bool {
+	return t.hasAsked || t.Kind == "edit" || t.Kind == "delete" || t.Kind == "move"
 }
 
 // label is one line, for people and for the model.
