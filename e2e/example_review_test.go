@@ -31,13 +31,16 @@ func repositoryWithAChange(t *testing.T) string {
 }
 
 func TestExampleReview(t *testing.T) {
-	r := &codingRig{server: serve(t), coder: smallCoder, mock: modelmock.New()}
+	t.Parallel()
+	r := &codingRig{server: newHost(t), coder: smallCoder, mock: modelmock.New()}
 	repository := repositoryWithAChange(t)
 	r.script(r.shell("sh price.sh 10 3; touch litter"),
 		`{"summary":"The discount is added.","findings":[{"file":"price.sh","line":1,"problem":"10 less 3 gives 13","blocks":true}]}`)
-	env := append(environOf(coderEnv(t, r.coder, r.mock)), "PARLEY_BIN="+binary, "PARLEY_PACKAGE_DATA="+t.TempDir(),
-		"REVIEW_REPOSITORY="+repository, "REVIEW_MODEL="+r.model)
-	exampleStart(r.server, exampleBuild(t, "../examples/review"), env, "review")
+	env := coderEnv(t, r.coder, r.mock)
+	r.server.env = append(r.server.env, "PATH="+env["PATH"])
+	r.start()
+	r.install("review", "REVIEW_REPOSITORY="+repository, "REVIEW_MODEL="+r.model,
+		"ANTHROPIC_API_KEY="+modelKey, "ANTHROPIC_BASE_URL="+env["ANTHROPIC_BASE_URL"])
 
 	id := r.admin().call("review.review", `{"base":"main","head":"discount"}`)
 	asked := r.decide("approve").Get("action.parameters")

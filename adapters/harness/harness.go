@@ -47,11 +47,7 @@ func (e *events) send(line event) {
 
 // Serve is an SDK's side of it: one line of JSON comes in with the request, and lines of JSON go out.
 // The work stops when the input ends, as it does however the SDK's process ends.
-// It must be all that this process does, since it ends by killing every process below this one.
 func Serve(ctx context.Context, in io.Reader, out io.Writer) error {
-	leaveProcessGroup()
-	killOrphans := adoptOrphans()
-	defer killOrphans()
 	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, maxRequestBytes)
 	if !lines.Scan() && lines.Err() == nil {

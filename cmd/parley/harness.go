@@ -19,7 +19,7 @@ func harnessCommand() *cobra.Command {
 	cmd.AddCommand(harnessDoctorCommand(), &cobra.Command{
 		Use: "run", Short: "Run a coding agent for an SDK, which starts this command itself", Args: exactly(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// A service manager signals every process, but the worker lets its functions finish, so only the end
+			// A terminal's signal comes here too, but the worker lets its functions finish, so only the end
 			// of the input stops the work. If the signals were ignored, the coding agent would inherit that.
 			signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
 			return harness.Serve(context.WithoutCancel(cmd.Context()), cmd.InOrStdin(), cmd.OutOrStdout())
