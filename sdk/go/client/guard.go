@@ -8,16 +8,11 @@ import (
 	"net/url"
 
 	"github.com/parley/parley/domain/canon"
-	"github.com/parley/parley/sdk/go/internal/wire"
 )
 
 // Hash returns the action hash.
 func (a Action) Hash() (string, error) {
-	encoded, err := wire.Encode(a)
-	if err != nil {
-		return "", err
-	}
-	form, err := canon.Form(encoded)
+	form, err := Canonical(a)
 	if err != nil {
 		return "", err
 	}
