@@ -1,4 +1,4 @@
-// Package modelmock stands in for OpenAI's Chat Completions and Responses APIs, and Anthropic's Messages API.
+// Package modelmock stands in for OpenAI's Chat Completions, Responses and Images APIs, and Anthropic's Messages API.
 // It refuses what their documentation says that they refuse, and otherwise answers from a script.
 //
 // A test in another language runs ./serve, and has these routes for Script and Requests:
@@ -112,6 +112,7 @@ func New() *Mock {
 	m := &Mock{Handler: mux, models: map[string]*model{}}
 	mux.HandleFunc("POST /v1/chat/completions", m.serve(openAI{}))
 	mux.HandleFunc("POST /v1/responses", m.serve(responses{}))
+	mux.HandleFunc("POST /v1/images/generations", m.serve(images{}))
 	mux.HandleFunc("POST /v1/messages", m.serve(anthropic{}))
 	mux.HandleFunc("PUT /scripts/{model}", func(w http.ResponseWriter, r *http.Request) {
 		var turns []Turn

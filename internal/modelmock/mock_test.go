@@ -79,3 +79,28 @@ func TestItFollowsAScriptInOtherWordsEachTime(t *testing.T) {
 	assert.Contains(t, ask(t, m, openAI, next).Body.String(), "sooner than Retry-After")
 	assert.Equal(t, "[529,200,200,429,400]", gjson.Get(send(t, m, http.MethodGet, "/requests/m", "").Body.String(), "#.status").Raw)
 }
+
+func TestAnAnswerCanDependOnTheLastPrompt(t *testing.T) {
+	m := modelmock.New()
+	m.Respond("m", func(prompt string) modelmock.Turn { return modelmock.Turn{Text: "You said " + prompt} })
+	answer := ask(t, m, openAI, `"messages":[{"role":"user","content":"a"},{"role":"assistant","content":"b"},{"role":"user","content":"c"}]`)
+	assert.Equal(t, "You said c", gjson.Get(answer.Body.String(), "choices.0.message.content").Str)
+}
+
+func TestItDrawsAndLooksAtPictures(t *testing.T) {
+	m := modelmock.New()
+	m.Script("m", modelmock.Turn{Text: "Hi"})
+	draw := func(fields string) string {
+		return send(t, m, http.MethodPost, "/v1/images/generations", `{"model":"m",`+fields+`}`).Body.String()
+	}
+	look := func(encoded string) int {
+		part := `{"type":"image_url","image_url":{"url":"data:image/png;base64,` + encoded + `"}}`
+		return ask(t, m, openAI, `"messages":[{"role":"system","content":"Look"},{"role":"user","content":[`+part+`]}]`).Code
+	}
+
+	assert.Contains(t, draw(`"prompt":""`), "prompt must have")
+	assert.Contains(t, draw(`"prompt":"a cat","size":"256x256"`), "size must be one of")
+	assert.Contains(t, draw(`"prompt":"a cat","response_format":"url"`), "response_format is not permitted")
+	assert.Equal(t, http.StatusOK, look(gjson.Get(draw(`"prompt":"a cat"`), "data.0.b64_json").Str))
+	assert.Equal(t, http.StatusBadRequest, look("bm8gcGljdHVyZQ=="))
+}

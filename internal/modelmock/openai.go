@@ -29,6 +29,7 @@ func (o openAI) check(request gjson.Result, _ []Turn) error {
 		checkRange(request, "temperature", 0, 2),
 		checkRange(request, "max_completion_tokens", 1, math.MaxInt32),
 		o.checkMessages(request.Get("messages").Array()),
+		checkPictures(request),
 		o.checkTools(request.Get("tools")),
 		o.checkFormat(request.Get("response_format.json_schema")),
 	)
