@@ -33,7 +33,7 @@ func initCommand() *cobra.Command {
 			if err := starter.Write(args[0], language, project); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. With 'parley serve' running, start it there with\n\n  %s\n\nand call it with\n\n  parley call %s.hello '{\"name\":\"Ada\"}'\n",
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. With 'parley serve' running, start it there with\n\n  %s\n\nand call it with\n\n  parley call %s.hello '{\"name\":\"Ada\"}'\n\nIt is also a package, which 'parley install' takes by its folder.\n",
 				args[0], project.StartCommand(language), project.ID)
 			return err
 		},

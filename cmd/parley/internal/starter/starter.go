@@ -76,13 +76,14 @@ func (p Project) isRelease() bool { return p.Version != "" && !module.IsPseudoVe
 func (p Project) NPMSource() (string, error) {
 	source := fmt.Sprintf("https://github.com/parley/parley/releases/download/%s/parley-sdk-%s.tgz", p.Version, strings.TrimPrefix(p.Version, "v"))
 	if p.Checkout != "" {
-		source = "file:" + filepath.ToSlash(p.typeScriptSDK())
+		source = "file:" + filepath.ToSlash(p.TypeScriptSDK())
 	}
 	quoted, err := json.Marshal(source)
 	return string(quoted), err
 }
 
-func (p Project) typeScriptSDK() string { return filepath.Join(p.Checkout, "sdk", "typescript") }
+// TypeScriptSDK is the folder of that SDK in Checkout.
+func (p Project) TypeScriptSDK() string { return filepath.Join(p.Checkout, "sdk", "typescript") }
 
 // StartCommand starts the project, in its folder.
 func (p Project) StartCommand(language string) string {
@@ -95,7 +96,7 @@ func (p Project) StartCommand(language string) string {
 		return "npm install && npm start"
 	default:
 		// npm only links a folder, and installs nothing in it.
-		quoted := "'" + strings.ReplaceAll(p.typeScriptSDK(), "'", `'\''`) + "'"
+		quoted := "'" + strings.ReplaceAll(p.TypeScriptSDK(), "'", `'\''`) + "'"
 		return "npm ci --prefix " + quoted + " && npm install && npm start"
 	}
 }
