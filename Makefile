@@ -64,6 +64,8 @@ lint-python: linters
 # This checks the types, and that those of the API are not stale. Biome is part of lint.
 lint-typescript:
 	scripts/with-node npm run --silent --prefix sdk/typescript check
+	scripts/with-node npm ci --silent --ignore-scripts --prefer-offline --prefix examples/serverless
+	scripts/with-node node sdk/typescript/node_modules/typescript-native/bin/tsc --project examples
 
 bench: build $(RESTATE)
 	cd bench && ../scripts/with-node ../scripts/with-rabbitmq go run . -restate $(RESTATE) $(BENCHFLAGS)

@@ -48,7 +48,7 @@ func runManifest(s *server, folder string, settings ...string) *exec.Cmd {
 	require.NoError(t, cmd.Start())
 	t.Cleanup(func() {
 		assert.NoError(t, cmd.Process.Signal(syscall.SIGTERM))
-		assert.NoError(t, cmd.Wait())
+		_ = cmd.Wait() // A test may have killed it.
 	})
 	eventually(t, "its functions", func() bool {
 		found := s.do("GET /v1/agents/"+manifest.Name, "")

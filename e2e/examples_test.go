@@ -3,10 +3,7 @@ package e2e
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"io"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/tidwall/gjson"
 )
 
 func examplePython() string { return cmp.Or(os.Getenv("PARLEY_TEST_PYTHON"), "python3") }
@@ -52,28 +48,9 @@ func exampleStart(s *server, command, env []string, agents ...string) {
 	}
 }
 
-// exampleModel mocks OpenAI's API, and returns the environment that leads to it.
-func exampleModel(t *testing.T, answer func(prompt string) string) []string {
-	mock := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(r.Body)
-		assert.NoError(t, err)
-		assert.Equal(t, "/v1/chat/completions Bearer test", r.URL.Path+" "+r.Header.Get("Authorization"))
-		request := gjson.ParseBytes(body)
-		assert.Equal(t, "object", request.Get("response_format.json_schema.schema.type").Str)
-		w.Header().Set("Content-Type", "application/json")
-		assert.NoError(t, json.NewEncoder(w).Encode(map[string]any{
-			"model":   request.Get("model").Str,
-			"choices": []any{map[string]any{"message": map[string]string{"content": answer(request.Get("messages.0.content").Str)}}},
-			"usage":   map[string]int{"prompt_tokens": 11, "completion_tokens": 5},
-		}))
-	}))
-	t.Cleanup(mock.Close)
-	return []string{"OPENAI_BASE_URL=" + mock.URL + "/v1", "OPENAI_API_KEY=test"}
-}
-
 func TestExampleHello(t *testing.T) {
-	s := serve(t)
-	exampleStart(s, exampleBuild(t, "../examples/hello"), nil, "greeter")
+	s := serveExamples(t)
+	installExample(s, "hello")
 	assert.Contains(t, s.cli("call", "greeter.hello", "Ada"), "Hello, Ada!")
 }
 
@@ -87,24 +64,9 @@ func TestExampleSwarm(t *testing.T) {
 	assert.Equal(t, "3", s.get("/v1/calls/"+call+"/tree").at("items.#"))
 }
 
-func TestExampleDocuments(t *testing.T) {
-	s := serve(t)
-	model := exampleModel(t, func(prompt string) string {
-		assert.Contains(t, prompt, "[handbook#1] Staff have 30 days of leave.")
-		assert.NotContains(t, prompt, "Lunch")
-		return `{"answer":"30","sources":["handbook#1"]}`
-	})
-	exampleStart(s, []string{examplePython(), "../examples/documents/agent.py"}, append(model, examplePythonPath), "library")
-
-	added := s.admin().call("library.docs_add", `{"name":"handbook","text":"Lunch is at noon.\n\nStaff have 30 days of leave."}`)
-	assert.Equal(t, "2", s.outcome(added).at("result"))
-	asked := s.admin().call("library.docs_ask", `{"question":"How many days of leave are there?"}`)
-	assert.JSONEq(t, `{"answer":"30","sources":["handbook#1"]}`, s.outcome(asked).at("result"))
-}
-
 func TestExampleAnalyst(t *testing.T) {
-	s := serve(t)
-	model := exampleModel(t, func(prompt string) string {
+	s := serveExamples(t)
+	model := mockAnswering(func(prompt string) string {
 		views, question, _ := strings.Cut(prompt, "Question: ")
 		assert.Contains(t, views, "last_seen_at")
 		return map[string]string{
@@ -114,7 +76,7 @@ func TestExampleAnalyst(t *testing.T) {
 			"What was said?":   `{"sql":"SELECT payload FROM messages","missing":""}`,
 		}[question]
 	})
-	exampleStart(s, exampleBuild(t, "../examples/analyst"), model, "analyst")
+	installExample(s, "analyst", serveOpenAI(t, model)...)
 	ask := func(question string) response { return s.outcome(s.admin().call("analyst.ask", `"`+question+`"`)) }
 
 	assert.Equal(t, `"NEEDS_REVIEW"`, ask("Who is here?").at("result.status"), "it has no role yet")

@@ -5,10 +5,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
 
 	"github.com/parley/parley/sdk/go/agent"
 	"github.com/parley/parley/sdk/go/ai"
@@ -28,7 +30,7 @@ type finding struct {
 	Table  *client.Table `json:"table,omitzero"`
 }
 
-var model = openai.Model("gpt-5-mini")
+var model = openai.Model(cmp.Or(os.Getenv("MODEL"), "gpt-5-mini"))
 
 func ask(ctx context.Context, question string) (finding, error) {
 	api := agent.Client(ctx)

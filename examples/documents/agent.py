@@ -1,48 +1,52 @@
-"""Answers questions from documents that it keeps in vector memory.
+"""Answers questions from documents, and gives only answers that it can quote."""
 
-With OPENAI_API_KEY set, run it, and then:
+import asyncio
+import os
+from typing import Annotated
 
-    parley call library.docs_add '{"name": "leave", "text": "Staff have 30 days of leave."}'
-    parley call library.docs_ask '{"question": "How many days of leave are there?"}'
-"""
-
-import re
-import zlib
-
+from answers import Answer, Draft, checked
+from evaluation import HANDBOOK, Scores, load_cases, score
 from parley import Agent, AgentRouter
-from pydantic import BaseModel
+from passages import Passages
+from pydantic import Field
 
-app = Agent("library", model="openai/gpt-5-mini")
+INSTRUCTIONS = """Answer the question from the passages alone. Cite each passage that you use, by
+the name in its brackets and with a quotation that is exact. If the passages do not answer the
+question, cite nothing."""
+
+Name = Annotated[str, Field(pattern=r"^[\w .-]{1,100}$")]
+
+app = Agent("library", model=f"openai/{os.getenv('MODEL', 'gpt-5-mini')}")
 docs = AgentRouter(prefix="docs")
 
 
-class Answer(BaseModel):
-    answer: str
-    sources: list[str]
-
-
-def embed(text: str) -> list[float]:
-    """Counts words. Put an embedding model here to match by meaning."""
-    counts = [0.0] * 256
-    for word in re.findall(r"\w+", text.lower()):
-        counts[zlib.crc32(word.encode()) % len(counts)] += 1
-    return counts
-
-
 @docs.skill()
-async def add(name: str, text: str) -> int:
-    paragraphs = [paragraph for paragraph in text.split("\n\n") if paragraph.strip()]
-    for number, paragraph in enumerate(paragraphs):
-        await app.memory.set(f"{name}#{number}", paragraph, embedding=embed(paragraph))
-    return len(paragraphs)
+async def add(name: Name, text: str, collection: Name = "main") -> int:
+    """Stores a document in place of any of that name, and returns its number of passages."""
+    return await Passages(app.memory, collection).replace(name, text)
 
 
 @docs.reasoner()
-async def ask(question: str) -> Answer:
-    nearest = await app.memory.search(embed(question), limit=3, min_score=0.1)
-    passages = "\n".join(f"[{match['key']}] {match['value']}" for match in nearest)
-    prompt = f"Answer from these passages alone, and name those that you used.\n{passages}"
-    return await app.ai(f"{prompt}\n\nQuestion: {question}", schema=Answer)
+async def ask(question: str, collection: Name = "main") -> Answer:
+    """Answers a question from the stored documents, with quotations."""
+    passages = await Passages(app.memory, collection).nearest(question)
+    if not passages:
+        return Answer()
+    listed = "\n".join(f"[{source}] {text}" for source, text in passages.items())
+    draft = await app.ai(f"{listed}\n\nQuestion: {question}", system=INSTRUCTIONS, schema=Draft)
+    return checked(draft, passages)
+
+
+@docs.skill()
+async def evaluate() -> Scores:
+    """Asks the sample questions about the sample handbook, and scores the answers."""
+    await add("handbook", HANDBOOK.read_text(encoding="utf-8"), "evaluation")
+    cases = load_cases()
+    inputs = [{"question": case.question, "collection": "evaluation"} for case in cases]
+    answers = await asyncio.gather(
+        *(app.call("library.docs_ask", i, returns=Answer) for i in inputs)
+    )
+    return score(cases, answers)
 
 
 app.include_router(docs)
