@@ -62,9 +62,11 @@ lint-python: linters
 	done
 
 # This checks the types, and that those of the API are not stale. Biome is part of lint.
+# The examples' libraries go under .tools, since the binary embeds examples/.
 lint-typescript:
 	scripts/with-node npm run --silent --prefix sdk/typescript check
-	scripts/with-node npm ci --silent --ignore-scripts --prefer-offline --prefix examples/serverless
+	mkdir -p .tools/examples && cp examples/serverless/package*.json .tools/examples
+	scripts/with-node npm ci --silent --ignore-scripts --prefer-offline --prefix .tools/examples
 	scripts/with-node node sdk/typescript/node_modules/typescript-native/bin/tsc --project examples
 
 bench: build $(RESTATE)

@@ -34,7 +34,12 @@ type refund struct {
 func (r refund) Resource() string { return r.Charge }
 
 // Once has a charge refunded one time, however many warnings name it.
-func (r refund) Once() string { return r.Charge }
+func (r refund) Once() string {
+	if payments == (pretend{}) {
+		return "pretended " + r.Charge // It must not stand in for a real refund later.
+	}
+	return r.Charge
+}
 
 type outcome struct {
 	Refunded bool   `json:"refunded"`
