@@ -66,7 +66,7 @@ lint-python: linters
 lint-typescript:
 	scripts/with-node npm run --silent --prefix sdk/typescript check
 	mkdir -p .tools/examples && cp examples/serverless/package*.json .tools/examples
-	scripts/with-node npm ci --silent --ignore-scripts --prefer-offline --prefix .tools/examples
+	scripts/with-node sh -c 'cd .tools/examples && npm ci --loglevel=error --ignore-scripts --prefer-offline'
 	scripts/with-node node sdk/typescript/node_modules/typescript-native/bin/tsc --project examples
 
 bench: build $(RESTATE)
