@@ -12,7 +12,7 @@ import (
 func TestExampleCredentials(t *testing.T) {
 	s := serveExamples(t)
 	model := mockAnswering(func(string) string { return `{"points":7,"reason":"It is <brief> & clear."}` })
-	installExample(s, "credentials", serveOpenAI(t, model)...)
+	s.install("grader", serveOpenAI(t, model)...)
 	certificate := s.cli("call", "grader.certify", "Short words are best, Zoë.")
 	did := gjson.Get(s.cli("audit", "key", "--json"), "did").Str
 	anotherDID := s.get("/v1/agents/grader/did").Get("id").Str

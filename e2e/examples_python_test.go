@@ -11,7 +11,6 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -36,7 +35,7 @@ func quoteFirstPassage(prompt string) string {
 
 func TestExampleDocuments(t *testing.T) {
 	s := serveExamples(t)
-	installExample(s, "documents", serveOpenAI(t, mockAnswering(quoteFirstPassage))...)
+	s.install("library", serveOpenAI(t, mockAnswering(quoteFirstPassage))...)
 	call := func(function, input string) response {
 		return s.outcome(s.admin().call("library.docs_"+function, input))
 	}
@@ -87,16 +86,14 @@ func TestExampleResearchSurvivesAKill(t *testing.T) {
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		model.ServeHTTP(w, r)
 	})
-	settings := append(serveOpenAI(t, provider), "SOURCE=search.find")
-	process := installExample(s, "research", settings...)
+	s.install("researcher", append(serveOpenAI(t, provider), "SOURCE=search.find")...)
 
 	root := s.admin().call("researcher.research", `{"question":"q"}`, `"budget":{"limit":500000}`)
 	eventually(t, "all is done but the last question and the two above it", func() bool {
 		return isHeld.Load() && s.get("/v1/calls/"+root+"/tree").at(`items.#(status=="succeeded")#|#`) == "10"
 	})
 	require.EqualValues(t, 15, requests.Load())
-	require.NoError(t, process.Process.Signal(syscall.SIGKILL))
-	installExample(s, "research", settings...) // RESTART
+	s.killPackage("researcher")
 
 	done := s.outcome(root)
 	assert.Equal(t, "(((q.1.1)(q.1.2)(q.1.3))((q.2.1)(q.2.2)(q.2.3))((q.3.1)(q.3.2)(q.3.3)))", done.Get("result.answer").Str, done.body)
@@ -116,7 +113,7 @@ func TestExampleImages(t *testing.T) {
 	s := serveExamples(t)
 	model := mockAnswering(func(string) string { return "A dark square." })
 	model.Script("gpt-image-1", modelmock.Turn{})
-	installExample(s, "images", serveOpenAI(t, model)...)
+	s.install("illustrator", serveOpenAI(t, model)...)
 
 	done := s.outcome(s.admin().call("illustrator.illustrate", `{"prompt":"The night"}`))
 	require.Equal(t, "A dark square.", done.Get("result.caption").Str, done.body)

@@ -97,7 +97,7 @@ func TestExampleRefundNeedsNoKeys(t *testing.T) {
 		t.Errorf("without a key, %s was requested", r.URL)
 	}))
 	t.Cleanup(provider.Close)
-	installExample(s, "refund", "OPENAI_BASE_URL="+provider.URL, "STRIPE_BASE_URL="+provider.URL)
+	s.install("refunds", "OPENAI_BASE_URL="+provider.URL, "STRIPE_BASE_URL="+provider.URL)
 	s.awaitFirst("/v1/triggers")
 	assert.Equal(t, http.StatusUnauthorized, postFraudWarning(s, "", "evt_1", "ch_1").status)
 
@@ -119,6 +119,13 @@ func TestExampleRefundNeedsNoKeys(t *testing.T) {
 	unclear := s.answerNext("approve")
 	s.cli("actions", "resolve", s.awaitFirst("/v1/actions?status=in_doubt").Get("id").Str, "--happened=true")
 	assert.Equal(t, "true", s.outcome(unclear.Get("call_id").Str).at("result.refunded"))
+
+	s.cli("triggers", "secret", "refunds.refund", "--secret", "whsec_admin", "--overlap", "0s")
+	rotated := s.history("parley.trigger.*").at("items.#")
+	s.killPackage("refunds")
+	s.outcome(s.admin().call("refunds.refund", `{"charge":""}`))
+	assert.Equal(t, rotated, s.history("parley.trigger.*").at("items.#"), "a restart leaves an admin's secret alone")
+	assert.Equal(t, http.StatusOK, postFraudWarning(s, "whsec_admin", "evt_2", "ch_2").status)
 }
 
 func TestExampleRefund(t *testing.T) {
@@ -130,7 +137,7 @@ func TestExampleRefund(t *testing.T) {
 	model := mockAnswering(func(prompt string) string {
 		return fmt.Sprintf(`{"refund":%t,"reason":"{{words}}"}`, !strings.Contains(prompt, "ch_honest"))
 	})
-	installExample(s, "refund", append(serveOpenAI(t, model),
+	s.install("refunds", append(serveOpenAI(t, model),
 		"STRIPE_WEBHOOK_SECRET="+secret, "STRIPE_API_KEY=sk_test_example", "STRIPE_BASE_URL="+stripeServer.URL)...)
 	s.awaitFirst("/v1/triggers")
 	s.cli("budgets", "set", "refunds", "6000", "--per", "month", "--tool", "stripe", "--action", "refund", "--parameter", "amount", "--currency", "USD")

@@ -3,10 +3,12 @@ package e2e
 import (
 	"cmp"
 	"context"
+	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,11 +22,22 @@ func examplePython() string { return cmp.Or(os.Getenv("PARLEY_TEST_PYTHON"), "py
 
 const examplePythonPath = "PYTHONPATH=../sdk/python/src"
 
+// serveExamples starts a server for which python3 is the tests' Python. That has what the examples need, so pip fetches nothing.
+func serveExamples(t *testing.T, env ...string) *server {
+	t.Parallel()
+	python, err := exec.LookPath(examplePython())
+	require.NoError(t, err)
+	s := newHost(t)
+	s.env = slices.Concat(s.env, env, []string{"PIP_NO_INDEX=1", "PATH=" + filepath.Dir(python) + string(os.PathListSeparator) + os.Getenv("PATH")})
+	s.start()
+	return s
+}
+
 // exampleBuild compiles the program in a folder.
-func exampleBuild(t *testing.T, dir string, env ...string) []string {
+func exampleBuild(t *testing.T, dir string) []string {
 	program := filepath.Join(t.TempDir(), "agent")
 	build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, ".")
-	build.Dir, build.Env = dir, append(os.Environ(), env...)
+	build.Dir = dir
 	output, err := build.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	return []string{program}
@@ -50,7 +63,7 @@ func exampleStart(s *server, command, env []string, agents ...string) {
 
 func TestExampleHello(t *testing.T) {
 	s := serveExamples(t)
-	installExample(s, "hello")
+	s.install("greeter")
 	assert.Contains(t, s.cli("call", "greeter.hello", "Ada"), "Hello, Ada!")
 }
 
@@ -76,7 +89,7 @@ func TestExampleAnalyst(t *testing.T) {
 			"What was said?":   `{"sql":"SELECT payload FROM messages","missing":""}`,
 		}[question]
 	})
-	installExample(s, "analyst", serveOpenAI(t, model)...)
+	s.install("analyst", serveOpenAI(t, model)...)
 	ask := func(question string) response { return s.outcome(s.admin().call("analyst.ask", `"`+question+`"`)) }
 
 	assert.Equal(t, `"NEEDS_REVIEW"`, ask("Who is here?").at("result.status"), "it has no role yet")
@@ -88,32 +101,45 @@ func TestExampleAnalyst(t *testing.T) {
 }
 
 func TestExampleGoStarter(t *testing.T) {
-	s := serve(t)
+	s := serveExamples(t, "GOPROXY=off")
 	dir := filepath.Join(t.TempDir(), "first")
 	s.cli("init", "--lang", "go", "--checkout", "..", dir)
 	s.cliFails("exists", "init", dir)
 	s.cliFails("not go, python or typescript", "init", "--lang", "rust", dir+"2")
 
-	// This stands for go mod tidy, with only the modules that are already here.
+	// With this the build needs only the modules that are already here.
 	writeFile(t, filepath.Join(dir, "go.sum"), readFile(t, "../go.sum"))
-	exampleStart(s, exampleBuild(t, dir, "GOFLAGS=-mod=mod", "GOPROXY=off"), nil, "first")
+	s.install(dir)
 	assert.Contains(t, s.cli("call", "first.hello", `{"name":"Ada"}`), "Hello, Ada!")
 }
 
 func TestExamplePythonStarter(t *testing.T) {
-	s := serve(t)
+	// pip reads this setting the wrong way round: 0 has it build with the setuptools that is already here.
+	s := serveExamples(t, "PIP_NO_BUILD_ISOLATION=0", "PIP_NO_CACHE_DIR=1")
 	// pip builds inside the source, so it gets a copy.
-	checkout, site, dir := filepath.Join(t.TempDir(), "a checkout"), t.TempDir(), filepath.Join(t.TempDir(), "first")
+	checkout, dir := filepath.Join(t.TempDir(), "a checkout"), filepath.Join(t.TempDir(), "first")
 	sdk := filepath.Join(checkout, "sdk", "python")
 	require.NoError(t, os.CopyFS(filepath.Join(sdk, "src"), os.DirFS("../sdk/python/src")))
 	writeFile(t, filepath.Join(sdk, "pyproject.toml"), readFile(t, "../sdk/python/pyproject.toml"))
 	s.cli("init", "--lang", "python", "--checkout", checkout, dir)
 
-	output, err := exec.CommandContext(t.Context(), examplePython(), "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation",
-		"--no-cache-dir", "--target", site, "-r", filepath.Join(dir, "requirements.txt")).CombinedOutput()
-	require.NoError(t, err, "%s", output)
-	assert.FileExists(t, filepath.Join(site, "parley", "py.typed"))
+	s.install(dir)
+	assert.Contains(t, s.cli("call", "first.hello", `{"name":"Ada"}`), "Hello, Ada!")
 
-	exampleStart(s, []string{examplePython(), filepath.Join(dir, "agent.py")}, []string{"PYTHONPATH=" + site}, "first")
+	var installed []string
+	require.NoError(t, filepath.WalkDir(filepath.Join(s.dir, "packages"), func(path string, _ fs.DirEntry, err error) error {
+		_, inSite, _ := strings.Cut(filepath.ToSlash(path), "/site-packages/")
+		installed = append(installed, inSite)
+		return err
+	}))
+	assert.Contains(t, installed, "parley/py.typed")
+}
+
+func TestExampleTypeScriptStarter(t *testing.T) {
+	// scripts/with-node has built the SDK, and other tests are reading that build.
+	s := serveExamples(t, "npm_config_ignore_scripts=true", "npm_config_prefer_offline=true")
+	dir := filepath.Join(t.TempDir(), "first")
+	s.cli("init", "--lang", "typescript", "--checkout", "..", dir)
+	s.install(dir)
 	assert.Contains(t, s.cli("call", "first.hello", `{"name":"Ada"}`), "Hello, Ada!")
 }

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,7 +32,7 @@ func TestExampleSimulation(t *testing.T) {
 		case <-t.Context().Done():
 		}
 	})
-	installExample(s, "simulation", serveOpenAI(t, provider)...)
+	s.install("crowd", serveOpenAI(t, provider)...)
 
 	done := s.outcome(s.admin().call("crowd.simulate", `{"offer":"A bicycle"}`, `"budget":{"limit":2000000}`))
 	require.JSONEq(t, `{"people":100,"buyers":[20,60]}`, done.at("result"), done.body)
@@ -49,8 +48,7 @@ func TestExampleSimulation(t *testing.T) {
 func TestExampleServerless(t *testing.T) {
 	s := serveExamples(t)
 	model := mockAnswering(func(seconds string) string { return `{"text":"Tea","seconds":` + seconds + `}` })
-	settings := serveOpenAI(t, model)
-	process := installExample(s, "serverless", settings...)
+	s.install("reminders", serveOpenAI(t, model)...)
 	registered := s.get("/v1/agents/reminders")
 	assert.Equal(t, `"push"`, registered.at("transport"))
 	assert.Equal(t, http.StatusUnauthorized, client{t: t, url: registered.Get("endpoint").Str}.do("POST /", `{}`).status, "it is not signed")
@@ -60,8 +58,8 @@ func TestExampleServerless(t *testing.T) {
 
 	short := s.admin().call("reminders.remind", `"4"`)
 	eventually(t, "the short sleep begins", func() bool { return s.get("/v1/calls/"+short+"/journal").Get(`items.#(kind=="sleep")`).Exists() })
-	require.NoError(t, process.Process.Signal(syscall.SIGTERM))
-	installExample(s, "serverless", settings...) // RESTART
+	s.cli("stop", "reminders")
+	s.cli("start", "reminders")
 	assert.Equal(t, `"Tea"`, s.outcome(short).at("result"))
 	assert.Len(t, model.Requests(exampleModelName), 2, "one for each reminder")
 }
