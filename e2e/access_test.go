@@ -223,7 +223,7 @@ var whoMay = map[string]string{
 
 // The server itself says what it serves, so nothing new can be left open by accident.
 func TestWhoMayUseEachRoute(t *testing.T) {
-	s := serve(t, "--log-level=debug")
+	s := serve(t, "--log-level=debug", "--allow-exec")
 	w := newWalk(s)
 	served := slices.Concat(w.tools(), w.commands(), s.routes())
 	require.ElementsMatch(t, served, slices.Collect(maps.Keys(whoMay)), "whoMay, the second list, needs one row for each thing that is served")

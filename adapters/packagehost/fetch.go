@@ -106,8 +106,9 @@ func (h *Host) leftOutOf(dir string) func(name string) bool {
 	private := "/"
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		if data, err := filepath.EvalSymlinks(h.Private); err == nil {
-			relative, _ := filepath.Rel(resolved, data) // It fails only between drives.
-			private = path.Clean(filepath.ToSlash(relative)) + "/"
+			if relative, err := filepath.Rel(resolved, data); err == nil { // It fails between drives.
+				private = path.Clean(filepath.ToSlash(relative)) + "/"
+			}
 		}
 	}
 	return func(name string) bool {

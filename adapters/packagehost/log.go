@@ -78,7 +78,17 @@ func (l *logFile) resume() error {
 	if err != nil {
 		return err
 	}
-	return l.open(slices.Max(append(starts, 0)))
+	if err := l.open(slices.Max(append(starts, 0))); err != nil || l.end == l.start {
+		return err
+	}
+	// A crash may have cut the last line short, and the next must not be joined to it.
+	content, err := os.ReadFile(l.path(l.start))
+	if err != nil || bytes.HasSuffix(content, []byte("\n")) {
+		return err
+	}
+	n, err := l.file.WriteString("\n")
+	l.end += int64(n)
+	return err
 }
 
 func (l *logFile) open(start int64) error {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strconv"
 	"sync"
 	"syscall"
 )
@@ -16,14 +17,20 @@ var inherited = []string{"PATH", "HOME"}
 // markVariable has a value of its own for each group, and is inherited even by a process that leaves the group.
 const markVariable = "PARLEY_PROCESS"
 
-// sweep kills the processes that have $1 in their environment. It finds none where there is no /proc.
-const sweep = `for file in $(grep -lsF "$1" /proc/[0-9]*/environ); do pid=${file#/proc/}; kill -s KILL "${pid%/*}"; done`
+// sweep sends the signal $2 to the processes that have $1 in their environment, but for those of the group $3, which
+// get it with their group. It finds none where there is no /proc. In stat the group is the third field after the name.
+const sweep = `mark=$1 signal=$2 group=$3
+for file in $(grep -lsF "$mark" /proc/[0-9]*/environ); do
+	dir=${file%/*}; stat=$(cat "$dir/stat") || continue
+	set -- ${stat##*) }
+	[ "$3" = "$group" ] || kill -s "$signal" "${dir#/proc/}"
+done`
 
 // watch waits for the end of its input, which the system brings about when Parley ends, and then kills what it was watching.
 const watch = `trap '' TERM; read _; ` + sweep + `; kill -s KILL 0`
 
-func shell(script, mark string) *exec.Cmd {
-	cmd := exec.Command("/bin/sh", "-c", script, "parley-watcher", mark) //nolint:noctx // It ends by itself.
+func shell(script string, args ...string) *exec.Cmd {
+	cmd := exec.Command("/bin/sh", append([]string{"-c", script, "parley-watcher"}, args...)...) //nolint:noctx // It ends by itself.
 	cmd.Env = []string{}
 	return cmd
 }
@@ -39,7 +46,7 @@ type group struct{ terminate, kill func() }
 func startInGroup(cmd *exec.Cmd) (group, error) {
 	mark := markVariable + "=" + rand.Text()
 	cmd.Env = append(cmd.Env, mark)
-	watcher := shell(watch, mark)
+	watcher := shell(watch, mark, "KILL")
 	watcher.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	lifeline, err := watcher.StdinPipe()
 	if err != nil {
@@ -72,8 +79,10 @@ func groupOf(watcher *exec.Cmd, lifeline io.Closer, mark string) group {
 		_ = syscall.Kill(-watcher.Process.Pid, s) // It fails only if all have ended.
 		if gone = s == syscall.SIGKILL; gone {
 			lifeline.Close()
-			_ = watcher.Wait()           // It was killed.
-			_ = shell(sweep, mark).Run() // It fails if one of them has just ended.
+			_ = watcher.Wait()                   // It was killed.
+			_ = shell(sweep, mark, "KILL").Run() // It fails if one of them has just ended.
+		} else {
+			_ = shell(sweep, mark, "TERM", strconv.Itoa(watcher.Process.Pid)).Run()
 		}
 	}
 	return group{terminate: func() { signal(syscall.SIGTERM) }, kill: func() { signal(syscall.SIGKILL) }}

@@ -51,7 +51,10 @@ const mayRead = (section) => !section.roles || viewer.is(...section.roles);
 
 function navigation(current) {
   const entry = ([name, section]) =>
-    section.list && !section.unlisted && mayRead(section) && h("a", { href: `#/${name}`, "aria-current": name === current && "page" }, section.title);
+    section.list &&
+    !section.unlisted &&
+    mayRead(section) &&
+    h("a", { href: `#/${name}`, "aria-current": name === current && "page" }, section.title);
   const signOut = async () => {
     await request("DELETE", "/v1/session").catch((error) => {
       // While the provider is away a login can do nothing but end.

@@ -190,6 +190,50 @@ export class Client {
     return (await this.wait<Api["Exchange"]>(route, (exchange) => exchange.source !== "pending")).profile;
   }
 
+  /** Says what a package asks for. Give the plan's digest to installPackage or upgradePackage. */
+  planPackage(request: Api["PlanRequest"]): Promise<Api["PackagePlan"]> {
+    return this.request("POST", "/v1/package-plans", request, { harmless: true });
+  }
+
+  /** Has a package built and started. awaitPackage gives the outcome. */
+  installPackage(name: string, request: Api["DeployRequest"]): Promise<Api["Package"]> {
+    return this.request("PUT", path`/v1/packages/${name}`, request);
+  }
+
+  /** Has a package replaced, if the new build works. awaitPackage gives the outcome. */
+  upgradePackage(name: string, request: Api["DeployRequest"]): Promise<Api["Package"]> {
+    return this.request("POST", path`/v1/packages/${name}/upgrade`, request);
+  }
+
+  /** Waits while a package is being deployed, started or stopped. */
+  awaitPackage(name: string): Promise<Api["Package"]> {
+    const isSettled = ({ deployment, status }: Api["Package"]) =>
+      deployment.status !== "in_progress" && !["starting", "stopping"].includes(status);
+    return this.wait(path`/v1/packages/${name}`, isSettled);
+  }
+
+  packages(): AsyncGenerator<Api["Package"]> {
+    return this.items("/v1/packages");
+  }
+
+  startPackage(name: string): Promise<Api["Package"]> {
+    return this.request("POST", path`/v1/packages/${name}/start`);
+  }
+
+  stopPackage(name: string): Promise<Api["Package"]> {
+    return this.request("POST", path`/v1/packages/${name}/stop`);
+  }
+
+  /** Stops a package, and removes it with its data and its own secrets. */
+  async uninstallPackage(name: string): Promise<void> {
+    await this.request("DELETE", path`/v1/packages/${name}`);
+  }
+
+  /** Returns the lines that follow a page's cursor, or without one the last lines. */
+  packageLog(name: string, after?: string): Promise<Api["LogPage"]> {
+    return this.request("GET", path`/v1/packages/${name}/logs`, undefined, { query: { after } });
+  }
+
   /** Yields what is parked for an agent, or for any. */
   deadLetters(agent?: string): AsyncGenerator<Api["DeadLetter"]> {
     return this.items("/v1/dead-letters", { query: { agent } });

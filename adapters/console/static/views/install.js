@@ -3,7 +3,8 @@ import { h } from "../dom.js";
 import { live } from "../live.js";
 import { button, card, facts, field, form, go, input, page } from "../parts.js";
 
-const REACH = "It is built and run as the server’s user, and can read and change all that this user can, the server’s data folder included.";
+const REACH =
+  "It is built and run as the server’s user, and can read and change all that this user can, the server’s data folder included.";
 
 /** Quotes where the bounds of an argument would not be seen. */
 const command = (words) => h("div", h("code", words.map((word) => (/^[^\s"']+$/.test(word) ? word : JSON.stringify(word))).join(" ")));

@@ -1,7 +1,26 @@
 import { get, post, request, url, viewer } from "../api.js";
 import { h } from "../dom.js";
 import { live } from "../live.js";
-import { action, actor, agentLink, badge, button, card, clock, empty, facts, field, form, go, input, link, page, pager, table, when } from "../parts.js";
+import {
+  action,
+  actor,
+  agentLink,
+  badge,
+  button,
+  card,
+  clock,
+  empty,
+  facts,
+  field,
+  form,
+  go,
+  input,
+  link,
+  page,
+  pager,
+  table,
+  when,
+} from "../parts.js";
 import { contentsFacts } from "./install.js";
 
 const LOG_LINES = 500;
@@ -9,7 +28,8 @@ const LOG_LINES = 500;
 const versionOf = (p) => (p.release ?? p.deployment.release).manifest.version;
 
 function sourceForm(label, upgrade) {
-  const submit = ({ source, ref, subfolder }) => go(url`/install?source=${source.trim()}&ref=${ref}&subfolder=${subfolder}&upgrade=${upgrade}`);
+  const submit = ({ source, ref, subfolder }) =>
+    go(url`/install?source=${source.trim()}&ref=${ref}&subfolder=${subfolder}&upgrade=${upgrade}`);
   const attributes = upgrade ? { placeholder: "as installed" } : { required: "" };
   return form(
     "row",
@@ -110,7 +130,8 @@ function log(path) {
     ({ items, node }) => {
       if (box.scrollHeight - box.scrollTop - box.clientHeight < 20) requestAnimationFrame(() => box.scrollTo(0, box.scrollHeight));
       if (items.length === 0) return empty(`It has written nothing on the node ${node}.`);
-      const cut = items.length === LOG_LINES && h("p.quiet", `These are the last ${LOG_LINES} lines. “parley logs --all” prints all that is kept.`);
+      const cut =
+        items.length === LOG_LINES && h("p.quiet", `These are the last ${LOG_LINES} lines. “parley logs --all” prints all that is kept.`);
       const line = ({ time, from, text }) => [h("span.quiet", clock(time), ` ${from.padEnd(7)} `), h("bdi", text), "\n"];
       return [cut, h("pre", items.map(line))];
     },
@@ -127,7 +148,10 @@ function activity(name) {
   };
   return live(
     () => get(url`/v1/calls?agent=${name}&limit=10`),
-    ({ items, next }) => [table(items, cells, empty("Nobody has called it yet.")), next && link(url`/calls?agent=${name}`, "All its calls")],
+    ({ items, next }) => [
+      table(items, cells, empty("Nobody has called it yet.")),
+      next && link(url`/calls?agent=${name}`, "All its calls"),
+    ],
   );
 }
 
