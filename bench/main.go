@@ -41,7 +41,7 @@ var parts = []part{
 	{"amqp", compareAMQP}, {"calls", compareCalls}, {"decisions", compareDecisions}, {"gateway", compareGateway},
 	{"fleet", measureFleet}, {"scale", compareSizes}, {"disk", measureDisk},
 	{"holders", compareHolders}, {"expired", compareExpired}, {"cron", measureIdleCron}, {"sleepers", measureSleepers}, {"audit", measureAudit},
-	{"erasable", compareErasable}, {"erasure", measureErasure},
+	{"erasable", compareErasable}, {"erasure", measureErasure}, {"packages", measureIdlePackages},
 }
 
 func main() {
@@ -53,6 +53,10 @@ func main() {
 	}
 	if len(os.Args) > 1 && os.Args[1] == serveEchoArgument {
 		log.Fatal(serveEcho())
+	}
+	if len(os.Args) > 1 && os.Args[1] == beAgentArgument {
+		beAgent(os.Args[2])
+		return
 	}
 	var all []string
 	for _, p := range parts {
@@ -68,7 +72,7 @@ func main() {
 	flag.IntVar(&s.load.senders, "senders", 64, "concurrent senders, each with one message in flight")
 	flag.IntVar(&s.load.each, "messages", 500, "messages from each sender")
 	flag.IntVar(&s.events, "events", 500_000, "the smaller log for scale; the larger has ten times that, and audit and erasure use a fifth of each")
-	flag.IntVar(&s.agents, "agents", 10_000, "the size of the fleet, which the holders, the expired mail, the cron triggers and the sleeping calls follow")
+	flag.IntVar(&s.agents, "agents", 10_000, "the size of the fleet, which the holders, the expired mail, the cron triggers, the sleeping calls and the packages follow")
 	flag.DurationVar(&s.beating, "beat", 10*time.Second, "the time between an agent's heartbeats, which the fleet's other times follow")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

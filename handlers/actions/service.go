@@ -83,8 +83,8 @@ type Service struct {
 // Reactors are this feature's.
 func (s *Service) Reactors() []*reactor.Reactor {
 	return []*reactor.Reactor{
-		reactor.EveryOrOnNews("approvals", reactor.DeadlineInterval, view.Pauses, s.alignApprovals),
-		reactor.Every("actions", reactor.DeadlineInterval, s.withPins(s.alignActions)),
+		reactor.OftenOrOnNews("approvals", view.Pauses, s.alignApprovals),
+		reactor.Often("actions", s.withPins(s.alignActions)),
 	}
 }
 

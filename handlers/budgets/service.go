@@ -50,8 +50,8 @@ type Service struct {
 // Reactors are this feature's.
 func (s *Service) Reactors() []*reactor.Reactor {
 	return []*reactor.Reactor{
-		reactor.Every("charges", reactor.DeadlineInterval, s.reconcileCharges),
-		reactor.EveryOrOnNews("token_requests", reactor.DeadlineInterval, view.Requests, s.alignRequests),
+		reactor.Often("charges", s.reconcileCharges),
+		reactor.OftenOrOnNews("token_requests", view.Requests, s.alignRequests),
 	}
 }
 

@@ -107,8 +107,8 @@ type Service struct {
 // Reactors are this feature's.
 func (s *Service) Reactors() []*reactor.Reactor {
 	return []*reactor.Reactor{
-		reactor.Every("calls", reactor.DeadlineInterval, s.supervise),
-		reactor.Every("reassignment", reactor.DeadlineInterval, s.reassign),
+		reactor.Often("calls", s.supervise),
+		reactor.Often("reassignment", s.reassign),
 		reactor.Every("reminders", time.Second, s.remindAgents),
 		reactor.WithPool("push", s.View.WithAgents, view.AnyOffer, s.startPushes),
 	}

@@ -16,7 +16,7 @@ import (
 // supervise times calls out, lapses their claims, and offers them again.
 func (s *Service) supervise(ctx context.Context) error {
 	due := func(ctx context.Context, now time.Time, limit int) ([]string, error) {
-		return s.View.DueCalls(ctx, now, s.Presence.Uptime(now), limit)
+		return s.View.DueCalls(ctx, now, s.Presence.Uptime(s.Node.Now()), limit)
 	}
 	return reactor.Sweep(ctx, s.Node, s.View, due, func(id string) error { return s.advance(ctx, id) })
 }

@@ -33,7 +33,7 @@ type Service struct {
 
 // Reactors are this feature's.
 func (s *Service) Reactors() []*reactor.Reactor {
-	return []*reactor.Reactor{reactor.Every("resends", reactor.DeadlineInterval, func(ctx context.Context) error {
+	return []*reactor.Reactor{reactor.Often("resends", func(ctx context.Context) error {
 		return reactor.Sweep(ctx, s.Node, s.View, s.View.DueResends, func(due view.Resend) error { return s.resend(ctx, due) })
 	})}
 }

@@ -96,7 +96,9 @@ func (s *Service) DelayedMessages(ctx context.Context, by command.Caller, status
 
 // startDueLines gives each line one task, so that its messages keep their order, and each sender a lane, so that none holds up another.
 func (s *Service) startDueLines(ctx context.Context, pool *reactor.Pool) error {
-	lines, err := s.View.DueLines(ctx, s.Node.Now())
+	lines, err := reactor.Due(ctx, s.Node.Now(), 0, func(ctx context.Context, now time.Time, _ int) ([]view.Line, error) {
+		return s.View.DueLines(ctx, now)
+	})
 	for _, line := range lines {
 		pool.Start(string(line.Sender), string(line.Sender)+" "+string(line.Address), func() error { return s.sendDue(ctx, line) })
 	}

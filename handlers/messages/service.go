@@ -52,7 +52,7 @@ type Service struct {
 // Reactors are this feature's.
 func (s *Service) Reactors() []*reactor.Reactor {
 	return []*reactor.Reactor{
-		reactor.Every("message_expiry", reactor.DeadlineInterval, s.recordExpiries),
+		reactor.Often("message_expiry", s.recordExpiries),
 		reactor.WithPool("delayed_messages", s.View.Delayed, "", s.startDueLines),
 	}
 }

@@ -40,7 +40,7 @@ type Service struct {
 
 // Reactors are this feature's.
 func (s *Service) Reactors() []*reactor.Reactor {
-	return []*reactor.Reactor{reactor.Every("preference_expiry", reactor.DeadlineInterval, s.expireQueries)}
+	return []*reactor.Reactor{reactor.Often("preference_expiry", s.expireQueries)}
 }
 
 // QueryPreferences asks another agent for its profile, and answers at once with

@@ -34,8 +34,8 @@ func (s *Service) Reactors() []*reactor.Reactor {
 	return []*reactor.Reactor{
 		reactor.Every("uptime", s.blindSpot()/4, s.noteUptime),
 		reactor.Every("watchdog", s.Sweep, s.signalSilences),
-		reactor.Every("presence", reactor.DeadlineInterval, s.signalReturns),
-		reactor.Every("versions", time.Second, s.alignVersions),
+		reactor.Often("presence", s.signalReturns),
+		reactor.Every("versions", max(time.Second, s.HeartbeatInterval()/2), s.alignVersions),
 	}
 }
 

@@ -35,9 +35,13 @@ func WithPool(name string, view command.View, topic signal.Topic, fill func(cont
 		node := t.runtime.Node
 		news, stop := node.News.Listen(topic)
 		defer stop()
+		var rest rest
+		if view != nil {
+			rest.countEvents = t.runtime.CountEvents
+		}
 		ticks := time.Tick(DeadlineInterval)
-		for hasNews := false; ; {
-			t.tick(ctx, func(context.Context) error {
+		for hasNews, isResting := false, false; ; {
+			look := rest.after(func(ctx context.Context) error {
 				// News comes from the view, so there is then no need to hurry it.
 				if !hasNews && view != nil {
 					if err := node.AwaitView(ctx, view); err != nil {
@@ -46,15 +50,19 @@ func WithPool(name string, view command.View, topic signal.Topic, fill func(cont
 				}
 				return fill(ctx, pool)
 			})
+			if !isResting {
+				t.tick(ctx, func(context.Context) error { return look(ctx) })
+			}
 			if err := pool.takeError(); err != nil && ctx.Err() == nil {
 				t.reportStall(err)
 			}
-			hasNews = false
+			hasNews, isResting = false, false
 			select {
 			case <-news:
 				hasNews = true
 			case <-pool.freed:
 			case <-ticks:
+				isResting = rest.lasts()
 			case <-ctx.Done():
 				return nil
 			}

@@ -24,7 +24,7 @@ import (
 	"github.com/parley/parley/projections/engine"
 )
 
-// Reactor is made by Every, Follow or WithPool.
+// Reactor is made by Every, Often, Follow or WithPool.
 type Reactor struct {
 	name string
 	// produce sends the reactor its messages for one term. It returns early only with an error that must stop the node.
@@ -42,6 +42,8 @@ type Runtime struct {
 	Leases      *command.Streams[reactor.Lease]
 	// Connected, if set, reports whether this node has a connection to the broker.
 	Connected func() bool
+	// CountEvents, if set, gives the number of lasting events that the views hold. Reactors rest while that stands still.
+	CountEvents func() int64
 	// Observe, if set, is told how each message went.
 	Observe func(name string, took time.Duration, err error)
 	// Middleware goes at the end of the chain, next to the reactors.

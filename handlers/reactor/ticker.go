@@ -27,19 +27,38 @@ func Every(name string, interval time.Duration, tick func(context.Context) error
 // EveryOrOnNews is Every, where news of the topic brings a tick forward.
 func EveryOrOnNews(name string, interval time.Duration, topic signal.Topic, tick func(context.Context) error) *Reactor {
 	return &Reactor{name: name, produce: func(ctx context.Context, t *term) error {
-		news, stop := t.runtime.Node.News.Listen(topic)
-		defer stop()
-		for ticks := time.Tick(interval); ; {
-			select {
-			case <-news:
-			case due := <-ticks:
-				t.reactor.lag.Behind(due)
-			case <-ctx.Done():
-				return nil
-			}
-			t.tick(ctx, tick)
-		}
+		return t.keepTicking(ctx, interval, topic, &rest{}, tick)
 	}}
+}
+
+// Often makes a reactor that is run at each DeadlineInterval, and less often while nothing happens and nothing is soon Due.
+func Often(name string, tick func(context.Context) error) *Reactor {
+	return OftenOrOnNews(name, "", tick)
+}
+
+// OftenOrOnNews is Often, where news of the topic brings a tick forward.
+func OftenOrOnNews(name string, topic signal.Topic, tick func(context.Context) error) *Reactor {
+	return &Reactor{name: name, produce: func(ctx context.Context, t *term) error {
+		return t.keepTicking(ctx, DeadlineInterval, topic, &rest{countEvents: t.runtime.CountEvents}, tick)
+	}}
+}
+
+func (t *term) keepTicking(ctx context.Context, interval time.Duration, topic signal.Topic, rest *rest, tick func(context.Context) error) error {
+	news, stop := t.runtime.Node.News.Listen(topic)
+	defer stop()
+	for ticks := time.Tick(interval); ; {
+		select {
+		case <-news:
+		case due := <-ticks:
+			if rest.lasts() {
+				continue
+			}
+			t.reactor.lag.Behind(due)
+		case <-ctx.Done():
+			return nil
+		}
+		t.tick(ctx, rest.after(tick))
+	}
 }
 
 func (t *term) tick(ctx context.Context, do func(context.Context) error) {
@@ -60,7 +79,7 @@ func Sweep[T any](
 		if err := node.AwaitView(ctx, view); err != nil {
 			return err
 		}
-		items, err := due(ctx, now, SweepPage)
+		items, err := Due(ctx, now, SweepPage, due)
 		if err != nil {
 			return err
 		}

@@ -75,7 +75,7 @@ func (s *Service) Reactors() []*reactor.Reactor {
 	}
 	return []*reactor.Reactor{
 		reactor.Follow(Name, nil, s.startRelay),
-		reactor.Every("logins", reactor.DeadlineInterval, (&loginKeeper{service: s}).reconcile),
+		reactor.Often("logins", (&loginKeeper{service: s}).reconcile),
 		reactor.WithPool("queues", nil, "", (&queueKeeper{service: s}).look),
 	}
 }

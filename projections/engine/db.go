@@ -61,6 +61,8 @@ type DB struct {
 	// awaited has a value when someone waits for the next commit.
 	awaited chan struct{}
 	skipped atomic.Int64
+	// lasting is checkpoint.Leaves, for those who do not hold writing.
+	lasting atomic.Int64
 
 	lookups, reserved *sql.DB
 	pools             []*sql.DB

@@ -157,4 +157,8 @@ func (db *DB) publish(views []*progress) {
 		view.seq.Store(db.checkpoint.Seq)
 		view.position.Advance(db.checkpoint.Last.Position)
 	}
+	db.lasting.Store(db.checkpoint.Leaves)
 }
+
+// LastingEvents counts those that event_rows holds, which leaves out heartbeats and all else that ages out.
+func (db *DB) LastingEvents() int64 { return db.lasting.Load() }

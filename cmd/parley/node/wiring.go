@@ -219,6 +219,7 @@ func (w *wiring) startFeatures(ctx context.Context) (err error) {
 		Checkpoints: command.NewStreams[bookkeeping.Progress](w.writer, bookkeeping.CheckpointStreams),
 		Failures:    w.stateless(bookkeeping.FailureStreams),
 		Leases:      command.NewStreams[bookkeeping.Lease](w.writer, bookkeeping.LeaseStreams),
+		CountEvents: w.db.LastingEvents,
 		Observe:     w.metrics.MeasureReactors(),
 	}
 	w.limits = edge.NewLimits(w.config.MaxEventBytes, edge.Rates{Requests: w.config.RateLimit, Commands: w.config.CommandRateLimit})
