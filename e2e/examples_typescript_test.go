@@ -57,7 +57,7 @@ func TestExampleServerless(t *testing.T) {
 	eventually(t, "a long sleep ends its request", func() bool { return s.get("/v1/calls/"+long).Get("queued_for").Str == "sleep" })
 
 	short := s.admin().call("reminders.remind", `"4"`)
-	eventually(t, "the short sleep begins", func() bool { return s.get("/v1/calls/"+short+"/journal").Get(`items.#(kind=="sleep")`).Exists() })
+	eventually(t, "the short sleep begins", func() bool { return s.get("/v1/calls/" + short + "/journal").Get(`items.#(kind=="sleep")`).Exists() })
 	s.cli("stop", "reminders")
 	s.cli("start", "reminders")
 	assert.Equal(t, `"Tea"`, s.outcome(short).at("result"))
