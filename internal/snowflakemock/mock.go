@@ -208,7 +208,12 @@ func (m *Mock) status(r *http.Request, e *execution) (int, object) {
 		e.Polls--
 		return e.report(http.StatusAccepted, "333334", "Asynchronous execution in progress.")
 	case e.TimesOut:
-		return e.report(http.StatusRequestTimeout, "000630", "Statement reached its statement or warehouse timeout and was canceled.")
+		// Only the request that submits a statement can get a 408.
+		status := http.StatusUnprocessableEntity
+		if r.Method == http.MethodPost {
+			status = http.StatusRequestTimeout
+		}
+		return e.report(status, "000630", "Statement reached its statement or warehouse timeout and was canceled.")
 	case e.Error != "":
 		return e.report(http.StatusUnprocessableEntity, "001003", e.Error)
 	}

@@ -6,9 +6,14 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
+
+const maxTimeout = 604_800
+
+var bindingTypes = []string{"FIXED", "REAL", "DECFLOAT", "TEXT", "BINARY", "BOOLEAN", "DATE", "TIME", "TIMESTAMP_TZ", "TIMESTAMP_LTZ", "TIMESTAMP_NTZ"}
 
 // literal matches what a semicolon or a question mark means nothing in.
 var literal = regexp.MustCompile(`'(?:[^'\\]|\\.)*'|"[^"]*"|--.*`)
@@ -40,7 +45,7 @@ func readSubmission(body io.Reader) (s submission, _ error) {
 	if err := in.Decode(&s); err != nil {
 		return s, err
 	}
-	if s.Statement == "" || s.Timeout < 0 {
+	if s.Statement == "" || s.Timeout < 0 || s.Timeout > maxTimeout {
 		return s, errors.New("the statement or its timeout is not valid")
 	}
 	// These are case-sensitive.
@@ -48,8 +53,8 @@ func readSubmission(body io.Reader) (s submission, _ error) {
 		return s, fmt.Errorf("the role %s, the schema %s.%s or the warehouse %s does not exist or is not authorized", s.Role, s.Database, s.Schema, s.Warehouse)
 	}
 	for i := range len(s.Bindings) {
-		if s.Bindings[strconv.Itoa(i+1)].Type == "" {
-			return s, fmt.Errorf("the binding %d has no type", i+1)
+		if !slices.Contains(bindingTypes, s.Bindings[strconv.Itoa(i+1)].Type) {
+			return s, fmt.Errorf("the binding %d has no type that is known", i+1)
 		}
 	}
 	return s, nil

@@ -18,6 +18,9 @@ const (
 	maxTries = 6
 	// spareBytes is what is read of a response beyond a query's limit, for its description and for how it writes values.
 	spareBytes = 4 << 20
+
+	// timedOut is the code of a statement that reached its own timeout or the warehouse's. A request for its status has no 408 to say so.
+	timedOut = "000630"
 )
 
 // request is one under /api/v2/statements.
@@ -79,11 +82,11 @@ func (db *DB) try(ctx context.Context, r request) (answer response, again bool, 
 	if answer.Message != "" {
 		reason = fmt.Sprintf("%s (code %s)", strings.ReplaceAll(answer.Message, db.token, "[token]"), answer.Code)
 	}
-	switch status {
-	case http.StatusUnprocessableEntity, http.StatusBadRequest:
-		return answer, false, database.Errorf(database.Refused, "Snowflake: %s", reason)
-	case http.StatusRequestTimeout:
+	switch {
+	case status == http.StatusRequestTimeout || answer.Code == timedOut:
 		return answer, false, database.Errorf(database.TimedOut, "Snowflake: %s", reason)
+	case status == http.StatusUnprocessableEntity || status == http.StatusBadRequest:
+		return answer, false, database.Errorf(database.Refused, "Snowflake: %s", reason)
 	default:
 		again = status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
 		return answer, again, database.Errorf(database.Unavailable, "Snowflake: %s", reason)
