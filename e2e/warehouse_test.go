@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -122,12 +123,28 @@ func TestWarehouseQueries(t *testing.T) {
 
 	id = s.admin().call("warehouse.query_readonly", costly)
 	_, approval = warehouseApproval(s, id)
-	person.ok(approval.route("edit"), `{"action_hash":"`+gjson.Get(approval.body(), "action_hash").Str+`","parameters":{"sql":"DELETE FROM orders","cost":1}}`)
+	person.ok(approval.route("edit"), approval.body(`"parameters":{"sql":"DELETE FROM orders","cost":1}`))
 	assert.Equal(t, `"query_refused"`, s.outcome(id).at("error.code"), "no approval makes it write")
 	assert.Equal(t, `[]`, s.get("/v1/actions?status=in_doubt").at("items"))
 
+	// The planner runs this function, and its error quotes the table.
+	const quoting = `{"sql":"SELECT 1 FROM orders WHERE id = table_to_xml('orders', true, true, '')::text::int"}`
+	id = s.admin().call("warehouse.query_readonly", quoting, `"trust":"untrusted_external"`)
+	pending, approval = warehouseApproval(s, id)
+	assert.Equal(t, `["query",true]`, pending.Get("action.[action,parameters.unplanned]").Raw)
+	person.ok(approval.route("reject"), approval.body())
+	assert.Equal(t, `"NotAllowed"`, s.outcome(id).at("error.code"))
 	for _, stored := range s.rawHistory() {
+		assert.NotContains(t, string(stored), "20.10", "no query that read this was allowed")
 		assert.NotContains(t, string(stored), postgrestest.Password)
+	}
+	assert.Contains(t, askWarehouse(s, "query_readonly", quoting).Get("error.message").Str, "20.10")
+
+	for sql, want := range map[string]string{`{"sql":"SELECT 1"}`: `[[[1]]]`, costly: `["query_refused"]`} {
+		id = s.admin().call("warehouse.query_readonly", quoting, `"trust":"untrusted_external"`)
+		_, approval = warehouseApproval(s, id)
+		person.ok(approval.route("edit"), approval.body(`"parameters":`+strings.Replace(sql, "{", `{"unplanned":true,"cost":0,`, 1)))
+		assert.Equal(t, want, s.outcome(id).at("[result.rows,result.provenance.cost,error.code]"), "a query that has a plan after all runs only if that is cheap")
 	}
 }
 
@@ -175,9 +192,12 @@ func TestWarehouseReasoners(t *testing.T) {
 	assert.Contains(t, s.outcome(id).at("result.[status,reason]"), `["NEEDS_REVIEW","warehouse.costly_query is not allowed`)
 
 	model.Script("m", modelmock.Turn{Text: "We earned 225.20 euros."})
-	call = askWarehouse(s, "explain_result", `{"sql":"`+sum+`"}`)
-	assert.Equal(t, `["We earned 225.20 euros.",1,"`+sum+`"]`, call.at("result.[explanation,rows_shown,result.provenance.sql]"), call.body)
-	assert.Contains(t, string(model.Requests("m")[0].Body), "[[225.20]]")
+	const filtered = sum + " WHERE amount > 0"
+	call = askWarehouse(s, "explain_result", `{"sql":"`+filtered+`"}`)
+	assert.Equal(t, `["We earned 225.20 euros.",1,"`+filtered+`"]`, call.at("result.[explanation,rows_shown,result.provenance.sql]"), call.body)
+	prompt := gjson.GetBytes(model.Requests("m")[0].Body, "messages.1.content").Str
+	assert.Contains(t, prompt, filtered)
+	assert.Contains(t, prompt, "[[225.20]]")
 
 	const revenue = `{"metric":"revenue","baseline":"November","current":"December"}`
 	breakdown := draft(`SELECT CASE WHEN region IS NULL THEN 'total' ELSE 'region' END AS dimension, region AS segment,
@@ -200,7 +220,20 @@ func TestWarehouseReasoners(t *testing.T) {
 func TestWarehouseOnSnowflake(t *testing.T) {
 	s := serve(t)
 	account := snowflakemock.Start(t)
-	startWarehouse(s, account.URL())
+	// A float would round this time, and the polls would then pass over rows or never leave this one.
+	const committed = "1798761600000000001"
+	var polledFrom atomic.Value
+	account.On("SHOW PRIMARY KEYS", snowflakemock.Answer{Command: true, Columns: []string{"column_name text", "key_sequence fixed"}, Rows: [][]any{{"ID", "1"}}})
+	account.OnParams("ROW_LAST_COMMIT_TIME", func(params []string) snowflakemock.Answer {
+		polledFrom.Store(params[0])
+		page := snowflakemock.Answer{Columns: []string{"CONTENT object", "COMMITTED fixed", "ROW_KEY text"}}
+		if params[0] != committed {
+			page.Rows = [][]any{{`{"AMOUNT": 1.10}`, committed, `["7"]`}}
+		}
+		return page
+	})
+	shipping := s.agent("shipping")
+	startWarehouse(s, account.URL(), pollEnv("shipping")...)
 	account.On("FROM orders", snowflakemock.Answer{Columns: []string{"ID fixed"}, Rows: [][]any{{"616581622363398142"}, {"2"}}, PartitionRows: 1, Polls: 1, Bytes: 1 << 40})
 
 	const sql = "SELECT id FROM orders"
@@ -210,6 +243,10 @@ func TestWarehouseOnSnowflake(t *testing.T) {
 	s.key("approver").ok(approval.route("approve"), approval.body())
 	call := s.outcome(id)
 	assert.Equal(t, `[[[616581622363398142],[2]],"Snowflake","READER",1099511627776]`, call.at("result.[rows,provenance.engine,provenance.role,provenance.cost]"), call.body)
+
+	eventually(t, "the polled row", func() bool { return len(shipping.inbox("limit=10").Get("items").Array()) > 0 })
+	eventually(t, "a poll from the stored watermark", func() bool { return polledFrom.Load() == committed })
+	assert.Equal(t, `[{"table":"\"SHOP\".\"PUBLIC\".\"ORDERS\"","key":["7"],"row":{"AMOUNT":1.10}}]`, shipping.inbox("limit=10").at("items.#.data")) //nolint:testifylint // The digits matter.
 
 	account.On("slow", snowflakemock.Answer{Polls: 1_000_000})
 	id = s.admin().call("warehouse.query_readonly", `{"sql":"SELECT slow","timeout_seconds":300}`)

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
+	"strings"
 
 	"github.com/parley/parley/packages/warehouse/database"
 	"github.com/parley/parley/sdk/go/ai"
@@ -59,9 +59,13 @@ func forPrompt(result database.Result) (database.Result, error) {
 }
 
 func (w *warehouse) explain(ctx context.Context, question string, statement database.Statement, data any) (string, error) {
-	encoded, err := json.Marshal(map[string]any{"query": statement, "result": data})
-	if err != nil {
+	var prompt strings.Builder
+	prompt.WriteString(question + "\n\n")
+	out := json.NewEncoder(&prompt)
+	// Escapes would garble the SQL, and could make the rows six times as long as they were measured.
+	out.SetEscapeHTML(false)
+	if err := out.Encode(map[string]any{"query": statement, "result": data}); err != nil {
 		return "", err
 	}
-	return ai.Text(ctx, w.model, fmt.Sprintf("%s\n\n%s", question, encoded), ai.System(explainerPrompt))
+	return ai.Text(ctx, w.model, prompt.String(), ai.System(explainerPrompt))
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,7 +59,13 @@ type queryInput struct {
 // proposal is what policy and an approver see of a query.
 type proposal struct {
 	queryInput
+	estimate
+}
+
+type estimate struct {
 	database.Plan
+	// Unplanned says that the database refused to plan the query.
+	Unplanned bool `json:"unplanned,omitzero"`
 }
 
 type answer struct {
@@ -108,23 +115,29 @@ func (w *warehouse) queryReadonly(ctx context.Context, in queryInput) (answer, e
 		return answer{}, err
 	}
 	// An estimate can change. A later run needs the first one, to ask for the same action and keep its approval.
-	plan, err := agent.Step(ctx, "plan", func(ctx context.Context) (database.Plan, error) {
-		plan, err := w.db.Plan(ctx, q)
-		plan.Tables = plan.Tables[:min(len(plan.Tables), maxTables)]
-		return plan, err
-	})
+	e, err := agent.Step(ctx, "plan", func(ctx context.Context) (estimate, error) { return w.estimate(ctx, q) })
 	if err != nil {
 		return answer{}, err
 	}
 	guarded := w.cheapQuery
-	if plan.Cost > w.maxCost {
+	if e.Cost > w.maxCost {
 		guarded = w.costlyQuery
 	}
-	a, err := guarded(ctx, proposal{queryInput: in, Plan: plan})
-	if err == nil && a.Provenance.SQL == in.SQL {
-		a.Provenance.Plan = &plan
+	a, err := guarded(ctx, proposal{queryInput: in, estimate: e})
+	if err == nil && !e.Unplanned && a.Provenance.SQL == in.SQL && slices.Equal(a.Provenance.Params, in.Params) {
+		a.Provenance.Plan = &e.Plan
 	}
 	return a, err
+}
+
+// estimate keeps a refusal's words back until policy has allowed the query. A planner runs some functions, so its error can quote a row.
+func (w *warehouse) estimate(ctx context.Context, q database.Query) (estimate, error) {
+	plan, err := w.db.Plan(ctx, q)
+	if database.Code(err) == database.Refused {
+		return estimate{Unplanned: true}, nil
+	}
+	plan.Tables = plan.Tables[:min(len(plan.Tables), maxTables)]
+	return estimate{Plan: plan}, err
 }
 
 // recordedQuery is queryReadonly for rows that a model is shown. A later run shows it the same, and so does not pay for it again.
@@ -137,6 +150,15 @@ func (w *warehouse) run(ctx context.Context, p proposal) (answer, error) {
 	q, err := w.queryOf(p.queryInput)
 	if err != nil {
 		return answer{}, err
+	}
+	if p.Unplanned {
+		plan, err := w.db.Plan(ctx, q)
+		if err != nil {
+			return answer{}, err
+		}
+		if plan.Cost > w.maxCost {
+			return answer{}, database.Errorf(database.Refused, "the query had no plan when it was allowed, and now has a costly one; ask again")
+		}
 	}
 	return w.fetch(ctx, q)
 }
