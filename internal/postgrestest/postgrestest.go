@@ -37,26 +37,56 @@ func Start(t *testing.T) *Server {
 	if os.Getenv(Variable) == "" {
 		t.Skip(Variable + " is not set; make test installs PostgreSQL and sets it")
 	}
+	home := newHome(t)
+	require.NoError(t, os.WriteFile(filepath.Join(home.dir, "password"), []byte(Password), 0o644))
+	home.run("initdb", "--no-sync", "--encoding=UTF8", "--username=postgres", "--auth=scram-sha-256", "--pwfile=password")
+	s := home.serve()
+	s.Exec(fmt.Sprintf("CREATE ROLE reader LOGIN PASSWORD '%s'; ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT SELECT ON TABLES TO reader", Password))
+	return s
+}
+
+// Copy starts a standby that has what the server has now, and gets nothing later.
+func (s *Server) Copy(t *testing.T) *Server {
+	home := newHome(t)
+	home.run("pg_basebackup", "--no-sync", "--no-manifest", "--checkpoint=fast", "--dbname", s.URL("postgres"))
+	require.NoError(t, os.WriteFile(filepath.Join(home.dir, "data", "standby.signal"), nil, 0o644))
+	return home.serve()
+}
+
+// home is the folder that a server's programs run in.
+type home struct {
+	t   *testing.T
+	dir string
+}
+
+func newHome(t *testing.T) home {
 	dir, err := os.MkdirTemp("", "postgres-") //nolint:usetesting // Another user could not enter the test's own folder.
 	require.NoError(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	command := func(name string, args ...string) *exec.Cmd {
-		cmd := exec.CommandContext(context.Background(), filepath.Join(os.Getenv(Variable), name), append(args, "-D", "data")...)
-		cmd.Dir, cmd.Env = dir, []string{"LC_ALL=C"}
-		// PostgreSQL refuses to run as root.
-		if os.Getuid() == 0 {
-			require.NoError(t, os.Chown(dir, nobody, nobody))
-			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-		}
-		return cmd
-	}
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "password"), []byte(Password), 0o644))
-	output, err := command("initdb", "--no-sync", "--encoding=UTF8", "--username=postgres", "--auth=scram-sha-256", "--pwfile=password").CombinedOutput()
-	require.NoError(t, err, "%s", output)
+	return home{t, dir}
+}
 
+func (h home) command(name string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(context.Background(), filepath.Join(os.Getenv(Variable), name), append(args, "-D", "data")...)
+	cmd.Dir, cmd.Env = h.dir, []string{"LC_ALL=C"}
+	// PostgreSQL refuses to run as root.
+	if os.Getuid() == 0 {
+		require.NoError(h.t, os.Chown(h.dir, nobody, nobody))
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	}
+	return cmd
+}
+
+func (h home) run(name string, args ...string) {
+	output, err := h.command(name, args...).CombinedOutput()
+	require.NoError(h.t, err, "%s", output)
+}
+
+func (h home) serve() *Server {
+	t := h.t
 	s := &Server{address: freeAddress(t)}
 	host, port, _ := net.SplitHostPort(s.address)
-	server := command("postgres", "-F", "-h", host, "-p", port, "-k", "",
+	server := h.command("postgres", "-F", "-h", host, "-p", port, "-k", "",
 		"-c", "autovacuum=off", "-c", "wal_level=logical", "-c", "log_min_messages=fatal")
 	server.Stderr = t.Output()
 	require.NoError(t, server.Start())
@@ -68,9 +98,7 @@ func Start(t *testing.T) *Server {
 		conn, err := pgconn.Connect(t.Context(), s.URL("postgres"))
 		return err == nil && conn.Close(t.Context()) == nil
 	}, time.Minute, 50*time.Millisecond, "PostgreSQL did not start")
-
 	s.Session = s.Connect(t)
-	s.Exec(fmt.Sprintf("CREATE ROLE reader LOGIN PASSWORD '%s'; ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT SELECT ON TABLES TO reader", Password))
 	return s
 }
 

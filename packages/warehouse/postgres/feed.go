@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"strconv"
 	"strings"
 
@@ -17,7 +18,11 @@ FROM pg_catalog.pg_index i JOIN pg_catalog.pg_class c ON c.oid = i.indrelid JOIN
 WHERE c.oid = to_regclass($1) AND i.indisprimary AND key.place <= i.indnkeyatts AND a.attrelid = c.oid AND a.attnum = key.attnum
 ORDER BY key.place`
 
-const currentSnapshot = `SELECT json_build_object('table', $1::regclass::oid::bigint,
+// timeline is that of the last checkpoint. It shows a failover a little late, which only delays the pass over all rows.
+const timeline = "(SELECT timeline_id FROM pg_catalog.pg_control_checkpoint())"
+
+// currentSnapshot takes the expression for the timeline.
+const currentSnapshot = `SELECT json_build_object('table', $1::regclass::oid::bigint, 'timeline', %s,
 	'min', pg_snapshot_xmin(s)::text::numeric, 'max', pg_snapshot_xmax(s)::text::numeric,
 	'running', ARRAY(SELECT pg_snapshot_xip(s)::text::numeric))
 FROM pg_current_snapshot() AS s`
@@ -33,6 +38,7 @@ type feed struct {
 	db               *DB
 	table, condition string
 	key              []string
+	snapshotSQL      string
 }
 
 // Feed follows the rows of a table.
@@ -48,11 +54,24 @@ func (db *DB) Feed(ctx context.Context, table, condition string) (database.Feed,
 	for _, column := range columns.Rows {
 		f.key = append(f.key, "t."+database.String(column[1]))
 	}
+	if f.snapshotSQL, err = db.snapshotSQL(ctx); err != nil {
+		return nil, err
+	}
 	// This finds a missing grant or a wrong condition now, and not at every poll.
 	if _, err := db.Plan(ctx, f.page(watermark{From: 1})); err != nil {
 		return nil, err
 	}
 	return f, nil
+}
+
+// snapshotSQL does without the timeline on a server that withholds it.
+func (db *DB) snapshotSQL(ctx context.Context) (string, error) {
+	_, err := db.Run(ctx, database.Internal("SELECT "+timeline))
+	if database.Code(err) == database.Refused {
+		slog.WarnContext(ctx, "the poll cannot notice a failover, so delete its watermark after one", "error", err)
+		return fmt.Sprintf(currentSnapshot, "0"), nil
+	}
+	return fmt.Sprintf(currentSnapshot, timeline), err
 }
 
 func (f *feed) Table() string { return f.table }
@@ -66,7 +85,7 @@ func (f *feed) Next(ctx context.Context, stored json.RawMessage) (database.Page,
 		}
 	}
 	return inSession(ctx, f.db, f.page(mark), func(ctx context.Context, s session) (database.Page, error) {
-		rows, err := s.read(ctx, currentSnapshot, f.table)
+		rows, err := s.read(ctx, f.snapshotSQL, f.table)
 		if err != nil {
 			return database.Page{}, err
 		}

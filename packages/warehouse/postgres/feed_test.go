@@ -30,6 +30,7 @@ func TestWhereAPassStarts(t *testing.T) {
 		"a standby lists none":            {at(10, 20), at(10, 25), 10},
 		"the server has gone back":        {at(20, 20), at(15, 15), 0},
 		"the table is another":            {at(20, 20), snapshot{Table: 2, Min: 25, Max: 25}, 0},
+		"another server has taken over":   {at(20, 20), snapshot{Table: 1, Timeline: 2, Min: 25, Max: 25}, 0},
 		"the ids may have wrapped around": {at(20, 20), at(1<<31, 1<<31), 0},
 	} {
 		assert.Equal(t, c.want, oldestNew(c.before, c.now), name)
@@ -141,6 +142,30 @@ func TestFeeds(t *testing.T) {
 		assert.Empty(t, f.keys())
 		server.Exec("ALTER TABLE whole ATTACH PARTITION part FOR VALUES FROM (0) TO (10)")
 		assert.Equal(t, []string{"1"}, f.keys())
+	})
+
+	t.Run("a server that withholds its timeline", func(t *testing.T) {
+		server.Exec("CREATE TABLE hosted (id int PRIMARY KEY); INSERT INTO hosted VALUES (1); REVOKE ALL ON FUNCTION pg_control_checkpoint FROM PUBLIC")
+		defer server.Exec("GRANT EXECUTE ON FUNCTION pg_control_checkpoint TO PUBLIC")
+		assert.Equal(t, []string{"1"}, follow(t, "hosted", "").keys())
+	})
+
+	t.Run("a failover that loses a transaction", func(t *testing.T) {
+		server.Exec("CREATE TABLE moved (id int PRIMARY KEY)")
+		standby := server.Copy(t)
+		server.Exec("INSERT INTO moved VALUES (1)")
+		before := follow(t, "moved", "")
+		assert.Equal(t, []string{"1"}, before.keys())
+
+		// The new primary gives the lost transaction's id to another.
+		standby.Exec("SELECT pg_promote()")
+		standby.Exec("INSERT INTO moved VALUES (2)")
+		standby.Exec("INSERT INTO moved VALUES (3)")
+		standby.Exec("CHECKPOINT")
+		feed, err := open(t, standby, "reader").Feed(t.Context(), "moved", "")
+		require.NoError(t, err)
+		after := follower{t: t, feed: feed, watermark: before.watermark}
+		assert.Equal(t, []string{"2", "3"}, after.keys())
 	})
 
 	t.Run("what cannot be followed", func(t *testing.T) {

@@ -9,6 +9,8 @@ const maxSpan = 1 << 30
 type snapshot struct {
 	// Table changes when the table is made anew, as by a restore.
 	Table uint32 `json:"table"`
+	// Timeline changes after a failover or a recovery to an earlier time, when ids that were seen before can be given out again.
+	Timeline uint32 `json:"timeline"`
 	// Each transaction below Min has ended, and none from Max on has. Running has those between that have not, but a standby lists none.
 	Min     uint64   `json:"min"`
 	Max     uint64   `json:"max"`
@@ -25,9 +27,9 @@ type watermark struct {
 	After []string `json:"after,omitzero"`
 }
 
-// follows reports false after a restore, or on a standby that lags behind the server which gave the other snapshot.
+// follows reports false after a restore or a failover, or on a standby that lags behind the server which gave the other snapshot.
 func (s snapshot) follows(before snapshot) bool {
-	return s.Table == before.Table && s.Min >= before.Min && s.Max >= before.Max
+	return s.Table == before.Table && s.Timeline == before.Timeline && s.Min >= before.Min && s.Max >= before.Max
 }
 
 // at returns the watermark to read the next page with, and false if no transaction has ended since the last pass.
