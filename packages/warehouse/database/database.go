@@ -4,7 +4,7 @@ package database
 import (
 	"context"
 	"encoding/json"
-	"strings"
+	"regexp"
 	"time"
 )
 
@@ -40,9 +40,12 @@ type Statement struct {
 	Params []string `json:"params,omitzero" jsonschema:"the values of the placeholders, which are $1, $2 in PostgreSQL and ? in Snowflake"`
 }
 
+// terminator is the last semicolon and the comments behind it. It has nothing that could close a literal or a comment that the semicolon is in.
+var terminator = regexp.MustCompile(`;(?:[;\s]|--[^\r\n'"$*]*)*$`)
+
 // Subquery returns the SQL in parentheses, where a database's grammar has only queries. The line break ends a trailing comment.
 func (s Statement) Subquery() string {
-	return "(" + strings.TrimRight(s.SQL, "; \t\r\n") + "\n)"
+	return "(" + terminator.ReplaceAllString(s.SQL, "") + "\n)"
 }
 
 // Query is a statement with its limits.

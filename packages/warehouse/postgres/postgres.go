@@ -2,6 +2,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -38,6 +39,12 @@ func New(url string) (*DB, error) {
 		// The driver's error quotes the URL, and does not always find the password in it.
 		return nil, errors.New("it is not like postgres://USER:PASSWORD@HOST/DATABASE?sslmode=verify-full, or names a file that cannot be read")
 	}
+	if strings.Contains(config.Host+config.Database, "@") {
+		// Those then hold the rest of the password, and every error of a connection would quote them.
+		return nil, errors.New("write each @ in the user or the password as %40, and each / as %2F")
+	}
+	// This is the server's own default.
+	config.Database = cmp.Or(config.Database, config.User)
 	config.MaxProtocolMessageBodyLen = maxMessageBytes
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	return &DB{config: config, sessions: semaphore.NewWeighted(maxSessions)}, nil

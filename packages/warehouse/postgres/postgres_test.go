@@ -71,7 +71,8 @@ func TestQueries(t *testing.T) {
 
 func testNothingIsChanged(t *testing.T, server *postgrestest.Server, reader *DB) {
 	// The superuser shows that the transaction holds by itself, without the check of the role.
-	for _, db := range []*DB{reader, open(t, server, "postgres")} {
+	superuser := open(t, server, "postgres")
+	for _, db := range []*DB{reader, superuser} {
 		for sql, cause := range map[string]string{
 			"DELETE FROM orders": "only a query",
 			"WITH gone AS (DELETE FROM orders RETURNING *) SELECT * FROM gone": "only a query",
@@ -87,7 +88,7 @@ func testNothingIsChanged(t *testing.T, server *postgrestest.Server, reader *DB)
 			"SELECT 1; COMMIT; DELETE FROM orders":                             "multiple commands",
 			"SELECT 1) AS a, (SELECT 2":                                        "syntax error",
 			"SELECT 1\x00; DELETE FROM orders":                                 "NUL",
-			"SELECT nextval('orders_id_seq')":                                  "PostgreSQL: ",
+			"SELECT * FROM orders FOR UPDATE":                                  "PostgreSQL: ",
 			"SELECT tidy()":                                                    "read-only transaction",
 			"SELECT set_config('transaction_read_only', 'off', true), tidy()":  "read-write mode",
 		} {
@@ -95,13 +96,19 @@ func testNothingIsChanged(t *testing.T, server *postgrestest.Server, reader *DB)
 			_, _ = db.Plan(t.Context(), query(sql)) // Only its effects matter here.
 		}
 	}
+	refused(t, superuser, query("SELECT nextval('orders_id_seq')"), database.Refused, "read-only transaction")
+	refused(t, reader, query("SELECT nextval('orders_id_seq')"), database.Refused, "permission denied")
 	refused(t, reader, query("SELECT pg_read_file('PG_VERSION')"), database.Refused, "permission denied")
 	refused(t, reader, query("SELECT set_config('role', 'postgres', true)"), database.Refused, "permission denied")
 	refused(t, reader, query("SELECT * FROM salaries"), database.Refused, "permission denied")
+	// Some versions let this through a read-only transaction, so only the rollback undoes it.
+	_, _ = reader.Run(t.Context(), query("SELECT lo_from_bytea(0, 'x')"))
+	assert.Equal(t, "0", server.Exec("SELECT count(*) FROM pg_largeobject_metadata"))
 	assert.Equal(t, "2 2 t", server.Exec("SELECT concat_ws(' ', count(*), (SELECT last_value FROM orders_id_seq), to_regclass('copied') IS NULL) FROM orders"))
 
 	for _, honest := range []string{
 		"/* DELETE */ SELECT 'a;b';\n", "(SELECT 'a;b') -- why", "WITH t AS (SELECT 'a;b') TABLE t", "VALUES ('a;b')", `SELECT '{"k":"a;b"}'::json->>'k'`,
+		"SELECT 'a;b'; -- why\n-- and how", "SELECT left('a;b; -- c', 3)", "SELECT 'a;b' /* ; -- */",
 	} {
 		assert.Equal(t, `[["a;b"]]`, rows(t, reader, query(honest)))
 	}
@@ -233,7 +240,15 @@ func testPrivilegedRoles(t *testing.T, server *postgrestest.Server, reader *DB) 
 }
 
 func TestABadURLIsNotQuoted(t *testing.T) {
-	_, err := New("postgres://reader:hun/ter2@localhost:port/shop")
-	require.ErrorContains(t, err, "is not like postgres://")
-	assert.NotContains(t, err.Error(), "ter2")
+	for password, cause := range map[string]string{"hun/ter2": "is not like postgres://", "hun@ter2": "as %40", "12/ter2": "as %2F"} {
+		_, err := New("postgres://reader:" + password + "@127.0.0.1/shop")
+		require.ErrorContains(t, err, cause)
+		assert.NotContains(t, err.Error(), "ter2")
+	}
+}
+
+func TestTheDatabaseIsTheRolesByDefault(t *testing.T) {
+	db, err := New("postgres://reader:hun%40ter2@127.0.0.1")
+	require.NoError(t, err)
+	assert.Equal(t, database.Info{Engine: "PostgreSQL", Host: "127.0.0.1", Database: "reader", Role: "reader"}, db.Info())
 }
