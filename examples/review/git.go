@@ -47,6 +47,10 @@ func checkOut(ctx context.Context, repository, commit, folder string) error {
 		return nil
 	}
 	draft := folder + ".new"
+	// A run that was killed can have left one, with git's locks in it.
+	if err := os.RemoveAll(draft); err != nil {
+		return err
+	}
 	defer os.RemoveAll(draft)
 	for _, command := range [][]string{
 		{"init", "--quiet", draft},
