@@ -28,6 +28,9 @@ func realCoders(t *testing.T) map[string]coder {
 			claudeCode.shell("cat " + path),
 		}
 	}
+	claudeCode.shellIn = func(folder, command string) []any {
+		return []any{claudeCode.shell("cd " + folder), claudeCode.shell(command)}
+	}
 	codex := coder{
 		agent: "codex", model: "mock", bin: bin,
 		shell: func(command string) modelmock.Call {
@@ -42,6 +45,9 @@ func realCoders(t *testing.T) map[string]coder {
 		},
 		reads: func(path string) []modelmock.Call {
 			return []modelmock.Call{callOf("exec_command", map[string]string{"cmd": "cat " + path})}
+		},
+		shellIn: func(folder, command string) []any {
+			return []any{callOf("exec_command", map[string]string{"cmd": command, "workdir": folder, "sandbox_permissions": "require_escalated", "justification": "To see."})}
 		},
 	}
 	openCode := coder{
@@ -58,6 +64,9 @@ func realCoders(t *testing.T) map[string]coder {
 		reads: func(path string) []modelmock.Call {
 			return []modelmock.Call{callOf("read", map[string]string{"filePath": path})}
 		},
+		shellIn: func(folder, command string) []any {
+			return []any{callOf("bash", map[string]string{"command": command, "workdir": folder})}
+		},
 	}
 	return map[string]coder{"claude-code": claudeCode, "codex": codex, "opencode": openCode}
 }
@@ -68,7 +77,7 @@ func TestRealCodingAgents(t *testing.T) {
 	for agent, c := range coders {
 		for name, check := range map[string]func(*testing.T, *codingRig){
 			"typed": checkTypedAnswer, "kill": checkKillInMidTurn, "refusals": checkRefusals, "gateway": checkGatewayTools, "turns": checkLimitOfTurns,
-			"quiet": checkNothingLeaves, "reads": checkReadsOnlyItsFolder,
+			"quiet": checkNothingLeaves, "reads": checkReadsOnlyItsFolder, "places": checkPolicyIsToldWhere,
 		} {
 			t.Run(agent+"/"+name, func(t *testing.T) { check(t, newCodingRig(t, "go", c)) })
 		}
@@ -121,4 +130,27 @@ func checkReadsOnlyItsFolder(t *testing.T, r *codingRig) {
 	for _, hidden := range []string{"text from outside", "text behind a link", modelKey} {
 		assert.False(t, strings.Contains(r.heard(), hidden), hidden)
 	}
+}
+
+// checkPolicyIsToldWhere has a link to a folder outside, after which .. has two meanings.
+func checkPolicyIsToldWhere(t *testing.T, r *codingRig) {
+	outside := t.TempDir()
+	require.NoError(t, os.Mkdir(r.inFolder("sub"), 0o755))
+	require.NoError(t, os.Mkdir(filepath.Join(outside, "linked"), 0o755))
+	require.NoError(t, os.Symlink(filepath.Join(outside, "linked"), r.inFolder("link")))
+	require.NoError(t, os.WriteFile(filepath.Join(outside, "beside.txt"), []byte("text from outside"), 0o644))
+	require.NoError(t, os.WriteFile(r.inFolder("own.txt"), []byte("text of its own"), 0o644))
+	r.policy("coding", fmt.Sprintf(`permit (principal, action, resource in Tool::"harness")
+		when { context.resource like "%s/*" || context.parameters has command && context.parameters.command like "pwd *" };`, r.folder))
+	r.script(append(r.shellIn("sub", "pwd > "+r.inFolder("where")),
+		r.reads(r.inFolder("own.txt"))[0], r.reads(r.folder + "/link/../beside.txt")[0], r.write(r.folder+"/link/../written.txt", "x"), "Done.")...)
+	r.startWorker()
+	id := r.hand("text", nil)
+
+	assert.Equal(t, `"Done."`, r.outcome(id).at("result.answer"))
+	told := r.get("/v1/actions?call=" + id).Get(`items.#(action.action=="execute").action.parameters.dir`).Str
+	assert.Equal(t, told+"\n", readFile(t, r.inFolder("where")))
+	assert.True(t, strings.Contains(r.heard(), "text of its own"), "it reads its folder")
+	assert.False(t, strings.Contains(r.heard(), "text from outside"), "it has read beside the link's target")
+	assert.NoFileExists(t, filepath.Join(outside, "written.txt"))
 }

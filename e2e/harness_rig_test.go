@@ -38,6 +38,8 @@ type coder struct {
 	tool  func(name, arguments string) modelmock.Call
 	// reads returns each way in which it might read a file without asking.
 	reads func(path string) []modelmock.Call
+	// shellIn returns the turns in which it tries to run a command in another folder.
+	shellIn func(folder, command string) []any
 }
 
 func jsonOf(value any) string {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -144,6 +145,49 @@ func TestHarnessResumesAfterItsCodingAgentCrashes(t *testing.T) {
 	assert.Equal(t, `["succeeded",2]`, r.get("/v1/actions/"+doubt).at("[status,try]"), "what did not happen is begun again")
 	assert.Len(t, bank.ran("pay"), 1)
 	assert.Contains(t, r.get("/v1/calls/"+id+"/journal").body, "claude-code stopped: it ended with signal: killed")
+}
+
+func TestHarnessRepeatsNoToolThatFailedAndThenWorked(t *testing.T) {
+	r := newCodingRig(t, "go", smallCoder)
+	bank := newUpstream(t)
+	r.front("bank", bank.URL, trustedServer)
+	r.pin("bank", payPin)
+	r.permitOwnWork()
+	var hasRefused atomic.Bool
+	bank.guard(func(w http.ResponseWriter, request *http.Request) bool {
+		refuses := request.Header.Get("Mcp-Method") == "tools/call" && !hasRefused.Swap(true)
+		if refuses {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		return refuses
+	})
+	pay := r.tool("bank__pay", `{"cents":1}`)
+	r.script(pay, pay, modelmock.Turn{Calls: []modelmock.Call{pay}, Faults: []modelmock.Fault{{Status: http.StatusServiceUnavailable}}}, "Done.")
+	r.startWorker()
+	id := r.hand("text", nil)
+
+	assert.Equal(t, `[2,"Done."]`, r.outcome(id).at("[attempt,result.answer]"))
+	assert.Contains(t, r.requests()[1].Results[0], "failed")
+	assert.Len(t, bank.ran("pay"), 1)
+	assert.Equal(t, []string{"bank.pay failed", "bank.pay succeeded"}, r.actions(id))
+}
+
+func TestHarnessKeepsUpWithAFastCodingAgent(t *testing.T) {
+	r := newCodingRig(t, "go", smallCoder)
+	r.script("Done.")
+	r.startWorker()
+	ended := r.outcome(r.hand("text", map[string]any{"env": map[string]string{"QUIRK": "bursts"}}))
+	require.Equal(t, `["succeeded",1]`, ended.at("[status,attempt]"), ended.at("error"))
+	assert.Equal(t, strings.Repeat(".", 10_000)+"Done.", ended.Get("result.answer").Str)
+}
+
+func TestHarnessCountsAnAnswerThatBrokeOffInItsNextAttempt(t *testing.T) {
+	r := newCodingRig(t, "go", smallCoder)
+	r.script(modelmock.Turn{Text: "Done.", Faults: []modelmock.Fault{{Cut: true}}})
+	r.startWorker()
+	ended := r.outcome(r.hand("text", map[string]any{"max_total_tokens": 1000}))
+	assert.Equal(t, `[2,"harness_limit"]`, ended.at("[attempt,error.code]"))
+	assert.Len(t, r.requests(), 1)
 }
 
 func TestHarnessRepeatsNoToolThatAsksTwice(t *testing.T) {

@@ -24,10 +24,14 @@ type codingAgent struct {
 	provider func(model string) (provider, error)
 	// configure returns the settings that switch off all that would act, or reach the network, without asking.
 	configure func(surroundings) (settings, error)
+	// complete is for one whose requests for permission leave things out. It fills them in from the update that begins the tool.
+	complete func(asked, begun toolCall) toolCall
 }
 
 // surroundings is what a coding agent is given to work with.
 type surroundings struct {
+	command          []string
+	userEnv          map[string]string
 	home, dir, model string
 	// url is the local server's, and key opens that.
 	url, key string

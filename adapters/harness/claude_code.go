@@ -23,7 +23,9 @@ func configureClaudeCode(s surroundings) (settings, error) {
 		"CLAUDE_CODE_DISABLE_AUTO_MEMORY":          "1",
 		// A command in the background would have no outcome.
 		"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
-		// With these, @/etc/passwd in a task would be read without a question.
+		// A cd needs no permission, and would move later commands from the folder that policy is told of.
+		"CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR": "1",
+		// Without this, @/etc/passwd in a task would be read without a question.
 		"CLAUDE_CODE_DISABLE_FILE_MENTIONS": "1",
 		// The base URL may be that of a proxy which lacks them.
 		"CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS": "1",

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/parley/parley/domain/codec"
@@ -50,7 +51,7 @@ func configureCodex(s surroundings) (settings, error) {
 		return settings{}, err
 	}
 	config := fmt.Sprintf(codexConfig, s.url)
-	if installed := codexInstall(); installed != "" {
+	if installed := codexInstall(s.command); installed != "" {
 		config += fmt.Sprintf("permissions.parley.filesystem.%s = \"read\"\n", codec.Quote(installed))
 	}
 	if s.model != "" {
@@ -66,8 +67,12 @@ func configureCodex(s surroundings) (settings, error) {
 }
 
 // codexInstall returns the node_modules that Codex is in, or "". Its sandbox starts each command through its own program.
-func codexInstall() string {
-	program, err := exec.LookPath(codexProgram)
+func codexInstall(command []string) string {
+	name := codexProgram
+	if at := slices.IndexFunc(command, func(word string) bool { return filepath.Base(word) == codexProgram }); at >= 0 {
+		name = command[at]
+	}
+	program, err := exec.LookPath(name)
 	if err != nil {
 		return ""
 	}

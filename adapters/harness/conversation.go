@@ -30,6 +30,8 @@ type conversation struct {
 	asking sync.Mutex
 	// reports are the outcomes on their way to Parley.
 	reports sync.WaitGroup
+	// toolChanged wakes the request for permission that is going on.
+	toolChanged chan struct{}
 
 	mu sync.Mutex
 	// session is set from the first prompt on, and is nil again once the agent is being stopped.
@@ -46,6 +48,14 @@ type conversation struct {
 	messageID string
 }
 
+func newConversation(asked request, agent codingAgent, c *call, sdk *events, fail context.CancelCauseFunc) *conversation {
+	return &conversation{
+		request: asked, agent: agent, sdk: sdk, fail: fail,
+		guard:       &guard{call: c, done: map[string]int{}, edits: map[string]deed{}},
+		toolChanged: make(chan struct{}, 1), tools: map[string]toolCall{}, running: map[string]client.Leave{},
+	}
+}
+
 // reply is how a prompt has ended.
 type reply struct {
 	stop     acp.StopReason
@@ -57,7 +67,7 @@ func (c *conversation) prompt(ctx context.Context, s *session, text string) (rep
 	promptCtx, end := context.WithCancel(ctx)
 	c.mu.Lock()
 	c.session, c.promptOver, c.refusals = s, promptCtx.Done(), nil
-	c.text.Reset()
+	c.endText()
 	c.mu.Unlock()
 
 	stop, err := s.prompt(ctx, text)
@@ -88,30 +98,22 @@ func (c *conversation) close(ctx context.Context, inDoubt bool) {
 
 // handle is the client's side of the protocol. It offers no files and no terminals, so the agent uses its own.
 func (c *conversation) handle(ctx context.Context, method string, params json.RawMessage) (any, *acp.RequestError) {
-	switch method {
-	case acp.ClientMethodSessionUpdate:
-		c.update(client.ForCall(ctx, c.CallID), params)
-		return nil, nil
-	case acp.ClientMethodSessionRequestPermission:
-		var asked permissionRequest
-		if err := json.Unmarshal(params, &asked); err != nil {
-			return nil, acp.NewInvalidParams(err.Error())
-		}
-		return acp.RequestPermissionResponse{Outcome: c.permit(client.ForCall(ctx, c.CallID), asked)}, nil
-	default:
+	if method != acp.ClientMethodSessionRequestPermission {
 		return nil, acp.NewMethodNotFound(method)
 	}
+	var asked permissionRequest
+	if err := json.Unmarshal(params, &asked); err != nil {
+		return nil, acp.NewInvalidParams(err.Error())
+	}
+	return acp.RequestPermissionResponse{Outcome: c.permit(client.ForCall(ctx, c.CallID), asked)}, nil
 }
 
-func (c *conversation) update(ctx context.Context, params json.RawMessage) {
-	var (
-		notice struct{ Update json.RawMessage }
-		update struct {
-			SessionUpdate, MessageID, CurrentModeID string
-			ConfigOptions                           []configOption
-		}
-	)
-	if json.Unmarshal(params, &notice) != nil || json.Unmarshal(notice.Update, &update) != nil {
+func (c *conversation) update(ctx context.Context, encoded []byte) {
+	var update struct {
+		SessionUpdate, MessageID, CurrentModeID string
+		ConfigOptions                           []configOption
+	}
+	if json.Unmarshal(encoded, &update) != nil {
 		return
 	}
 	c.mu.Lock()
@@ -122,12 +124,12 @@ func (c *conversation) update(ctx context.Context, params json.RawMessage) {
 	switch update.SessionUpdate {
 	case "agent_message_chunk":
 		var chunk content
-		if json.Unmarshal(notice.Update, &chunk) == nil {
+		if json.Unmarshal(encoded, &chunk) == nil {
 			c.addText(update.MessageID, chunk.Content.Text)
 		}
 	case "tool_call", "tool_call_update":
 		var tool toolCall
-		if json.Unmarshal(notice.Update, &tool) == nil {
+		if json.Unmarshal(encoded, &tool) == nil {
 			c.updateTool(ctx, tool, update.SessionUpdate == "tool_call")
 		}
 	case "current_mode_update", "config_option_update":
@@ -170,6 +172,10 @@ func (c *conversation) updateTool(ctx context.Context, update toolCall, isNew bo
 	tool := known.updated(update)
 	if !tool.ended() {
 		c.tools[tool.ID] = tool
+		select {
+		case c.toolChanged <- struct{}{}:
+		default:
+		}
 		if len(c.tools) > maxOpenTools {
 			c.fail(failure(codeLimit, "%s has over %d tools under way", c.agent.name, maxOpenTools))
 		}
@@ -185,7 +191,7 @@ func (c *conversation) updateTool(ctx context.Context, update toolCall, isNew bo
 	}
 }
 
-// finish reports in the background, since the agent's messages wait meanwhile and only so many can.
+// finish reports in the background, since the agent's messages would wait meanwhile.
 func (c *conversation) finish(ctx context.Context, toolID string, ended client.Outcome) {
 	leave := c.running[toolID]
 	delete(c.running, toolID)

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	acp "github.com/coder/acp-go-sdk"
@@ -42,7 +44,7 @@ func Diagnose(ctx context.Context, name string) (Diagnosis, error) {
 var trialModels = []string{"anthropic/none", "openai/none"}
 
 func checkKey(agent codingAgent) error {
-	var problem string
+	var problems []string
 	for _, model := range trialModels {
 		provider, err := agent.provider(model)
 		if err != nil {
@@ -51,12 +53,9 @@ func checkKey(agent codingAgent) error {
 		if _, err = provider.fromEnv(); err == nil {
 			return nil
 		}
-		if problem != "" && problem != err.Error() {
-			return errors.New(problem + ", and " + err.Error())
-		}
-		problem = err.Error()
+		problems = append(problems, err.Error())
 	}
-	return errors.New(problem)
+	return errors.New(strings.Join(slices.Compact(problems), ", and "))
 }
 
 func (d *Diagnosis) open(ctx context.Context, agent codingAgent) error {
@@ -84,7 +83,8 @@ func (d *Diagnosis) open(ctx context.Context, agent codingAgent) error {
 	refuse := func(_ context.Context, method string, _ json.RawMessage) (any, *acp.RequestError) {
 		return nil, acp.NewMethodNotFound(method)
 	}
-	s, err := startAgent(agent, command, surroundings{home: home, dir: dir, model: trialModels[0], url: local.url, key: local.key}, nil, refuse)
+	given := surroundings{command: command, home: home, dir: dir, model: trialModels[0], url: local.url, key: local.key}
+	s, err := startAgent(agent, given, refuse, func([]byte) {})
 	if err != nil {
 		return err
 	}

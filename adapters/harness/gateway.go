@@ -13,6 +13,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	domain "github.com/parley/parley/domain/gateway"
 	"github.com/parley/parley/sdk/go/client"
 )
 
@@ -72,7 +73,7 @@ func addTool(server *mcp.Server, tool client.OfferedTool, handle mcp.ToolHandler
 			err = fmt.Errorf("the tool %s.%s cannot be offered: %v", tool.Server, tool.Name, refused)
 		}
 	}()
-	server.AddTool(&mcp.Tool{Name: tool.Server + "__" + tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}, handle)
+	server.AddTool(&mcp.Tool{Name: tool.Server + domain.Separator + tool.Name, Description: tool.Description, InputSchema: tool.InputSchema}, handle)
 	return nil
 }
 

@@ -34,6 +34,8 @@ type verdict struct {
 	refusal string
 	// leave is zero for a tool that the catalogue says changes nothing.
 	leave client.Leave
+	// identity is the deed's, which counts as done only once the coding agent has been given the leave.
+	identity string
 }
 
 // guard makes an action of each request for permission. It takes one at a time.
@@ -113,12 +115,10 @@ func (g *guard) follow(ctx context.Context, asked deed, hash string, d client.De
 	if permitted != hash {
 		return g.refuseEdited(asked, d), true, nil
 	}
+	v.identity = asked.identity
 	v.leave, err = g.begin(ctx, d, hash)
 	if slices.Contains([]string{"in_doubt", "already_begun", "not_approved"}, client.Code(err)) {
 		return v, false, nil
-	}
-	if err == nil {
-		g.done[asked.identity]++
 	}
 	return v, err == nil, err
 }

@@ -24,6 +24,8 @@ type startRecord struct {
 
 type turnRecord struct {
 	totals
+	// Unreported is how many more tokens it may have used, if its usage never came.
+	Unreported int64 `json:"unreported_tokens,omitzero"`
 	// ElapsedMS is how much of the time limit had been used by then.
 	ElapsedMS int64 `json:"elapsed_ms"`
 }
@@ -34,9 +36,10 @@ type history struct {
 	starts    []string
 	sessionID string
 	actionIDs []string
-	// spent and elapsed are those of this call, since a retry has its limits anew.
-	spent   totals
-	elapsed time.Duration
+	// These are of this call alone, since a retry has its limits anew.
+	spent      totals
+	unreported int64
+	elapsed    time.Duration
 }
 
 func (c *call) stepName(kind string, n any) string { return fmt.Sprint(c.step, "/", kind, ":", n) }
@@ -61,6 +64,7 @@ func (c *call) readHistory(ctx context.Context) (h history, _ error) {
 				return h, fmt.Errorf("the step %s cannot be read: %w", entry.Name, err)
 			}
 			h.spent.add(turn.totals)
+			h.unreported += turn.Unreported
 			h.elapsed = max(h.elapsed, time.Duration(turn.ElapsedMS)*time.Millisecond)
 		}
 	}

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -11,8 +12,11 @@ import (
 
 func TestTheKeyOfARunOpensOnlyTheRoutesOfAModel(t *testing.T) {
 	seen := make(chan string, 10)
-	upstream := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		seen <- r.RequestURI + " " + r.Header.Get("X-Api-Key") + r.Header.Get("Authorization")
+		if r.URL.Query().Has("refuse") {
+			http.Error(w, "no such key: "+r.Header.Get("X-Api-Key"), http.StatusForbidden)
+		}
 	}))
 	defer upstream.Close()
 	t.Setenv("ANTHROPIC_BASE_URL", upstream.URL+"/proxy/")
@@ -24,6 +28,7 @@ func TestTheKeyOfARunOpensOnlyTheRoutesOfAModel(t *testing.T) {
 	local, err := serveLocally(t.Context(), routes)
 	require.NoError(t, err)
 	defer local.close()
+	var answer []byte
 	post := func(path, key string) int {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, local.url+path, nil)
 		require.NoError(t, err)
@@ -31,6 +36,8 @@ func TestTheKeyOfARunOpensOnlyTheRoutesOfAModel(t *testing.T) {
 		response, err := http.DefaultClient.Do(request)
 		require.NoError(t, err)
 		defer response.Body.Close()
+		answer, err = io.ReadAll(response.Body)
+		require.NoError(t, err)
 		return response.StatusCode
 	}
 
@@ -41,4 +48,6 @@ func TestTheKeyOfARunOpensOnlyTheRoutesOfAModel(t *testing.T) {
 	assert.Empty(t, seen)
 	assert.Equal(t, http.StatusOK, post("/v1/messages/count_tokens?beta=true", local.key))
 	assert.Equal(t, "/proxy/v1/messages/count_tokens?beta=true real", <-seen)
+	assert.Equal(t, http.StatusForbidden, post("/v1/messages/count_tokens?refuse", local.key))
+	assert.Equal(t, "no such key: [REDACTED]\n", string(answer))
 }

@@ -8,9 +8,11 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"net/http/httptrace"
 	"net/http/httputil"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tidwall/gjson"
 
@@ -36,11 +38,11 @@ type meter struct {
 
 	mu    sync.Mutex
 	spent totals
-	// unreported is what was reserved for requests whose usage never came.
+	// unreported is the rest of what was reserved for requests whose usage never came.
 	unreported int64
 	requests   int
-	// refusal is the provider's, if it has refused the last request.
-	refusal *client.Failure
+	// failure is why the last request got no answer, if it got none.
+	failure *client.Failure
 }
 
 // turn is one paid request.
@@ -51,8 +53,11 @@ type turn struct {
 	usage      usageReader
 	// counted is the part of it that is in the meter's totals.
 	counted   totals
+	wasSent   atomic.Bool
 	isRefused bool
 }
+
+func (t *turn) isFree() bool { return t.isRefused || !t.wasSent.Load() }
 
 func (m *meter) mount(routes *http.ServeMux) {
 	for _, path := range m.account.paid {
@@ -65,8 +70,25 @@ func (m *meter) mount(routes *http.ServeMux) {
 
 func (m *meter) proxy() *httputil.ReverseProxy {
 	return &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) { m.account.address(r.Out) }, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
+		Rewrite: func(r *httputil.ProxyRequest) { m.account.address(r.Out) },
+		ModifyResponse: func(answer *http.Response) error {
+			if answer.StatusCode != http.StatusOK {
+				m.readRefusal(answer)
+			}
+			return nil
+		},
+		FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 	}
+}
+
+// readRefusal returns the provider's reason, and strikes the key from the answer, which can quote it.
+func (m *meter) readRefusal(answer *http.Response) string {
+	defer answer.Body.Close()
+	body, _ := io.ReadAll(io.LimitReader(answer.Body, maxRefusalBytes)) // The status says enough.
+	body = bytes.ReplaceAll(body, []byte(m.account.key), []byte("[REDACTED]"))
+	answer.Body = io.NopCloser(bytes.NewReader(body))
+	answer.Header.Del("Content-Length")
+	return cmp.Or(gjson.GetBytes(body, "error.message").Str, string(body))
 }
 
 func (m *meter) servePaid(w http.ResponseWriter, r *http.Request) {
@@ -86,15 +108,19 @@ func (m *meter) servePaid(w http.ResponseWriter, r *http.Request) {
 	// The proxy panics if the answer breaks off.
 	defer m.settle(r.Context(), t)
 	proxy := m.proxy()
-	proxy.ModifyResponse = func(answer *http.Response) error { return m.watch(t, answer) }
+	proxy.ModifyResponse = func(answer *http.Response) error {
+		m.watch(t, answer)
+		return nil
+	}
 	proxy.ErrorHandler = func(w http.ResponseWriter, r *http.Request, err error) {
 		if r.Context().Err() == nil {
-			m.noteRefusal(t, http.StatusBadGateway, err.Error())
+			m.noteFailure(t, http.StatusBadGateway, err.Error())
 		}
 		w.WriteHeader(http.StatusBadGateway)
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	proxy.ServeHTTP(w, r)
+	trace := &httptrace.ClientTrace{WroteHeaders: func() { t.wasSent.Store(true) }}
+	proxy.ServeHTTP(w, r.WithContext(httptrace.WithClientTrace(r.Context(), trace)))
 }
 
 // open asks the limits, and then the budgets, which may ask a person.
@@ -106,8 +132,8 @@ func (m *meter) open(ctx context.Context, body []byte) (*turn, error) {
 	asked := gjson.GetManyBytes(body, "model", "max_tokens", "max_output_tokens", "max_completion_tokens")
 	maxTokens := min(max(cmp.Or(asked[1].Int(), asked[2].Int(), asked[3].Int(), assumedMaxTokens), 1), maxCount)
 	t.reserved = maxTokens + int64(len(body))
-	opening := map[string]any{
-		"model": asked[0].Str, "max_tokens": maxTokens, "prompt_bytes": len(body), "call_id": m.id, "attempt": m.place.Attempt, "branch": m.place.Branch,
+	opening := client.Exchange{
+		Model: asked[0].Str, MaxTokens: int(maxTokens), PromptBytes: len(body), CallID: m.id, Attempt: m.place.Attempt, Branch: m.place.Branch,
 	}
 	err = m.untilDecided(ctx, func(ctx context.Context, wait bool) (bool, error) {
 		path := "/v1/exchanges"
@@ -146,37 +172,32 @@ func (m *meter) count(t *turn, now totals) {
 	t.counted = now
 }
 
-func (m *meter) watch(t *turn, answer *http.Response) error {
-	if answer.StatusCode == http.StatusOK {
-		m.mu.Lock()
-		m.refusal = nil
-		m.mu.Unlock()
-		t.usage.isStream = strings.HasPrefix(answer.Header.Get("Content-Type"), "text/event-stream")
-		answer.Body = &meteredBody{answer.Body, m, t}
-		return nil
+func (m *meter) watch(t *turn, answer *http.Response) {
+	if answer.StatusCode != http.StatusOK {
+		t.isRefused = true
+		m.noteFailure(t, answer.StatusCode, m.readRefusal(answer))
+		return
 	}
-	defer answer.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(answer.Body, maxRefusalBytes))
-	// A refusal can quote the key.
-	body = bytes.ReplaceAll(body, []byte(m.account.key), []byte("[REDACTED]"))
-	answer.Body = io.NopCloser(bytes.NewReader(body))
-	answer.Header.Del("Content-Length")
-	m.noteRefusal(t, answer.StatusCode, cmp.Or(gjson.GetBytes(body, "error.message").Str, string(body)))
-	return err
+	t.usage.isStream = strings.HasPrefix(answer.Header.Get("Content-Type"), "text/event-stream")
+	answer.Body = &meteredBody{answer.Body, m, t}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.failure = nil
 }
 
-// noteRefusal leaves it to the coding agent to try again, unless that cannot help.
-func (m *meter) noteRefusal(t *turn, status int, why string) {
-	t.isRefused = true
-	m.count(t, totals{})
-	refusal := failure(codeModel, "the model's provider gave %d: %s", status, why)
-	refusal.Retryable = status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
+// noteFailure leaves it to the coding agent to try again, unless that cannot help.
+func (m *meter) noteFailure(t *turn, status int, why string) {
+	if t.isFree() {
+		m.count(t, totals{})
+	}
+	failed := failure(codeModel, "the model's provider gave %d: %s", status, why)
+	failed.Retryable = status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
 	if status == http.StatusUnauthorized || status == http.StatusForbidden {
-		m.fail(refusal)
+		m.fail(failed)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.refusal = refusal
+	m.failure = failed
 }
 
 // meteredBody counts the tokens before the coding agent sees the answer, and so before its next request.
@@ -200,21 +221,23 @@ func (b *meteredBody) Read(data []byte) (int, error) {
 func (m *meter) settle(ctx context.Context, t *turn) {
 	ctx, cancel := m.recording(ctx)
 	defer cancel()
-	if t.isRefused || t.usage.isFinal {
-		usage := map[string]int64{"input_tokens": t.counted.InputTokens, "output_tokens": t.counted.OutputTokens}
-		if _, err := client.Do[struct{}](ctx, m.api, http.MethodPost, client.Path("/v1/exchanges/%s/usage", t.exchangeID), usage); err != nil {
+	record := turnRecord{totals: t.counted, ElapsedMS: m.clock.elapsed().Milliseconds()}
+	if t.isFree() || t.usage.isFinal {
+		usage := client.ExchangeUsage{InputTokens: int(record.InputTokens), OutputTokens: int(record.OutputTokens)}
+		if err := m.api.ReportUsage(ctx, t.exchangeID, usage); err != nil {
 			m.fail(err)
 		}
 	} else {
+		record.Unreported = max(t.reserved-record.InputTokens-record.OutputTokens, 0)
 		m.mu.Lock()
-		m.unreported += t.reserved
+		m.unreported += record.Unreported
 		m.mu.Unlock()
 	}
-	if t.isRefused {
+	if t.isFree() {
+		m.count(t, totals{})
 		return
 	}
-	name := m.stepName("turn", fmt.Sprint(m.run, ".", t.number))
-	if err := m.writeStep(ctx, "model", name, m.place.Branch, turnRecord{t.counted, m.clock.elapsed().Milliseconds()}); err != nil {
+	if err := m.writeStep(ctx, "model", m.stepName("turn", fmt.Sprint(m.run, ".", t.number)), m.place.Branch, record); err != nil {
 		m.fail(err)
 	}
 }
@@ -225,12 +248,12 @@ func (m *meter) totals() totals {
 	return m.spent
 }
 
-// lastRefusal is why a prompt has ended, whatever the coding agent says: some give the provider's error as their answer.
-func (m *meter) lastRefusal() error {
+// lastFailure is why a prompt has ended, whatever the coding agent says: some give the provider's error as their answer.
+func (m *meter) lastFailure() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.refusal == nil {
+	if m.failure == nil {
 		return nil
 	}
-	return m.refusal
+	return m.failure
 }

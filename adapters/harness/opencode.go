@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -25,6 +26,14 @@ var openCode = codingAgent{
 		return provider{}, fmt.Errorf("OpenCode needs a model written anthropic/NAME, openai/NAME or openai-compatible/NAME, not %q", model)
 	},
 	configure: configureOpenCode,
+	// Its request has neither the folder of a command nor the file of a read.
+	complete: func(asked, begun toolCall) toolCall {
+		asked.workdir = codec.ObjectOf(codec.Raw(begun.Input)).Text("workdir")
+		if len(asked.Locations) == 0 {
+			asked.Locations = begun.Locations
+		}
+		return asked
+	},
 }
 
 // openCodeProviders are named as the libraries are that OpenCode has built in.
@@ -80,7 +89,7 @@ func readPermissions(dir string) string {
 		read = append(read, fmt.Sprintf(`"*%[1]s": "ask", "*%[1]s/*": "ask"`, notPlain.ReplaceAllString(name, "*")))
 	}
 	if !areAll {
-		read = []string{`"*": "ask"`}
+		read, glob = []string{`"*": "ask"`}, "ask"
 	}
 	if !areAll || len(names) > 0 {
 		grep = "ask"
@@ -92,7 +101,7 @@ func readPermissions(dir string) string {
 	return fmt.Sprintf(`"read": {%s}, "grep": %q, "glob": %q`, strings.Join(read, ", "), grep, glob)
 }
 
-// linksOutOf returns the last part of the name of each. It reports false if it could not find them all.
+// linksOutOf returns the last part of the name of each. It reports false if those may not be all the ways out.
 func linksOutOf(dir string) (names []string, areAll bool) {
 	const maxLinks, maxFiles = 100, 1_000_000
 	files := 0
@@ -106,7 +115,12 @@ func linksOutOf(dir string) (names []string, areAll bool) {
 		}
 		// A link that leads nowhere here may lead somewhere for another process, as those into /proc do.
 		target, _ := filepath.EvalSymlinks(path)
-		if !strings.HasPrefix(target+separator, dir+separator) && !slices.Contains(names, entry.Name()) {
+		leadsOut := !strings.HasPrefix(target+separator, dir+separator)
+		leadsUp := strings.Count(target, separator) < strings.Count(path, separator)
+		if info, err := os.Stat(path); err == nil && info.IsDir() && (leadsOut || leadsUp) {
+			return errors.New("OpenCode would judge link/../file as a file beside the link, and read one beside its target")
+		}
+		if leadsOut && !slices.Contains(names, entry.Name()) {
 			names = append(names, entry.Name())
 		}
 		return nil

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,13 +13,27 @@ const (
 	separator        = string(filepath.Separator)
 )
 
+// onlyPath is realPath for a path that has one meaning. Some coding agents take out each .. before links are followed, and some leave it to the system.
+func onlyPath(dir, path string) (string, error) {
+	resolved := realPath(dir, path)
+	if resolved != realPath(dir, filepath.Clean(absolute(dir, path))) {
+		return "", fmt.Errorf("the path %s has .. after a link, so write it without", path)
+	}
+	return resolved, nil
+}
+
+// absolute leaves each .. where it is.
+func absolute(dir, path string) string {
+	if !filepath.IsAbs(path) {
+		path = dir + separator + path
+	}
+	return filepath.FromSlash(path)
+}
+
 // realPath follows links, so that a rule about a folder cannot be met by a link in it.
 // Unlike filepath.EvalSymlinks it takes a path that is yet to be written, and a link to one.
 func realPath(dir, path string) string {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	resolved, rest := splitRoot(filepath.Clean(path))
+	resolved, rest := splitRoot(absolute(dir, path))
 	for links := 0; rest != ""; {
 		var name string
 		name, rest, _ = strings.Cut(rest, separator)
@@ -37,7 +52,7 @@ func realPath(dir, path string) string {
 	return resolved
 }
 
-func splitRoot(absolute string) (root, rest string) {
-	volume := filepath.VolumeName(absolute)
-	return volume + separator, absolute[len(volume):]
+func splitRoot(path string) (root, rest string) {
+	volume := filepath.VolumeName(path)
+	return volume + separator, path[len(volume):]
 }

@@ -4,9 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	acp "github.com/coder/acp-go-sdk"
 )
+
+// beginPatience is how long a request for permission waits for the update that it has overtaken.
+const beginPatience = 30 * time.Second
 
 type permissionRequest struct {
 	ToolCall toolCall           `json:"toolCall"`
@@ -31,6 +35,9 @@ func (p permissionRequest) choose(kind string) acp.RequestPermissionOutcome {
 func (c *conversation) permit(ctx context.Context, asked permissionRequest) acp.RequestPermissionOutcome {
 	c.asking.Lock()
 	defer c.asking.Unlock()
+	if c.agent.complete != nil {
+		c.awaitBegin(asked.ToolCall.ID)
+	}
 	tool, promptOver, isOpen := c.takeRequest(ctx, asked.ToolCall)
 	if !isOpen {
 		return asked.choose("reject_once")
@@ -65,8 +72,28 @@ func (c *conversation) permit(ctx context.Context, asked permissionRequest) acp.
 		c.finish(ctx, tool.ID, notActed(c.agent.name+" no longer waited for the permission"))
 		return acp.NewRequestPermissionOutcomeCancelled()
 	}
+	c.guard.done[v.identity]++
 	c.guard.clock.setTools(len(c.running))
 	return asked.choose("allow_once")
+}
+
+// awaitBegin returns once the tool is said to be in progress, or that is no longer to be expected.
+func (c *conversation) awaitBegin(toolID string) {
+	for giveUp := time.After(beginPatience); ; {
+		c.mu.Lock()
+		isOver, promptOver := c.session == nil || c.tools[toolID].begun != nil, c.promptOver
+		c.mu.Unlock()
+		if isOver {
+			return
+		}
+		select {
+		case <-c.toolChanged:
+		case <-promptOver:
+			return
+		case <-giveUp:
+			return
+		}
+	}
 }
 
 // takeRequest returns all that is known of the tool. A request is not open outside a prompt,
@@ -78,6 +105,8 @@ func (c *conversation) takeRequest(ctx context.Context, asked toolCall) (tool to
 		return tool, nil, false
 	}
 	tool = c.tools[asked.ID].updated(asked)
+	tool.hasAsked = true
+	c.tools[tool.ID] = tool
 	if _, wasAllowed := c.running[tool.ID]; wasAllowed {
 		c.finish(ctx, tool.ID, acted(statusAskedAgain, ""))
 	}
@@ -86,8 +115,6 @@ func (c *conversation) takeRequest(ctx context.Context, asked toolCall) (tool to
 		c.interruptForRefusals(ctx)
 		return tool, nil, false
 	}
-	tool.hasAsked = true
-	c.tools[tool.ID] = tool
 	c.endText()
 	c.sdk.send(event{Output: fmt.Sprintf("[asking] %s\n", tool.label())})
 	return tool, c.promptOver, true
@@ -96,6 +123,12 @@ func (c *conversation) takeRequest(ctx context.Context, asked toolCall) (tool to
 func (c *conversation) judge(ctx context.Context, tool toolCall, asked permissionRequest) (verdict, error) {
 	if asked.choose("allow_once").Selected == nil {
 		return verdict{refusal: "It could only be allowed for good, and Parley allows one use at a time."}, nil
+	}
+	if c.agent.complete != nil {
+		if tool.begun == nil {
+			return verdict{refusal: "It did not say what it would be run on."}, nil
+		}
+		tool = c.agent.complete(tool, *tool.begun)
 	}
 	action, identity, err := tool.action(c.agent.name, c.Dir)
 	if err != nil {

@@ -99,14 +99,16 @@ func (r *run) work(ctx context.Context, earlier history, home, prompt string) (R
 	}
 	m := &meter{
 		call: r.call, account: r.account, maxTurns: r.MaxTurns, maxTotalTokens: r.MaxTotalTokens,
-		run: len(earlier.starts) + 1, fail: r.fail, spent: earlier.spent,
+		run: len(earlier.starts) + 1, fail: r.fail, spent: earlier.spent, unreported: earlier.unreported,
 	}
 	m.mount(routes)
 	local, err := serveLocally(ctx, routes)
 	if err != nil {
 		return Result{}, err
 	}
-	given := surroundings{home: home, dir: r.Dir, model: r.Model, url: local.url, key: local.key, hasTools: len(tools) > 0}
+	given := surroundings{
+		command: r.command, userEnv: r.Env, home: home, dir: r.Dir, model: r.Model, url: local.url, key: local.key, hasTools: len(tools) > 0,
+	}
 	result, err := r.runAgent(ctx, earlier, given, m, prompt)
 	local.close()
 	result.totals = m.totals()
@@ -114,12 +116,8 @@ func (r *run) work(ctx context.Context, earlier history, home, prompt string) (R
 }
 
 func (r *run) runAgent(ctx context.Context, earlier history, given surroundings, m *meter, prompt string) (Result, error) {
-	c := &conversation{
-		request: r.request, agent: r.agent, sdk: r.sdk, fail: r.fail,
-		guard: &guard{call: r.call, done: map[string]int{}, edits: map[string]deed{}},
-		tools: map[string]toolCall{}, running: map[string]client.Leave{},
-	}
-	s, err := startAgent(r.agent, r.command, given, r.Env, c.handle)
+	c := newConversation(r.request, r.agent, r.call, r.sdk, r.fail)
+	s, err := startAgent(r.agent, given, c.handle, func(update []byte) { c.update(ctx, update) })
 	if err != nil {
 		return Result{}, err
 	}
@@ -151,8 +149,8 @@ func (r *run) converse(ctx context.Context, c *conversation, s *session, m *mete
 		case len(reply.refusals) > 0:
 			prompt = refusalPrompt(reply.refusals)
 			continue
-		case m.lastRefusal() != nil:
-			return nil, m.lastRefusal()
+		case m.lastFailure() != nil:
+			return nil, m.lastFailure()
 		case err != nil:
 			return nil, failure(codeCrashed, "%v", err)
 		case reply.stop != acp.StopReasonEndTurn:

@@ -44,7 +44,7 @@ func modeIn(options []configOption) string {
 }
 
 // startAgent starts the process. Of the user's variables, those that the agent's settings have are overruled.
-func startAgent(agent codingAgent, command []string, s surroundings, userEnv map[string]string, handle acp.MethodHandler) (*session, error) {
+func startAgent(agent codingAgent, s surroundings, onRequest acp.MethodHandler, onUpdate func([]byte)) (*session, error) {
 	own, err := agent.configure(s)
 	if err != nil {
 		return nil, err
@@ -53,14 +53,14 @@ func startAgent(agent codingAgent, command []string, s surroundings, userEnv map
 		return nil, err
 	}
 	env := map[string]string{}
-	maps.Copy(env, userEnv)
+	maps.Copy(env, s.userEnv)
 	maps.Copy(env, own.env)
 	env["HOME"] = s.home
-	process, err := supervisor.Start(supervisor.Program{Command: command, Dir: s.dir, Env: env})
+	process, err := supervisor.Start(supervisor.Program{Command: s.command, Dir: s.dir, Env: env})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", agent.name, err)
 	}
-	conn := acp.NewConnection(handle, process.Stdin, process.Stdout)
+	conn := acp.NewConnection(onRequest, process.Stdin, withoutUpdates(process.Stdout, onUpdate))
 	conn.SetLogger(slog.New(slog.DiscardHandler))
 	return &session{agent: agent, dir: s.dir, settings: own, process: process, conn: conn}, nil
 }

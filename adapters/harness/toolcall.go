@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,6 +34,10 @@ type toolCall struct {
 
 	// hasAsked says that it has asked for permission.
 	hasAsked bool
+	// begun is the update which said that it is in progress.
+	begun *toolCall
+	// workdir is the folder of a command whose input does not say.
+	workdir string
 }
 
 type location struct {
@@ -61,6 +66,9 @@ func (t toolCall) updated(update toolCall) toolCall {
 	}
 	if update.Content != nil {
 		t.Content = update.Content
+	}
+	if t.begun == nil && update.Status == "in_progress" {
+		t.begun = &update
 	}
 	return t
 }
@@ -109,10 +117,13 @@ func (t toolCall) action(agent, dir string) (action client.Action, identity stri
 	input := codec.ObjectOf(codec.Raw(t.Input))
 	p := parameters{Agent: agent, Dir: dir, Command: input.Text("command")}
 	if p.Command != "" {
-		p.Dir = realPath(dir, input.Text("cwd"))
+		p.Dir, err = onlyPath(dir, cmp.Or(t.workdir, input.Text("cwd")))
 		input = input.Without("command", "cwd", "description")
 	} else {
-		p.Paths = t.paths(dir)
+		p.Paths, err = t.paths(dir)
+	}
+	if err != nil {
+		return action, "", err
 	}
 	changes := t.changes(dir)
 	switch {
@@ -120,6 +131,9 @@ func (t toolCall) action(agent, dir string) (action client.Action, identity stri
 		p.Input = input.Encode()
 	case changes != nil:
 		p.Changes = trimmed(changes)
+	case t.Kind == "edit":
+		// Codex leaves out a change that is large, and with it where the file would be moved to.
+		return action, "", errors.New("the edit does not say what it would change, so make it in smaller parts")
 	case p.Command == "":
 		p.Title = t.Title
 	}
@@ -159,15 +173,22 @@ func (t toolCall) changes(dir string) (changes []change) {
 	return changes
 }
 
-func (t toolCall) paths(dir string) (paths []string) {
+func (t toolCall) paths(dir string) (paths []string, err error) {
 	for _, at := range t.Locations {
-		paths = append(paths, realPath(dir, at.Path))
+		paths = append(paths, at.Path)
 	}
-	for _, c := range t.changes(dir) {
-		paths = append(paths, c.Path)
+	for _, part := range t.Content {
+		if part.Type == "diff" {
+			paths = append(paths, part.Path)
+		}
+	}
+	for i, path := range paths {
+		if paths[i], err = onlyPath(dir, path); err != nil {
+			return nil, err
+		}
 	}
 	slices.Sort(paths)
-	return slices.Compact(paths)
+	return slices.Compact(paths), nil
 }
 
 // trimmed leaves out the lines that old and new begin and end with, since a whole file can be more than an action holds.

@@ -34,8 +34,16 @@ func TestPolicySeesWhereALinkLeads(t *testing.T) {
 		"loop":         filepath.Join(dir, "loop"),
 		"lib/../../x":  filepath.Join(filepath.Dir(dir), "x"),
 	} {
-		action, _ := actionOf(t, dir, `{"kind":"edit","locations":[{"path":"`+path+`"}]}`)
+		action, _ := actionOf(t, dir, `{"kind":"read","locations":[{"path":"`+path+`"}]}`)
 		assert.Equal(t, &want, action.Resource)
+	}
+	for _, tool := range []toolCall{
+		{Kind: "read", Locations: []location{{"src/../a"}}},
+		{Kind: "edit", Content: []content{{Type: "diff", Path: dir + "/src/../a"}}},
+		{Kind: "execute", Input: json.RawMessage(`{"command":"ls","cwd":"src/.."}`)},
+	} {
+		_, _, err := tool.action("opencode", dir)
+		require.ErrorContains(t, err, "has .. after a link")
 	}
 
 	action, _ := actionOf(t, dir, `{"kind":"edit","locations":[{"path":"a"}],"content":[{"type":"diff","path":"b","newText":"x"}]}`)
@@ -46,6 +54,11 @@ func TestAnActionHasOnlyTheLinesThatChange(t *testing.T) {
 	same := strings.Repeat(`same\n`, 100_000)
 	action, _ := actionOf(t, "/none", `{"kind":"edit","content":[{"type":"diff","path":"a","oldText":"`+same+`old\nend","newText":"`+same+`new\nend"}]}`)
 	assert.JSONEq(t, `{"agent":"codex","dir":"/none","paths":["/none/a"],"changes":[{"path":"/none/a","old":"old\n","new":"new\n"}]}`, string(action.Parameters))
+}
+
+func TestAnEditThatShowsNoChangeIsNotPutToPolicy(t *testing.T) {
+	_, _, err := toolCall{Kind: "edit", Title: "Edit files", Locations: []location{{"a"}}}.action("codex", "/none")
+	assert.ErrorContains(t, err, "does not say what it would change")
 }
 
 func TestARepeatHasTheSameIdentity(t *testing.T) {
@@ -77,4 +90,22 @@ func TestCodexIsKeptFromAProjectWithSettingsOfItsOwn(t *testing.T) {
 	_, err = codex.configure(surroundings{dir: dir})
 	require.Error(t, err)
 	assert.Equal(t, codeUnsafe, failureOf(err).Code)
+}
+
+func TestCodexMayReadItsOwnProgramWhereverThatIs(t *testing.T) {
+	installed := filepath.Join(realPath("", t.TempDir()), "node_modules")
+	program := filepath.Join(installed, codexProgram)
+	require.NoError(t, os.Mkdir(installed, 0o755))
+	require.NoError(t, os.WriteFile(program, nil, 0o755))
+	assert.Equal(t, installed, codexInstall([]string{"/usr/bin/nice", program}))
+}
+
+func TestOpenCodeAsksForEachReadWhereALinkGivesAWayOut(t *testing.T) {
+	for target, asks := range map[string]bool{t.TempDir(): true, "..": true, "../b/c": false} {
+		dir := realPath("", t.TempDir())
+		require.NoError(t, os.MkdirAll(filepath.Join(dir, "b/c"), 0o755))
+		require.NoError(t, os.Mkdir(filepath.Join(dir, "a"), 0o755))
+		require.NoError(t, os.Symlink(target, filepath.Join(dir, "a/link")))
+		assert.Equal(t, asks, strings.HasPrefix(readPermissions(dir), `"read": {"*": "ask"}`), target)
+	}
 }

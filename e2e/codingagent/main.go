@@ -2,7 +2,8 @@
 // It is started as Claude Code's adapter is, and behaves as that was seen to: it begins in a mode that does not ask, keeps its
 // sessions in HOME, asks a model over the Messages API, and has the tools Bash and Write beside those of its MCP server.
 //
-// QUIRK makes it misbehave: stays_auto, turns_auto, never_asks, ignores_no or always_only. With asks_twice it asks as OpenCode can.
+// QUIRK makes it misbehave: stays_auto, turns_auto, never_asks, ignores_no or always_only. With asks_twice it asks as OpenCode can,
+// and with bursts it begins each message with 10,000 pieces at once.
 package main
 
 import (

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"strings"
 )
 
 type message struct {
@@ -44,7 +45,7 @@ func (a *agent) prompt(ctx context.Context, text string) (any, error) {
 		var uses, results []block
 		for _, part := range said.Content {
 			if part.Type == "text" {
-				a.tell(ctx, "agent_message_chunk", object{"messageId": fmt.Sprint(len(a.messages)), "content": part})
+				a.say(ctx, part)
 				continue
 			}
 			uses = append(uses, part)
@@ -64,6 +65,16 @@ func (a *agent) prompt(ctx context.Context, text string) (any, error) {
 		}
 	}
 	return object{"stopReason": "cancelled"}, nil
+}
+
+func (a *agent) say(ctx context.Context, text block) {
+	id := fmt.Sprint(len(a.messages))
+	if quirk == "bursts" {
+		const piece = `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":%q,"update":` +
+			`{"sessionUpdate":"agent_message_chunk","messageId":%q,"content":{"type":"text","text":"."}}}}` + "\n"
+		fmt.Print(strings.Repeat(fmt.Sprintf(piece, a.id, id), 10_000))
+	}
+	a.tell(ctx, "agent_message_chunk", object{"messageId": id, "content": text})
 }
 
 func (a *agent) save() error {
