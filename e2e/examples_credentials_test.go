@@ -10,7 +10,7 @@ import (
 )
 
 func TestExampleCredentials(t *testing.T) {
-	s := serveExamples(t)
+	s := serveExamples(t, quickGoBuilds)
 	model := mockAnswering(func(string) string { return `{"points":7,"reason":"It is <brief> & clear."}` })
 	s.install("grader", serveOpenAI(t, model)...)
 	certificate := s.cli("call", "grader.certify", "Short words are best, Zoë.")

@@ -33,6 +33,9 @@ func serveExamples(t *testing.T, env ...string) *server {
 	return s
 }
 
+// quickGoBuilds halves the time of a build from the catalogue. Each compiles the SDK anew, since Go's cache goes by a package's folder.
+const quickGoBuilds = "GOFLAGS=-buildvcs=false -ldflags=-s -gcflags=github.com/parley/parley/...=-l"
+
 // exampleBuild compiles the program in a folder.
 func exampleBuild(t *testing.T, dir string) []string {
 	program := filepath.Join(t.TempDir(), "agent")
@@ -62,7 +65,7 @@ func exampleStart(s *server, command, env []string, agents ...string) {
 }
 
 func TestExampleHello(t *testing.T) {
-	s := serveExamples(t)
+	s := serveExamples(t, quickGoBuilds)
 	s.install("greeter")
 	assert.Contains(t, s.cli("call", "greeter.hello", "Ada"), "Hello, Ada!")
 }
@@ -78,13 +81,14 @@ func TestExampleSwarm(t *testing.T) {
 }
 
 func TestExampleAnalyst(t *testing.T) {
-	s := serveExamples(t)
+	s := serveExamples(t, quickGoBuilds)
 	model := mockAnswering(func(prompt string) string {
 		views, question, _ := strings.Cut(prompt, "Question: ")
 		assert.Contains(t, views, "last_seen_at")
 		return map[string]string{
 			"Who is here?":     `{"sql":"SELECT id FROM agents","missing":""}`,
 			"What did we earn": `{"sql":"","missing":"no view has revenue"}`,
+			"Well?":            `{"sql":"","missing":""}`,
 			"Tidy up":          `{"sql":"DELETE FROM agents","missing":""}`,
 			"What was said?":   `{"sql":"SELECT payload FROM messages","missing":""}`,
 		}[question]
@@ -96,6 +100,7 @@ func TestExampleAnalyst(t *testing.T) {
 	s.cli("agents", "grant", "analyst", "analyst")
 	assert.Equal(t, `["ANSWERED",[["analyst"]]]`, ask("Who is here?").at("result.[status,table.rows]"))
 	assert.Equal(t, `["NEEDS_REVIEW","no view has revenue"]`, ask("What did we earn").at("result.[status,reason]"))
+	assert.Equal(t, `["NEEDS_REVIEW","the model wrote no query"]`, ask("Well?").at("result.[status,reason]"))
 	assert.Equal(t, `["NEEDS_REVIEW","DELETE FROM agents"]`, ask("Tidy up").at("result.[status,sql]"))
 	assert.Equal(t, `["NEEDS_REVIEW","SELECT payload FROM messages"]`, ask("What was said?").at("result.[status,sql]"))
 }

@@ -44,7 +44,7 @@ func ask(ctx context.Context, question string) (finding, error) {
 		return finding{}, err
 	}
 	if p.SQL == "" || p.Missing != "" {
-		return finding{Status: "NEEDS_REVIEW", Reason: p.Missing}, nil
+		return finding{Status: "NEEDS_REVIEW", Reason: cmp.Or(p.Missing, "the model wrote no query"), SQL: p.SQL}, nil
 	}
 	// Parley refuses all but a SELECT, whatever the model has written.
 	table, err := api.Query(ctx, p.SQL, 100)
