@@ -20,6 +20,17 @@ import (
 	"github.com/parley/parley/internal/modelmock"
 )
 
+// The tests' Python has every library already, so no install would notice one that is missing from the list.
+func TestExampleRequirementsAreTheSDKs(t *testing.T) {
+	var needed []string
+	for _, list := range regexp.MustCompile(`(?m)^(?:dependencies|openai) = (.*)`).FindAllStringSubmatch(readFile(t, "../sdk/python/pyproject.toml"), -1) {
+		for _, requirement := range gjson.Parse(list[1]).Array() {
+			needed = append(needed, requirement.Str)
+		}
+	}
+	assert.ElementsMatch(t, needed, regexp.MustCompile(`(?m)^\w.*`).FindAllString(readFile(t, "../examples/requirements.txt"), -1))
+}
+
 // quoteFirstPassage is a model that always answers with the first passage. For some questions it makes a part up.
 func quoteFirstPassage(prompt string) string {
 	first := regexp.MustCompile(`^\[(.+?)\] (.*)`).FindStringSubmatch(prompt)

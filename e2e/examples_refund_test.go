@@ -46,6 +46,11 @@ func (m *stripeMock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (m *stripeMock) refund(w http.ResponseWriter, r *http.Request) {
 	id := r.PostFormValue("charge")
 	m.asked = append(m.asked, id)
+	// Stripe only advises a key, and the agent must give one.
+	if r.Header.Get("Idempotency-Key") == "" {
+		refuseAsStripe(w, http.StatusBadRequest, "There is no Idempotency-Key")
+		return
+	}
 	amount, err := strconv.Atoi(r.PostFormValue("amount"))
 	if err != nil || len(r.PostForm) != 2 || amount < 1 || amount > stripeCharge-m.refunded[id] || id == "ch_refused" {
 		refuseAsStripe(w, http.StatusBadRequest, "This charge cannot be refunded")
@@ -121,10 +126,11 @@ func TestExampleRefundNeedsNoKeys(t *testing.T) {
 	assert.Equal(t, "true", s.outcome(unclear.Get("call_id").Str).at("result.refunded"))
 
 	s.cli("triggers", "secret", "refunds.refund", "--secret", "whsec_admin", "--overlap", "0s")
-	rotated := s.history("parley.trigger.*").at("items.#")
+	rotated := s.history("parley.trigger.secret_set.v1").at("items.#")
+	assert.NotEqual(t, "0", rotated)
 	s.killPackage("refunds")
 	s.outcome(s.admin().call("refunds.refund", `{"charge":""}`))
-	assert.Equal(t, rotated, s.history("parley.trigger.*").at("items.#"), "a restart leaves an admin's secret alone")
+	assert.Equal(t, rotated, s.history("parley.trigger.secret_set.v1").at("items.#"), "a restart leaves an admin's secret alone")
 	assert.Equal(t, http.StatusOK, postFraudWarning(s, "whsec_admin", "evt_2", "ch_2").status)
 }
 

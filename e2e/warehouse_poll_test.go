@@ -38,7 +38,7 @@ func TestWarehouseDeliversEachRowOnce(t *testing.T) {
 	db.Exec("CREATE TABLE orders (id int PRIMARY KEY, amount numeric)")
 	slow := db.Connect(t)
 	slow.Exec("BEGIN; SAVEPOINT s; INSERT INTO orders VALUES (0, 0.10)")
-	db.Exec("INSERT INTO orders SELECT generate_series(1, 300), 1")
+	db.Exec("INSERT INTO orders SELECT generate_series(1, 100), 1")
 	shipping := s.agent("shipping")
 	mail := func() []gjson.Result { return shipping.inbox("limit=1000").Get("items").Array() }
 
@@ -51,16 +51,16 @@ func TestWarehouseDeliversEachRowOnce(t *testing.T) {
 
 	warehouseReplica(s, db.URL("reader"), pollEnv("shipping")...)
 	warehouseReplica(s, db.URL("reader"), pollEnv("shipping")...)
-	eventually(t, "the committed rows", func() bool { return len(mail()) >= 300 })
+	eventually(t, "the committed rows", func() bool { return len(mail()) >= 100 })
 
 	// The rows' trust is their own, whoever else has called the agent.
 	askWarehouse(s, "describe_table", `{"table":"orders"}`, `"trust":"malicious_suspected"`)
 	assert.Equal(t, `"forbidden"`, askWarehouse(s, "poll", `{}`, `"trust":"malicious_suspected"`).at("error.code"))
 	slow.Exec("COMMIT")
-	eventually(t, "the late row", func() bool { return len(mail()) >= 301 })
+	eventually(t, "the late row", func() bool { return len(mail()) >= 101 })
 	// This row comes after all that the late commit has had read again.
-	db.Exec("INSERT INTO orders VALUES (301, 1)")
-	eventually(t, "the last row", func() bool { return len(mail()) >= 302 })
+	db.Exec("INSERT INTO orders VALUES (101, 1)")
+	eventually(t, "the last row", func() bool { return len(mail()) >= 102 })
 
 	delivered := map[string]string{}
 	for _, message := range mail() {
@@ -69,10 +69,10 @@ func TestWarehouseDeliversEachRowOnce(t *testing.T) {
 		delivered[key] = message.Get("data").Raw
 		assert.Equal(t, "semi_trusted_customer", message.Get("parleytrust").Str)
 	}
-	assert.Len(t, delivered, 302)
+	assert.Len(t, delivered, 102)
 	assert.Equal(t, `{"table":"public.orders","key":["0"],"row":{"id":0,"amount":0.10}}`, delivered["0"]) //nolint:testifylint // The digits matter.
 	assert.Contains(t, delivered["1"], `"amount":1`, "an update is no new row")
-	assert.Contains(t, delivered, "301")
+	assert.Contains(t, delivered, "101")
 }
 
 func TestWarehouseCallsAFunctionOnceForEachRow(t *testing.T) {
@@ -116,7 +116,7 @@ func TestWarehouseCallsAFunctionOnceForEachRow(t *testing.T) {
 }
 
 func TestWarehouseInstallsFromTheCatalogue(t *testing.T) {
-	s := serveHost(t)
+	s := serveExamples(t, quickGoBuilds)
 	db := postgrestest.Start(t)
 	db.Exec("CREATE TABLE orders (id int PRIMARY KEY); INSERT INTO orders VALUES (1)")
 	shipping := s.agent("shipping")

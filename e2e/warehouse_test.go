@@ -135,10 +135,10 @@ func TestWarehouseQueries(t *testing.T) {
 	person.ok(approval.route("reject"), approval.body())
 	assert.Equal(t, `"NotAllowed"`, s.outcome(id).at("error.code"))
 	for _, stored := range s.rawHistory() {
-		assert.NotContains(t, string(stored), "20.10", "no query that read this was allowed")
+		assert.NotContains(t, string(stored), "xmlns:xsi", "the table as XML is in no event yet")
 		assert.NotContains(t, string(stored), postgrestest.Password)
 	}
-	assert.Contains(t, askWarehouse(s, "query_readonly", quoting).Get("error.message").Str, "20.10")
+	assert.Regexp(t, `(?s)xmlns:xsi.*<amount>20\.10<`, askWarehouse(s, "query_readonly", quoting).Get("error.message").Str)
 
 	for sql, want := range map[string]string{`{"sql":"SELECT 1"}`: `[[[1]]]`, costly: `["query_refused"]`} {
 		id = s.admin().call("warehouse.query_readonly", quoting, `"trust":"untrusted_external"`)
