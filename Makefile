@@ -7,14 +7,16 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 FUZZTIME ?= 30s
 # SQLite's own code is translated C with a memory for each connection, and very slow when the race detector watches it.
 RACE := -race -gcflags=github.com/ncruces/go-sqlite3-wasm/...=-race=false
+# Only the race detector needs cgo. All else then shares one set of compiled packages.
+export CGO_ENABLED := 0
 .PHONY: build modelmock test test-python test-typescript test-frameworks test-harness chaos fuzz fixture lint lint-python lint-typescript linters bench schemas dist
 
 build:
-	CGO_ENABLED=0 go build -o bin/parley ./cmd/parley
+	go build -o bin/parley ./cmd/parley
 
 # -count=1, because Go's cache does not know that e2e/ depends on the binary. Many tests mostly wait, so more run at once than there may be cores.
 test: build test-python test-typescript test-frameworks
-	scripts/with-node scripts/with-grpc scripts/with-chromium scripts/with-postgres scripts/with-rabbitmq go test $(RACE) -count=1 -parallel 4 -timeout 45m ./...
+	CGO_ENABLED=1 scripts/with-node scripts/with-grpc scripts/with-chromium scripts/with-postgres scripts/with-rabbitmq go test $(RACE) -count=1 -parallel 4 -timeout 45m ./...
 	cd bench && ../scripts/with-node ../scripts/with-rabbitmq go run . -rounds 1 -messages 5 -events 64 -agents 20 -beat 300ms >/dev/null
 
 test-python: build
@@ -32,7 +34,7 @@ test-harness:
 	scripts/with-coding-agents go test -count=1 -parallel 2 -timeout 30m ./e2e -run '^TestRealCodingAgents$$'
 
 modelmock:
-	CGO_ENABLED=0 go build -o bin/modelmock ./internal/modelmock/serve
+	go build -o bin/modelmock ./internal/modelmock/serve
 
 # SEED=0 picks a random seed. Every other round is erasable, and with ERASABLE=1 each is.
 chaos: FAULTS ?= 1000

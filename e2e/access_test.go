@@ -92,7 +92,7 @@ var whoMay = map[string]string{
 	"GET /metrics":     "admin auditor analyst",
 	"POST /v1/backups": "admin", "GET /v1/held": "admin", "GET /v1/held/{id}": "admin",
 	"POST /v1/held/release": "admin", "POST /v1/held/{id}/release": "admin", "POST /v1/held/{id}/cancel": "admin",
-	"GET /v1/keys":  "admin auditor",
+	"GET /v1/keys": "admin auditor", "GET /v1/key-names": "admin approver auditor analyst",
 	"POST /v1/keys": "admin", "POST /v1/keys/{id}/expire": "admin", "POST /v1/keys/{id}/revoke": "admin",
 	"GET /v1/master-key": "admin auditor", "POST /v1/master-key/rotate": "admin", "POST /v1/master-key/retire": "admin", "POST /v1/keys/{id}/renew": "admin",
 	"POST /v1/keys/{id}/hand-over": "admin", "POST /v1/agents/{id}/tokens": "admin", "POST /v1/agents/{id}/allow": "admin",

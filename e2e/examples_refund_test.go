@@ -56,6 +56,10 @@ func (m *stripeMock) refund(w http.ResponseWriter, r *http.Request) {
 		refuseAsStripe(w, http.StatusBadRequest, "This charge cannot be refunded")
 		return
 	}
+	if id == "ch_closed_account" {
+		fmt.Fprint(w, `{"id":"re_failed","status":"failed"}`)
+		return
+	}
 	m.refunded[id] += amount
 	if id == "ch_unclear" {
 		refuseAsStripe(w, http.StatusInternalServerError, "Something went wrong")
@@ -162,6 +166,9 @@ func TestExampleRefund(t *testing.T) {
 	refused := call("ch_refused")
 	s.answerNext("approve")
 	assert.Contains(t, s.outcome(refused).Get("error.message").Str, "cannot be refunded")
+	failed := call("ch_closed_account")
+	s.answerNext("approve")
+	assert.Contains(t, s.outcome(failed).Get("error.message").Str, "has the status failed")
 	assert.Equal(t, "[]", s.get("/v1/actions?status=in_doubt").at("items"), "a refusal leaves no doubt")
 
 	unclear := call("ch_unclear")
@@ -170,6 +177,6 @@ func TestExampleRefund(t *testing.T) {
 	s.cli("actions", "resolve", doubted.Get("id").Str, "--happened=true", "--result", `"re_found"`)
 	assert.Equal(t, `"re_found"`, s.outcome(unclear).at("result.refund_id"))
 
-	assert.Equal(t, []string{"ch_1", "ch_refused", "ch_unclear"}, stripe.refundsAsked())
-	assert.Len(t, model.Requests(exampleModelName), 4)
+	assert.Equal(t, []string{"ch_1", "ch_refused", "ch_closed_account", "ch_unclear"}, stripe.refundsAsked())
+	assert.Len(t, model.Requests(exampleModelName), 5)
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/output"
+	"github.com/parley/parley/domain/packaging"
 	"github.com/parley/parley/domain/reactor"
 )
 
@@ -79,6 +80,8 @@ func appendRareFacts(t *testing.T, dir string) {
 	for stream, facts := range map[event.Stream][]event.Fact{
 		"parley.reader-bob":        {mesh.ReaderHeld{AgentID: "bob", Reader: "one", TTL: "10s"}, mesh.ReaderReleased{AgentID: "bob", Reader: "one"}},
 		"parley.output-example":    {output.Written{Progress: at, Text: "Hello"}, output.Rested{Progress: at}, output.Truncated{Progress: at}},
+		"parley.process-example":   {packaging.NotStarted{Launch: packaging.Launch{ID: "example", Package: "example"}, Ending: packaging.Ending{Reason: "an example"}}},
+		"parley.host-example":      {packaging.HostSeen{Node: "example"}},
 		"parley.retention-main":    steps,
 		"parley.rollcall-example":  {access.Present{Node: "example/abcdefgh", Spares: []string{}}},
 		"parley.purges-main":       {erasure.Purges{Nodes: map[string]erasure.Report{"example/abcdefgh": {Purged: 1, At: time.Now().UTC()}}}},

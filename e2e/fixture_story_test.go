@@ -29,7 +29,7 @@ func recordStory(s *server) []probe {
 	s.flags = []string{"--erasable", "--silence=1h", "--max-depth=2", "--amqp", rabbit(s.t).URL("fixture"), "--amqp-management", "http://" + rabbit(s.t).ManagementAddress}
 	s.restart()
 	r.bob, r.reader = s.agent("bob", declares("work"), `"capabilities":["review"]`), s.key("auditor")
-	for _, chapter := range []func(){r.messages, r.preferences, r.broker, r.standing, r.calls, r.timers, r.budgets, r.guard, r.actions, r.triggers, r.memory, r.gateway, r.incidents, r.erasure, r.restore, r.signOn, r.views} {
+	for _, chapter := range []func(){r.messages, r.preferences, r.broker, r.standing, r.calls, r.timers, r.budgets, r.guard, r.actions, r.triggers, r.memory, r.gateway, r.incidents, r.erasure, r.packages, r.restore, r.signOn, r.views} {
 		chapter()
 	}
 	return slices.Concat(r.reads, r.writes)
@@ -363,6 +363,19 @@ func (r *recorder) erasure() {
 	r.rotateMasterKey()
 	r.read(r.reader, "/v1/calls/"+id, "/v1/erasures", "/v1/legal-holds")
 	r.writes = append(r.writes, r.bob.probe("POST /v1/messages", letter, sent.status, "{id}", key))
+}
+
+// packages takes one from the catalogue, since a folder would put a path of this machine on the record.
+func (r *recorder) packages() {
+	r.flags = append(r.flags, "--allow-exec")
+	r.restart()
+	r.cliFails("needs go", "install", "greeter", "--yes")
+	r.install("refunds", "STRIPE_WEBHOOK_SECRET=protects nothing")
+	r.cli("stop", "refunds")
+	r.cli("start", "refunds")
+	r.cli("stop", "refunds")
+	r.cli("uninstall", "greeter")
+	r.read(r.reader, "/v1/packages/refunds")
 }
 
 func (r *recorder) restore() {

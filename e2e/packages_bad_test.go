@@ -41,6 +41,11 @@ func TestABadPackageIsRefusedWithItsCause(t *testing.T) {
 	} {
 		s.cliFails(cause, "install", packageFolder(t, manifest), "--yes", "--env", "API_KEY=sk-given-with-the-request")
 	}
+	scripted := packageFolder(t, "name: bad\nversion: 1\nrun: [./run.sh]")
+	writeFile(t, filepath.Join(scripted, "run.sh"), "#!/bin/sh\r\nsleep 600\r\n")
+	s.cliFails("chmod +x ./run.sh", "install", filepath.Join(scripted, "parley.yaml"), "--yes")
+	require.NoError(t, os.Chmod(filepath.Join(scripted, "run.sh"), 0o700))
+	s.cliFails("./run.sh has Windows line ends", "install", scripted, "--yes")
 	s.cliFails("has no parley.yaml", "install", t.TempDir(), "--yes")
 	s.cliFails("the catalogue has no refnuds, only", "install", "refnuds", "--yes")
 	linking := packageFolder(t, shellManifest("bad", "true"))
@@ -60,7 +65,7 @@ func TestABadPackageIsRefusedWithItsCause(t *testing.T) {
 
 func TestACrashLoopAndAFloodDisturbNobodyElse(t *testing.T) {
 	s := serveHost(t)
-	s.install(packageFolder(t, workerManifest(t, "clerk", "1")))
+	s.install(packageFolder(t, clerkManifest(t, "1")))
 	pid := s.pidOf("clerk")
 	s.cliFails("crasher is installed, but it ended with exit status 3", "install", "--yes", packageFolder(t, shellManifest("crasher", "exit 3")))
 	s.cli("install", "--yes", "--no-start", packageFolder(t, shellManifest("flooder", "yes $(printf %01000d 0)")))
@@ -75,12 +80,15 @@ func TestACrashLoopAndAFloodDisturbNobodyElse(t *testing.T) {
 	}
 	eventually(t, "ps gives the cause", func() bool { return s.get("/v1/packages/crasher").Get("problem").Str == "it ended with exit status 3" })
 
+	s.cliFails("crasher was not upgraded", "upgrade", "crasher", "--yes", packageFolder(t, shellManifest("crasher", "exit 4")))
+	eventually(t, "ps still gives that", func() bool { return s.get("/v1/packages/crasher").Get("problem").Str == "it ended with exit status 3" })
+
 	for cursor, isSlowed := "start", false; !isSlowed; {
 		page := s.get("/v1/packages/flooder/logs?limit=1000&wait=30s&after=" + cursor)
 		require.NotZero(t, page.Get("items.#").Int())
 		cursor, isSlowed = page.Get("cursor").Str, page.Get(`items.#(text%"*is being slowed*")`).Exists()
 	}
-	assert.Equal(t, "1", s.releaseAtWork("clerk"))
+	assert.Equal(t, "1", s.clerksRelease())
 	assert.Equal(t, pid, s.pidOf("clerk"))
 	assert.Equal(t, "flooder is stopped.", s.cli("stop", "flooder"))
 }

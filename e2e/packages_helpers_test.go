@@ -25,8 +25,8 @@ func serveHost(t *testing.T, flags ...string) *server {
 	return s
 }
 
-// install runs parley install, and returns the package's name once its agent has beaten. Each setting, a secret too, is NAME=VALUE.
-func (s *server) install(source string, settings ...string) string {
+// install runs parley install, and waits until the package's agent has registered its functions. Each setting, a secret too, is NAME=VALUE.
+func (s *server) install(source string, settings ...string) {
 	s.t.Helper()
 	args := []string{"install", source, "--yes"}
 	for _, setting := range settings {
@@ -40,7 +40,6 @@ func (s *server) install(source string, settings ...string) string {
 			s.t.Log(s.get("/v1/packages/" + name + "/logs").at("items.#.text"))
 		}
 	})
-	return name
 }
 
 // pidOf waits until a package has just one process, and returns its id.

@@ -52,6 +52,7 @@ func TestThreeCommandsLeadToAnApproval(t *testing.T) {
 	assert.Contains(t, s.cli("install", "refunds", "--yes"), "refunds 1.0.0 is installed, and is running.")
 	s.cli("triggers", "test", "refunds.refund")
 	assert.Equal(t, "stripe", s.awaitFirst("/v1/approvals?status=pending").Get("action.tool").Str)
+	assert.Regexp(t, `Not set +OPENAI_API_KEY`, s.cli("ps", "refunds"))
 	assert.Regexp(t, `(?m)^warehouse +\S+ +go `, s.cli("catalogue"))
 }
 
@@ -63,7 +64,7 @@ func TestAPackageGetsItsOwnTokenAndOnlyItsOwnSecrets(t *testing.T) {
 	s.ok("PUT /v1/secrets/SHARED", `{"value":"shared-value"}`)
 	s.ok("PUT /v1/secrets/UNASKED", `{"value":"unasked-value"}`)
 	s.ok("PUT /v1/secrets/other:OWN", `{"value":"another-packages"}`)
-	dir := packageFolder(t, workerManifest(t, "clerk", "1", "secrets: [OWN, SHARED]", `build: [sh, -c, 'echo "build has [$OWN$SHARED$PARLEY_TOKEN]"']`))
+	dir := packageFolder(t, clerkManifest(t, "1", "secrets: [OWN, SHARED]", `build: [sh, -c, 'echo "build has [$OWN$SHARED$PARLEY_TOKEN]"']`))
 
 	shown, succeeded := s.answering("n\n", "install", dir)
 	assert.False(t, succeeded)
@@ -77,7 +78,7 @@ func TestAPackageGetsItsOwnTokenAndOnlyItsOwnSecrets(t *testing.T) {
 	require.True(t, succeeded, shown)
 	assert.Contains(t, shown, "build has []")
 	s.awaitAgent("clerk")
-	env := s.environmentOf("clerk")
+	env := s.clerksEnvironment()
 	assert.ElementsMatch(t, []string{
 		"PARLEY_URL", "PARLEY_TOKEN", "PARLEY_BIN", "PARLEY_PACKAGE_DATA", "PARLEY_PROCESS", "PATH", "HOME", "TZ", "PYTHONUNBUFFERED",
 		"OWN", "SHARED", workerVariable, "RELEASE", "GORACE",
@@ -95,11 +96,15 @@ func TestAPackageGetsItsOwnTokenAndOnlyItsOwnSecrets(t *testing.T) {
 	assert.NotContains(t, s.history("parley.package.*").body+s.history("parley.secret.*").body, "own-secret-value")
 
 	s.cliFails("the package clerk needs it", "secrets", "remove", "SHARED")
-	s.ok("PUT /v1/secrets/clerk:OWN", `{"value":"rotated-value"}`)
-	eventually(t, "the new secret", func() bool { return s.environmentOf("clerk")["OWN"] == "rotated-value" })
+	shown, _ = s.answering("now-its-own", "secrets", "set", "clerk:SHARDE")
+	assert.Contains(t, shown, "The package clerk has no such variable")
+	shown, _ = s.answering("now-its-own", "secrets", "set", "clerk:SHARED")
+	assert.Contains(t, shown, "It goes to clerk")
+	eventually(t, "the new secret", func() bool { return s.clerksEnvironment()["SHARED"] == "now-its-own" })
 	eventually(t, "the old token is revoked", func() bool { return clerk.do("GET /v1/agents", "").status == 401 })
 
-	s.cli("uninstall", "clerk")
+	s.admin().call("clerk.work", "{}", `"delay":"1h"`)
+	assert.Contains(t, s.cli("uninstall", "clerk"), "It has open calls")
 	assert.Equal(t, `["SHARED","UNASKED","other:OWN"]`, s.get("/v1/secrets").at("items.#.name"))
 	assert.NoDirExists(t, env["PARLEY_PACKAGE_DATA"])
 	assert.Equal(t, "[]", s.get("/v1/packages").at("items"))
@@ -110,9 +115,9 @@ func TestAPackageMayUseTheServersThatItAskedFor(t *testing.T) {
 	bank, _ := s.bank(lookPin)
 	s.front("vault", bank.URL)
 	s.pin("vault", lookPin)
-	s.install(packageFolder(t, workerManifest(t, "clerk", "1", "tools: [bank]")))
+	s.install(packageFolder(t, clerkManifest(t, "1", "tools: [bank]")))
 
-	clerk := holder{s, "clerk", s.environmentOf("clerk")["PARLEY_TOKEN"]}
+	clerk := holder{s, "clerk", s.clerksEnvironment()["PARLEY_TOKEN"]}
 	assert.Equal(t, `["look"]`, clerk.bankTools())
 	assert.GreaterOrEqual(t, clerk.do("POST /mcp/vault", toolCall("look", "{}"), mcpHeaders...).status, 400)
 	assert.Empty(t, bank.ran("look"))
@@ -129,7 +134,7 @@ func TestAPackageFromGitRecordsItsCommit(t *testing.T) {
 	}
 	require.NoError(t, os.Mkdir(filepath.Join(repository, "clerk"), 0o700))
 	release := func(version string) (commit string) {
-		setManifest(t, filepath.Join(repository, "clerk"), workerManifest(t, "clerk", version))
+		setManifest(t, filepath.Join(repository, "clerk"), clerkManifest(t, version))
 		git("add", ".")
 		git("commit", "-m", version)
 		git("tag", "v"+version)
@@ -151,20 +156,20 @@ func TestAPackageFromGitRecordsItsCommit(t *testing.T) {
 
 func TestPackagesEndAndComeBackWithTheServer(t *testing.T) {
 	s := serveHost(t)
-	s.install(packageFolder(t, workerManifest(t, "clerk", "1")))
+	s.install(packageFolder(t, clerkManifest(t, "1")))
 	s.cli("install", "--yes", "--no-start", packageFolder(t, shellManifest("dormant", "sleep 600")))
 	s.cli("install", "--yes", "--no-start", packageFolder(t, shellManifest("parent", `setsid sh -c 'trap "echo asked to end; exit" TERM; echo "child $$"; sleep 600 & wait' & wait`)))
 	s.ok("POST /v1/packages/parent/start", "")
 	child, err := strconv.Atoi(s.awaitLogged("parent", "child "))
 	require.NoError(t, err)
-	pids, before := []int{s.pidOf("clerk"), s.pidOf("parent"), child}, s.environmentOf("clerk")
+	pids, before := []int{s.pidOf("clerk"), s.pidOf("parent"), child}, s.clerksEnvironment()
 
 	s.kill()
 	for _, pid := range pids {
 		eventually(t, "the end of a process", func() bool { return hasEnded(pid) })
 	}
 	s.start()
-	after := s.environmentOf("clerk")
+	after := s.clerksEnvironment()
 	assert.Equal(t, before["PARLEY_PACKAGE_DATA"], after["PARLEY_PACKAGE_DATA"])
 	assert.Equal(t, 401, holder{s, "clerk", before["PARLEY_TOKEN"]}.do("GET /v1/agents", "").status)
 	assert.Equal(t, "stopped", s.get("/v1/packages/dormant").Get("status").Str)
@@ -185,7 +190,7 @@ func TestPackagesEndAndComeBackWithTheServer(t *testing.T) {
 
 func TestLogsCanBeFollowed(t *testing.T) {
 	s := serveHost(t)
-	s.install(packageFolder(t, workerManifest(t, "clerk", "1")))
+	s.install(packageFolder(t, clerkManifest(t, "1")))
 	follow := exec.CommandContext(t.Context(), binary, "logs", "clerk", "-f")
 	follow.Env = []string{"PARLEY_URL=" + s.url, "PARLEY_TOKEN=" + s.key("auditor").token}
 	output, err := follow.StdoutPipe()
@@ -205,7 +210,7 @@ func TestLogsCanBeFollowed(t *testing.T) {
 
 func TestTheGoClientManagesAPackage(t *testing.T) {
 	s := serveHost(t)
-	ctx, admin, dir := t.Context(), s.admin().api(), packageFolder(t, workerManifest(t, "clerk", "1"))
+	ctx, admin, dir := t.Context(), s.admin().api(), packageFolder(t, clerkManifest(t, "1"))
 	settled := func() string {
 		p, err := admin.AwaitPackage(ctx, "clerk")
 		require.NoError(t, err)
@@ -219,7 +224,7 @@ func TestTheGoClientManagesAPackage(t *testing.T) {
 	require.NoError(t, admin.StopPackage(ctx, "clerk"))
 	assert.Equal(t, "1 stopped", settled())
 
-	setManifest(t, dir, workerManifest(t, "clerk", "2"))
+	setManifest(t, dir, clerkManifest(t, "2"))
 	_, err = admin.UpgradePackage(ctx, "clerk", api.DeployRequest{Digest: plan.Digest})
 	require.ErrorContains(t, err, "the source has changed since it was shown")
 	plan, err = admin.PlanPackage(ctx, api.PlanRequest{Upgrade: "clerk"})

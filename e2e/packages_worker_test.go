@@ -20,6 +20,7 @@ const workerVariable = "E2E_PACKAGED_WORKER"
 
 func bePackagedWorker() {
 	a := agent.New(os.Getenv(workerVariable))
+	a.Capabilities = strings.Fields(os.Getenv("CAPABILITIES"))
 	agent.Skill(a, "environment", func(context.Context, struct{}) (map[string]string, error) {
 		env := map[string]string{}
 		for _, variable := range os.Environ() {
@@ -36,12 +37,12 @@ func bePackagedWorker() {
 	a.Main()
 }
 
-// workerManifest is that of a package which runs bePackagedWorker.
-func workerManifest(t *testing.T, name, version string, lines ...string) string {
+// clerkManifest is that of the package clerk, which runs bePackagedWorker.
+func clerkManifest(t *testing.T, version string, lines ...string) string {
 	self, err := os.Executable()
 	require.NoError(t, err)
-	return fmt.Sprintf("name: %s\nversion: %s\nrun: [%q]\nenv: {%s: %[1]s, RELEASE: %[2]s, GORACE: atexit_sleep_ms=0}\n%[5]s\n",
-		name, version, self, workerVariable, strings.Join(lines, "\n"))
+	return fmt.Sprintf("name: clerk\nversion: %s\nrun: [%q]\nenv: {%s: clerk, RELEASE: %[1]s, GORACE: atexit_sleep_ms=0}\n%[4]s\n",
+		version, self, workerVariable, strings.Join(lines, "\n"))
 }
 
 // shellManifest is that of a package which runs a script, and never registers.
@@ -59,11 +60,11 @@ func setManifest(t *testing.T, dir, manifest string) {
 	writeFile(t, filepath.Join(dir, "parley.yaml"), manifest)
 }
 
-func (s *server) environmentOf(name string) (env map[string]string) {
-	require.NoError(s.t, json.Unmarshal([]byte(s.outcome(s.admin().call(name+".environment", "{}")).at("result")), &env))
+func (s *server) clerksEnvironment() (env map[string]string) {
+	require.NoError(s.t, json.Unmarshal([]byte(s.outcome(s.admin().call("clerk.environment", "{}")).at("result")), &env))
 	return env
 }
 
-func (s *server) releaseAtWork(name string) string {
-	return s.outcome(s.admin().call(name+".work", "{}")).Get("result").Str
+func (s *server) clerksRelease() string {
+	return s.outcome(s.admin().call("clerk.work", "{}")).Get("result").Str
 }

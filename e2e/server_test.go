@@ -37,6 +37,10 @@ func TestMain(m *testing.M) {
 		bePackagedWorker()
 		return
 	}
+	// What the tests build then shares its compiled packages with make build.
+	if err := os.Setenv("CGO_ENABLED", "0"); err != nil {
+		log.Fatal(err)
+	}
 	dir, err := os.MkdirTemp("", "parley-e2e-")
 	if err != nil {
 		log.Fatal(err)
@@ -61,12 +65,15 @@ const sqliteUnwatched = "-gcflags=github.com/ncruces/go-sqlite3-wasm/...=-race=f
 
 // build builds parley, with the race detector if the tests have it.
 func build(program string, flags ...string) error {
+	env := os.Environ()
 	if raceDetector() {
-		flags = append(flags, "-race", sqliteUnwatched)
+		flags, env = append(flags, "-race", sqliteUnwatched), append(env, "CGO_ENABLED=1")
 	}
 	// Linking is quicker without the debugger's tables.
 	args := slices.Concat([]string{"build", "-ldflags=-w", "-o", program}, flags, []string{"../cmd/parley"})
-	if output, err := exec.CommandContext(context.Background(), "go", args...).CombinedOutput(); err != nil {
+	cmd := exec.CommandContext(context.Background(), "go", args...)
+	cmd.Env = env
+	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, output)
 	}
 	return nil

@@ -69,7 +69,9 @@ func (h *Host) fetchFromGit(ctx context.Context, source packaging.Source, commit
 	if err := checkOut(ctx, clone, source, commit); err != nil {
 		return contents, err
 	}
-	return h.fetchFolder(ctx, clone, source.Subfolder, dest)
+	contents, err = h.fetchFolder(ctx, clone, source.Subfolder, dest)
+	contents.Modified = false // Its attributes may have changed line ends, and nobody else has touched it.
+	return contents, err
 }
 
 func isCloneInUse(entry fs.DirEntry) bool {
@@ -97,9 +99,11 @@ func (h *Host) fetchFolder(ctx context.Context, dir, subfolder, dest string) (co
 			return contents, err
 		}
 	}
-	contents.Commit, contents.Modified = tree.commit, tree.isModified
-	contents.Digest, err = copyFiles(ctx, root.FS(), names, dest)
-	return contents, err
+	if contents.Digest, err = copyFiles(ctx, root.FS(), names, dest); err != nil {
+		return contents, err
+	}
+	contents.Commit, contents.Modified = tree.commit, tree.differs(root.FS(), names, isLeftOut)
+	return contents, nil
 }
 
 func (h *Host) leftOutOf(dir string) func(name string) bool {

@@ -61,3 +61,26 @@ func TestASubfolderCannotLeaveThroughALink(t *testing.T) {
 	_, err := New(Options{}).Inspect(t.Context(), source)
 	assert.ErrorContains(t, err, "escapes")
 }
+
+func TestLookingAtARepositoryRunsNothingOfIt(t *testing.T) {
+	source, witness := sourceWith(t, "agent.py"), filepath.Join(t.TempDir(), "ran")
+	for _, args := range [][]string{
+		{"init"}, {"add", "."}, {"-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "-m", "First"},
+		{"config", "filter.spy.clean", "touch " + witness},
+	} {
+		_, err := git(t.Context(), source.Location, args...)
+		require.NoError(t, err)
+	}
+	require.NoError(t, os.MkdirAll(filepath.Join(source.Location, ".git", "info"), 0o700))
+	require.NoError(t, os.WriteFile(filepath.Join(source.Location, ".git", "info", "attributes"), []byte("* filter=spy"), 0o600))
+	isModifiedBy := func(content string) bool {
+		require.NoError(t, os.WriteFile(filepath.Join(source.Location, "agent.py"), []byte(content), 0o600))
+		contents, err := New(Options{}).Inspect(t.Context(), source)
+		require.NoError(t, err)
+		require.Len(t, contents.Commit, 40)
+		return contents.Modified
+	}
+	assert.True(t, isModifiedBy("changed\n"))
+	assert.False(t, isModifiedBy("private\n"))
+	assert.NoFileExists(t, witness)
+}

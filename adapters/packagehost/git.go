@@ -3,8 +3,13 @@ package packagehost
 import (
 	"cmp"
 	"context"
+	"crypto/sha1" //nolint:gosec // It is git's choice.
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"io"
+	"io/fs"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,7 +26,11 @@ var commitID = regexp.MustCompile(`^[0-9a-f]{7,64}$`)
 // git runs it in a folder. It can ask nobody for a password, and uses no transport that runs a command from the URL.
 func git(ctx context.Context, dir string, args ...string) (string, error) {
 	env := toolEnvironment("SSH_AUTH_SOCK", "GIT_SSH_COMMAND")
-	env["GIT_TERMINAL_PROMPT"], env["GIT_ALLOW_PROTOCOL"] = "0", "https:http:ssh:git:file"
+	env["GIT_TERMINAL_PROMPT"], env["GIT_ALLOW_PROTOCOL"] = "0", "none"
+	// In a partial clone any command may fetch, by whatever means that folder's settings name.
+	if args[0] == "fetch" {
+		env["GIT_ALLOW_PROTOCOL"] = "https:http:ssh:git:file"
+	}
 	process, err := supervisor.Start(supervisor.Program{Command: slices.Concat([]string{"git", "-c", "core.fsmonitor=false"}, args), Dir: dir, Env: env})
 	if err != nil {
 		return "", fmt.Errorf("git: %w", err)
@@ -73,9 +82,10 @@ func checkOut(ctx context.Context, dir string, source packaging.Source, commit s
 // workTree is what git knows of a folder.
 type workTree struct {
 	// files leaves out what git ignores.
-	files      []string
-	commit     string
-	isModified bool
+	files  []string
+	commit string
+	// committed has the id of each file's contents in that commit.
+	committed map[string]string
 }
 
 // workTreeAt reports false for a folder that is in no repository, or in one that ignores its manifest.
@@ -88,8 +98,36 @@ func workTreeAt(ctx context.Context, dir, manifest string) (tree workTree, isTra
 	// A repository inside this one is listed as a folder.
 	tree.files = slices.DeleteFunc(tree.files, func(name string) bool { return strings.HasSuffix(name, "/") })
 	if commit, err := git(ctx, dir, "rev-parse", "--verify", "--quiet", "HEAD"); err == nil {
-		changes, err := git(ctx, dir, "--no-optional-locks", "status", "--porcelain", ".")
-		tree.commit, tree.isModified = strings.TrimSpace(commit), err != nil || changes != ""
+		tree.commit, tree.committed = strings.TrimSpace(commit), map[string]string{}
+		entries, _ := git(ctx, dir, "ls-tree", "-r", "-z", "HEAD") // Without them the folder counts as modified.
+		for entry := range strings.SplitSeq(entries, "\x00") {
+			if about, name, _ := strings.Cut(entry, "\t"); strings.Contains(about, " blob ") {
+				tree.committed[name] = about[strings.LastIndexByte(about, ' ')+1:]
+			}
+		}
 	}
 	return tree, true
+}
+
+// differs reports whether the files that are copied are not those of the commit. It
+// hashes them itself, since git status would run the filters that the folder's own settings name.
+func (t workTree) differs(files fs.FS, names []string, isLeftOut func(string) bool) bool {
+	expected := maps.Clone(t.committed)
+	maps.DeleteFunc(expected, func(name, _ string) bool { return isLeftOut(name) })
+	return t.commit != "" && (len(expected) != len(names) || slices.ContainsFunc(names, func(name string) bool { return !isBlob(files, name, expected[name]) }))
+}
+
+func isBlob(files fs.FS, name, id string) bool {
+	target, err := fs.ReadLink(files, name)
+	content := []byte(target)
+	if err != nil {
+		content, err = fs.ReadFile(files, name)
+	}
+	sum := sha1.New() //nolint:gosec // It is git's choice.
+	if len(id) == 2*sha256.Size {
+		sum = sha256.New()
+	}
+	fmt.Fprintf(sum, "blob %d\x00", len(content))
+	sum.Write(content)
+	return err == nil && hex.EncodeToString(sum.Sum(nil)) == id
 }

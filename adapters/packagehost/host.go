@@ -54,7 +54,7 @@ func (h *Host) Inspect(ctx context.Context, source packaging.Source) (packaging.
 // Open returns the place of one install.
 func (h *Host) Open(install string, written func()) packages.Workspace {
 	dir := filepath.Join(h.Dir, install)
-	return &workspace{host: h, dir: dir, log: &logFile{dir: filepath.Join(dir, "logs"), written: written}}
+	return &workspace{host: h, dir: dir, log: &logFile{dir: filepath.Join(dir, "logs"), written: written}, building: semaphore.NewWeighted(1)}
 }
 
 // Remove removes the place of one install.

@@ -2,6 +2,7 @@ package packagehost
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -63,7 +64,7 @@ func parseManifest(content []byte) (m packaging.Manifest, _ error) {
 	case errors.Is(err, io.EOF):
 		return m, fault.InvalidField.New("%s is empty; it needs name, version and run", packaging.ManifestFile)
 	case err != nil:
-		return m, fault.InvalidField.New("%s, %s", packaging.ManifestFile, strings.TrimPrefix(err.Error(), "yaml: "))
+		return m, fault.InvalidField.New("%s, %s", packaging.ManifestFile, cmp.Or(pastedMark(text), strings.TrimPrefix(err.Error(), "yaml: ")))
 	}
 	if err := decoder.Decode(&further); !errors.Is(err, io.EOF) && (err != nil || !isNull(further.Content[0])) {
 		return m, fault.InvalidField.New("%s has more than one document", packaging.ManifestFile)
@@ -78,6 +79,21 @@ func parseManifest(content []byte) (m packaging.Manifest, _ error) {
 		return m, fault.InvalidField.New("%s, line %d: %s", packaging.ManifestFile, line, refusal.Message())
 	}
 	return m, fault.InvalidField.New("%s: %s", packaging.ManifestFile, refusal.Message())
+}
+
+// pastedMark names what an editor or a web page has put in, which the library's errors do not.
+func pastedMark(text []byte) string {
+	for i, line := range strings.Split(string(textfile.WithLF(text)), "\n") {
+		switch {
+		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return fmt.Sprintf("line %d: is indented with a tab; use spaces", i+1)
+		case strings.HasPrefix(line, "```"):
+			return fmt.Sprintf("line %d: is a Markdown fence; take it out", i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Sprintf("line %d: has a no-break space; use a plain one", i+1)
+		}
+	}
+	return ""
 }
 
 // place is a node with its path, such as secrets.2.

@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/parley/parley/adapters/supervisor"
 	"github.com/parley/parley/domain/packaging"
 	"github.com/parley/parley/domain/secret"
@@ -31,6 +33,8 @@ type workspace struct {
 	host *Host
 	dir  string
 	log  *logFile
+	// building lets one of its builds run at a time.
+	building *semaphore.Weighted
 }
 
 func (w *workspace) buildDir(release string) string { return filepath.Join(w.dir, "builds", release) }
@@ -38,7 +42,14 @@ func (w *workspace) buildDir(release string) string { return filepath.Join(w.dir
 // Build builds in the folder that the release will run in, since a Python environment cannot be moved.
 func (w *workspace) Build(ctx context.Context, release packaging.Release) (err error) {
 	dir := w.buildDir(release.ID)
-	if _, err := os.Stat(dir + doneSuffix); err == nil {
+	if isBuilt(dir) {
+		return nil
+	}
+	if err := w.building.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer w.building.Release(1)
+	if isBuilt(dir) {
 		return nil
 	}
 	if err := w.awaitTurn(ctx); err != nil {
@@ -50,7 +61,7 @@ func (w *workspace) Build(ctx context.Context, release packaging.Release) (err e
 			os.RemoveAll(dir)
 		}
 	}()
-	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
+	if err := errors.Join(os.RemoveAll(dir+doneSuffix), os.RemoveAll(dir), os.MkdirAll(dir, 0o700)); err != nil {
 		return err
 	}
 	found, err := w.host.fetch(ctx, release.Source, release.Commit, dir)
@@ -64,6 +75,12 @@ func (w *workspace) Build(ctx context.Context, release packaging.Release) (err e
 		return err
 	}
 	return os.WriteFile(dir+doneSuffix, nil, 0o600)
+}
+
+func isBuilt(dir string) bool {
+	_, errNoFiles := os.Stat(dir)
+	_, errNotDone := os.Stat(dir + doneSuffix)
+	return errNoFiles == nil && errNotDone == nil
 }
 
 func (w *workspace) awaitTurn(ctx context.Context) error {
@@ -158,9 +175,7 @@ func (w *workspace) program(release packaging.Release, command []string, env map
 	case filepath.IsAbs(name):
 		file, err = exec.LookPath(name)
 	default:
-		if file, err = exec.LookPath(filepath.Join(dir, name)); err != nil {
-			err = fmt.Errorf("the package has no %s that can be run", name)
-		}
+		file, err = ownProgram(dir, name)
 	}
 	return supervisor.Program{Command: slices.Concat([]string{file}, command[1:]), Dir: dir, Env: env}, err
 }

@@ -2,6 +2,7 @@ package rest
 
 import (
 	"context"
+	"strings"
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/control"
@@ -10,6 +11,10 @@ import (
 	"github.com/parley/parley/handlers/keys"
 	"github.com/parley/parley/handlers/paging"
 )
+
+type keyNamesQuery struct {
+	IDs string `query:"ids" doc:"Up to 100, with commas between."`
+}
 
 // KeyRoutes adds the routes of keys and of signing in.
 func (s *Server) KeyRoutes(service *keys.Service) {
@@ -22,6 +27,10 @@ func (s *Server) KeyRoutes(service *keys.Service) {
 	route(s, operation("GET /v1/keys", "listKeys", "List keys"),
 		func(ctx context.Context, r request, p *Paged) (paging.Page[keys.KeyStatus], error) {
 			return service.Keys(ctx, r.by, p.paging())
+		})
+	route(s, operation("GET /v1/key-names", "listKeyNames", "Look up the names of keys by their ids"),
+		func(ctx context.Context, r request, p *keyNamesQuery) (paging.Page[keys.KeyName], error) {
+			return service.Names(ctx, r.by, strings.Split(p.IDs, ","))
 		})
 	jsonRoute(s, operation("POST /v1/keys/{id}/expire", "expireKey", "End a key now, or at a given time"),
 		func(ctx context.Context, r request, p *ByID, lifetime event.Lifetime) (keys.KeyStatus, error) {

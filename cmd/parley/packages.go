@@ -2,8 +2,10 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -80,16 +82,22 @@ func showPackage(r *remote, cmd *cobra.Command, client *api.Client, name string)
 	}
 	rows := slices.Concat([][]string{{"Status", string(p.Status)}, {"Problem", p.Problem}}, contentsRows(release.Contents))
 	rows = append(rows, labelled("Settings", pairs(release.Environment(), "="))...)
+	maps.DeleteFunc(release.Secrets, func(variable, _ string) bool { return slices.Contains(p.UnsetSecrets, variable) })
 	rows = append(rows, labelled("Secrets", pairs(release.Secrets, " from "))...)
+	rows = append(rows, labelled("Not set", p.UnsetSecrets)...)
 	rows = append(rows, labelled("Servers", release.Manifest.Tools)...)
 	if release.ID == p.Release.ID {
 		rows = append(rows, []string{"Deployed", localTime(p.DeployedAt) + " by " + string(p.DeployedBy)})
 	}
 	if last := p.Deployment; last.Release.ID != release.ID {
-		rows = append(rows, []string{"Upgrade", strings.TrimSpace(fmt.Sprintf("%s %s %s", last.Release.Manifest.Version, last.Status, last.Reason))})
+		rows = append(rows, []string{"Upgrade", strings.TrimSuffix(fmt.Sprintf("%s %s: %s", last.Release.Manifest.Version, last.Status, last.Reason), ": ")})
 	}
 	for _, process := range p.Processes {
-		rows = append(rows, []string{"Process", fmt.Sprintf("%s %s on %s, pid %d", process.Version, process.Status, process.Node, process.PID)})
+		state := fmt.Sprint("pid ", process.PID)
+		if !process.IsUp() {
+			state = "next try at " + localTime(process.RestartAt)
+		}
+		rows = append(rows, []string{"Process", fmt.Sprintf("%s %s on %s, %s", process.Version, process.Status, process.Node, state)})
 	}
 	return r.details(cmd, p, rows)
 }
@@ -110,12 +118,16 @@ func startCommand() *cobra.Command {
 	return cmd
 }
 
-// checkRunning fails for a package that was meant to run, and has not stayed up.
+// checkRunning fails for a package that was meant to run, and does not.
 func checkRunning(p packages.Package) error {
-	if p.Status != packaging.Restarting {
+	switch p.Status {
+	case packaging.Restarting:
+		return errors.New(visible(fmt.Sprintf("%s is installed, but %s. It is restarted with back-off; see 'parley logs %[1]s'", p.Name, p.Problem)))
+	case packaging.Unresponsive:
+		return fmt.Errorf("%s has a process, but %s. For a new one, run 'parley stop %[1]s' and 'parley start %[1]s'", p.Name, p.Problem)
+	default:
 		return nil
 	}
-	return errors.New(visible(fmt.Sprintf("%s is installed, but %s. It is restarted with back-off; see 'parley logs %[1]s'", p.Name, p.Problem)))
 }
 
 func stopCommand() *cobra.Command {
@@ -146,7 +158,36 @@ func uninstallCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return r.say(cmd, removed, "Removed %s with its data, its log and its own secrets.", removed.Name)
+		return r.say(cmd, removed, "Removed %s with its data, its log and its own secrets.%s", removed.Name, callsLeft(cmd.Context(), client, removed.Name))
 	})
 	return cmd
+}
+
+// callsLeft says so if an agent that has gone still has calls, since those would run if it came back.
+func callsLeft(ctx context.Context, client *api.Client, agent string) string {
+	for _, status := range []string{"queued", "waiting", "running"} {
+		for _, err := range api.List[api.Call](ctx, client, "/v1/calls", url.Values{"agent": {agent}, "status": {status}}) {
+			if err == nil {
+				return fmt.Sprintf("\nIt has open calls, which go on if you install it again. To cancel them, see 'parley calls --agent %s'.", agent)
+			}
+		}
+	}
+	return ""
+}
+
+// usersOfSecret says which packages a secret reaches. It is "" if they cannot be listed, or have nothing to do with it.
+func usersOfSecret(ctx context.Context, client *api.Client, name string) string {
+	all, _ := listAPI[packages.Package](ctx, client, "/v1/packages", url.Values{}) // The secret is stored all the same.
+	var users []string
+	for _, p := range all {
+		if slices.Contains(slices.Collect(maps.Values(p.Release.Secrets)), name) {
+			users = append(users, p.Name)
+		} else if packaging.OwnsSecret(p.Name, name) {
+			return fmt.Sprintf("The package %s has no such variable; 'parley ps %[1]s' lists those that it has.", p.Name)
+		}
+	}
+	if len(users) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("It goes to %s, and 'parley ps' shows how the restart went.", strings.Join(users, ", "))
 }

@@ -111,6 +111,9 @@ func (d *deployment) locate(location string) (err error) {
 	if folder, subfolder, found := strings.Cut(location, "//"); found && folder != "" && d.source.Subfolder == "" {
 		location, d.source.Subfolder = folder, subfolder
 	}
+	if filepath.Base(location) == packaging.ManifestFile {
+		location = filepath.Dir(location)
+	}
 	_, errNoPackage := os.Stat(filepath.Join(location, d.source.Subfolder, packaging.ManifestFile))
 	if errNoPackage == nil || strings.ContainsAny(location, `./\`) {
 		d.source.Location, err = filepath.Abs(location)
@@ -170,7 +173,10 @@ func (d *deployment) send(cmd *cobra.Command, client *api.Client, name string, r
 		return p, err
 	}
 	own := p.Deployment.Release.ID
-	for err == nil && ctx.Err() == nil && !p.IsSettled() && p.Deployment.Release.ID == own {
+	isOver := func() bool {
+		return p.IsSettled() || p.Deployment.Status == packaging.DeploymentFailed || p.Deployment.Release.ID != own
+	}
+	for err == nil && ctx.Err() == nil && !isOver() {
 		err = retryThroughOutage(ctx, cmd, func() error {
 			latest, err := callAPI[packages.Package](ctx, client, http.MethodGet, path+"?wait=500ms", nil)
 			if err == nil {

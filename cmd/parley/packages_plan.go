@@ -22,7 +22,12 @@ func showPlan(cmd *cobra.Command, plan packages.PackagePlan, given packaging.Set
 		return err
 	}
 	env := maps.Clone(plan.Env)
-	maps.Copy(env, given.Env)
+	for name, value := range given.Env {
+		if _, isDeclared := plan.Manifest.Env[name]; !isDeclared {
+			value += " (which its manifest does not name)"
+		}
+		env[name] = value
+	}
 	rows := slices.Concat(
 		contentsRows(plan.Contents),
 		labelled("Settings", pairs(env, "=")),

@@ -31,6 +31,9 @@ func secretsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if users := usersOfSecret(cmd.Context(), client, stored.Name); users != "" {
+				return r.say(cmd, stored, "Stored it. %s", users)
+			}
 			if strings.Contains(stored.Name, ":") {
 				return r.say(cmd, stored, "Stored it.")
 			}

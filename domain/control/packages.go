@@ -42,32 +42,21 @@ func (s State) RequestDeployment(by access.Principal, r DeploymentRequest, seal 
 		return nil, fault.VersionConflict.At("name", "%s %s is installed already; replace it with 'parley upgrade %s'", name, p.Current.Manifest.Version, name)
 	}
 
-	// The deployment that gives way leaves its secrets to this one.
-	var facts []event.Fact
-	var added []string
-	isInstalledAlready := p.Current.Exists() && !r.IsUpgrade
-	if !isInstalledAlready {
-		facts, added = p.Cancel("a later request took its place")
-	}
-	store := s.Secrets
+	requested := packaging.Requested{Name: name, Release: release, Node: r.Node, Stopped: r.Stopped}
 	for _, variable := range slices.Sorted(maps.Keys(settings.Secrets)) {
-		own := packaging.OwnSecret(name, variable)
-		set, err := store.Put(own, settings.Secrets[variable], seal)
+		set, err := packaging.SecretsAfter(s.Secrets, requested.NewSecrets).Put(packaging.OwnSecret(name, variable), settings.Secrets[variable], seal)
 		if err != nil {
 			return nil, fault.Within("secrets."+variable, err)
 		}
-		if !store.Has(own) {
-			added = append(added, own)
-		}
-		store, facts = store.Evolve(event.Event{Fact: set[0]}), append(facts, set...)
+		requested.NewSecrets = append(requested.NewSecrets, set[0].(secret.Set))
 	}
-	if err := release.CheckSecrets(store); err != nil {
+	if err := release.CheckSecrets(packaging.SecretsAfter(s.Secrets, requested.NewSecrets)); err != nil {
 		return nil, err
 	}
-	if isInstalledAlready {
-		return facts, nil
+	if p.Current.Exists() && !r.IsUpgrade {
+		return asFacts(requested.NewSecrets), nil
 	}
-	facts = append(facts, packaging.Requested{Name: name, Release: release, Node: r.Node, Stopped: r.Stopped, AddedSecrets: added})
+	facts := append(p.Cancel("a later request took its place"), requested)
 	if capabilities := r.Contents.Manifest.Capabilities; p.Current.Exists() && len(capabilities) > 0 {
 		allowed, err := s.Agents.Allow(by, s.Keys, name, mesh.Allowance{Capabilities: capabilities})
 		return append(facts, allowed...), err
@@ -97,15 +86,22 @@ func (s State) CheckPackageID(name string) error {
 	}
 }
 
-// FinishDeployment decides on a release that was built and tried. An install registers the agent, which
-// belongs to the admin who asked, and starts without any role that an earlier agent of that id had.
+func asFacts(secrets []secret.Set) (facts []event.Fact) {
+	for _, set := range secrets {
+		facts = append(facts, set)
+	}
+	return facts
+}
+
+// FinishDeployment decides on a release that was built and tried. An install registers the agent, which belongs
+// to the admin who asked, and has no token, trigger or role that an earlier agent of that id had.
 func (s State) FinishDeployment(name, releaseID string, key access.MasterKey) ([]event.Fact, error) {
 	p := s.Packages.Any(name)
 	if !p.IsDeploying() || p.Last.Release.ID != releaseID {
 		return nil, fault.VersionConflict.New("the deployment has been cancelled")
 	}
 	manifest := p.Last.Release.Manifest
-	deployed := []event.Fact{packaging.Deployed{Name: name, ReleaseID: releaseID, Version: manifest.Version}}
+	deployed := append(asFacts(p.NewSecrets), packaging.Deployed{Name: name, ReleaseID: releaseID, Version: manifest.Version})
 	if p.Current.Exists() {
 		return deployed, nil
 	}
@@ -113,19 +109,36 @@ func (s State) FinishDeployment(name, releaseID string, key access.MasterKey) ([
 		return nil, err
 	}
 	registration := mesh.Registration{ID: name, Capabilities: manifest.Capabilities, Transport: mesh.TransportInbox}
-	facts, err := s.Agents.Register(access.Principal{Actor: p.Last.By, Role: access.Admin}, s.Keys, registration, access.Credential{}, key)
+	registering, err := s.Agents.Register(access.Principal{Actor: p.Last.By, Role: access.Admin}, s.Keys, registration, access.Credential{}, key)
 	if err != nil {
 		return nil, err
 	}
-	// Each node gets a token of its own when it starts the process.
-	facts = slices.DeleteFunc(facts, func(fact event.Fact) bool {
-		_, isToken := fact.(mesh.TokenIssued)
-		return isToken
-	})
-	if agent, _ := s.Agents.Agent(name); agent.Role != "" {
-		facts = append(facts, mesh.RoleAssigned{AgentID: name})
+	facts := s.stripAgent(name)
+	for _, fact := range registering {
+		switch fact := fact.(type) {
+		case mesh.TokenIssued: // Each node gets a token of its own when it starts the process.
+		case mesh.Registered:
+			fact.Owner = p.Last.By
+			facts = append(facts, fact)
+		default:
+			facts = append(facts, fact)
+		}
 	}
 	return append(facts, deployed...), nil
+}
+
+// stripAgent ends the tokens, the triggers and the role of an id that begins or ceases to be a package.
+func (s State) stripAgent(id string) []event.Fact {
+	facts := s.Triggers.Drop(id, nil)
+	for token := range s.Agents.Tokens(id, "") {
+		if token.RevokedAt.IsZero() {
+			facts = append(facts, mesh.TokenRevoked{AgentID: id, TokenID: token.ID})
+		}
+	}
+	if agent, _ := s.Agents.Agent(id); agent.Role != "" {
+		facts = append(facts, mesh.RoleAssigned{AgentID: id})
+	}
+	return facts
 }
 
 // FailDeployment decides on ending the open deployment, if it is of that release. Without a release, it is whichever is open.
@@ -134,8 +147,7 @@ func (s State) FailDeployment(name, releaseID, reason string) []event.Fact {
 	if cmp.Or(releaseID, p.Last.Release.ID) != p.Last.Release.ID {
 		return nil
 	}
-	facts, secrets := p.Cancel(reason)
-	return append(facts, s.removeSecrets(secrets)...)
+	return p.Cancel(reason)
 }
 
 // StopPackage decides on having a package stay stopped. That cancels an install or an upgrade.
@@ -157,25 +169,17 @@ func (s State) UninstallPackage(by access.Principal, name string) ([]event.Fact,
 	if err != nil {
 		return nil, err
 	}
-	facts, secrets := p.Cancel("it was uninstalled")
-	if !p.Current.Exists() {
-		return slices.Concat(facts, s.removeSecrets(secrets), []event.Fact{packaging.Uninstalled{Name: name}}), nil
-	}
-	secrets = nil
+	facts := p.Cancel("it was uninstalled")
 	for stored := range s.Secrets.ByName.Under(name) {
-		if packaging.OwnsSecret(name, stored.Set.Name) {
-			secrets = append(secrets, stored.Set.Name)
+		if own := stored.Set.Name; packaging.OwnsSecret(name, own) && s.Servers.UserOf(own) == "" {
+			facts = append(facts, secret.Removed{Name: own})
 		}
 	}
-	facts = slices.Concat(facts, s.removeSecrets(secrets), s.Triggers.Drop(name, nil))
-	for _, token := range s.ProcessTokens(name) {
-		facts = append(facts, mesh.TokenRevoked{AgentID: name, TokenID: token.ID})
+	// The id of a package that was never installed may be another agent's by now.
+	if p.Current.Exists() {
+		facts = append(facts, s.stripAgent(name)...)
 	}
-	agent, _ := s.Agents.Agent(name)
-	if agent.Role != "" {
-		facts = append(facts, mesh.RoleAssigned{AgentID: name})
-	}
-	if agent.Registered {
+	if agent, _ := s.Agents.Agent(name); agent.Registered && p.Current.Exists() {
 		departure, err := s.Agents.Unregister(by, name)
 		if err != nil {
 			return nil, err
@@ -183,15 +187,6 @@ func (s State) UninstallPackage(by access.Principal, name string) ([]event.Fact,
 		facts = append(facts, departure...)
 	}
 	return append(facts, packaging.Uninstalled{Name: name}), nil
-}
-
-func (s State) removeSecrets(names []string) (facts []event.Fact) {
-	for _, name := range names {
-		if s.Secrets.Has(name) && s.Servers.UserOf(name) == "" {
-			facts = append(facts, secret.Removed{Name: name})
-		}
-	}
-	return facts
 }
 
 // ProcessTokens returns the working tokens that nodes have got for a package's processes.

@@ -22,9 +22,9 @@ func clerk(digest string) packaging.Contents {
 	return packaging.Contents{Digest: digest, Manifest: packaging.Manifest{Name: "clerk", Secrets: []packaging.WantedSecret{{Name: "KEY"}}}}
 }
 
-func requested(id, digest, keyFrom string, added ...string) packaging.Requested {
+func requested(id, digest, keyFrom string, given ...secret.Set) packaging.Requested {
 	release := packaging.Release{ID: id, Contents: clerk(digest), Env: map[string]string{}, Secrets: map[string]string{"KEY": keyFrom}}
-	return packaging.Requested{Name: "clerk", Release: release, AddedSecrets: added}
+	return packaging.Requested{Name: "clerk", Release: release, NewSecrets: given}
 }
 
 func TestDeployments(t *testing.T) {
@@ -40,8 +40,8 @@ func TestDeployments(t *testing.T) {
 	}
 	finish := func(s control.State) ([]event.Fact, error) { return s.FinishDeployment("clerk", "first", masterKey) }
 	uninstall := func(s control.State) ([]event.Fact, error) { return s.UninstallPackage(admin, "clerk") }
-	installing := spec.Facts(stored("KEY"), stored("clerk:KEY"), requested("first", "a", "clerk:KEY", "clerk:KEY"))
-	installed := spec.With(installing, registered("clerk"), packaging.Deployed{Name: "clerk", ReleaseID: "first"})
+	installing := spec.Facts(stored("KEY"), requested("first", "a", "clerk:KEY", stored("clerk:KEY")))
+	installed := spec.With(installing, registered("clerk"), stored("clerk:KEY"), packaging.Deployed{Name: "clerk", ReleaseID: "first"})
 	failed := func(id, reason string) packaging.Failed {
 		return packaging.Failed{Name: "clerk", ReleaseID: id, Reason: reason}
 	}
@@ -51,16 +51,22 @@ func TestDeployments(t *testing.T) {
 		{Name: "another package's secret is no use", Given: spec.Facts(stored("other:KEY")), When: install, Refused: fault.InvalidField, Field: "secrets"},
 		{Name: "the mesh's secret is used", Given: spec.Facts(stored("KEY")), When: install, Then: spec.Facts(requested("next", "a", "KEY"))},
 		{Name: "a secret that is given as a setting is sealed, and comes before the mesh's", Given: spec.Facts(stored("KEY")), When: withKey,
-			Then: spec.Facts(stored("clerk:KEY"), requested("next", "a", "clerk:KEY", "clerk:KEY"))},
+			Then: spec.Facts(requested("next", "a", "clerk:KEY", stored("clerk:KEY")))},
 		{Name: "the name is an agent's", Given: spec.Facts(registered("clerk")), When: withKey, Refused: fault.VersionConflict, Field: "name"},
-		{Name: "asking again joins the install", Given: installing, When: install},
+		{Name: "asking again joins the install", Given: spec.Facts(stored("KEY"), requested("first", "a", "KEY")), When: install},
 		{Name: "installing again changes nothing", Given: installed, When: install},
 		{Name: "other files need an upgrade", Given: installed, When: deploy(control.DeploymentRequest{Contents: clerk("b")}), Refused: fault.VersionConflict, Field: "name"},
 		{Name: "there is nothing to upgrade", Given: installing, When: upgrade, Refused: fault.NotFound, Field: "name"},
 		{Name: "a later upgrade takes the place of an open one", Given: spec.With(installed, requested("second", "c", "clerk:KEY")), When: upgrade,
 			Then: spec.Facts(failed("second", "a later request took its place"), requested("next", "b", "clerk:KEY"))},
-		{Name: "an install that fails takes its secrets along", Given: installing, When: fail("first"),
-			Then: spec.Facts(failed("first", "why"), secret.Removed{Name: "clerk:KEY"})},
+		{Name: "an install that fails sets no secret", Given: installing, When: fail("first"), Then: spec.Facts(failed("first", "why"))},
+		{Name: "an earlier agent of that id leaves its owner and its tokens no way in", When: finish,
+			Given: spec.With(installing, registered("clerk"), mesh.TokenIssued{AgentID: "clerk", TokenID: "old"}, mesh.Departed{AgentID: "clerk"}),
+			Then: spec.Facts(
+				mesh.TokenRevoked{AgentID: "clerk", TokenID: "old"}, mesh.Arrived{AgentID: "clerk", Capabilities: list()},
+				mesh.Registered{AgentID: "clerk", Capabilities: list(), Signals: []mesh.Signal{}, Transport: "inbox"},
+				stored("clerk:KEY"), packaging.Deployed{Name: "clerk", ReleaseID: "first"},
+			)},
 		{Name: "a failure that comes late ends no other deployment", Given: installing, When: fail("earlier")},
 		{Name: "a build that ends after a cancel is not deployed", Given: spec.With(installing, failed("first", "why")), When: finish, Refused: fault.VersionConflict},
 		{Name: "an agent took the name during the build", Given: spec.With(installing, registered("clerk")), When: finish, Refused: fault.VersionConflict, Field: "name"},

@@ -3,6 +3,7 @@ package packaging
 
 import (
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/redact"
 )
 
 // ManifestFile is what makes a folder a package.
@@ -42,6 +44,8 @@ var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,58}$`)
 )
 
+var isPath = regexp.MustCompile(`^\S*[/\\]`)
+
 // Manifest is what a package says of itself, and all that it asks for.
 type Manifest struct {
 	Name         string            `json:"name" doc:"Also the id of its agent."`
@@ -70,6 +74,9 @@ func (m Manifest) Check() error {
 		event.CheckProse("description", m.Description, maxDescriptionBytes),
 		checkCommand("run", m.Run),
 		checkSettings(m.Env),
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.Env)) {
+		checks = append(checks, checkNoCredential("env."+name, m.Env[name]))
 	}
 	for i, command := range m.Build {
 		checks = append(checks, checkCommand(item("build", i), command))
@@ -110,6 +117,8 @@ func checkCommand(field string, command []string) error {
 	switch {
 	case len(command) == 0 || command[0] == "":
 		return fault.InvalidField.At(field, "must name a program, as in [python3, agent.py]")
+	case strings.Contains(command[0], " ") && !isPath.MatchString(command[0]):
+		return fault.InvalidField.At(field, "%.80q is taken for one program; write each command as a list of its words, as in [npm, install]", command[0])
 	case strings.ContainsRune(strings.Join(command, ""), 0):
 		return fault.InvalidField.At(field, "must not contain a NUL")
 	default:
@@ -137,6 +146,21 @@ func checkVariable(field, name string) error {
 	default:
 		return nil
 	}
+}
+
+// checkNoCredential goes by the value alone, since a name such as AUTH_URL says too little to refuse a package for.
+func checkNoCredential(field, value string) error {
+	var inspection redact.Inspection
+	inspection.Strike(value)
+	isKey := slices.ContainsFunc(inspection.Findings, func(found redact.Finding) bool { return found.Category == redact.Key })
+	hasPassword := false
+	if address, err := url.Parse(value); err == nil {
+		_, hasPassword = address.User.Password()
+	}
+	if isKey || hasPassword {
+		return fault.InvalidField.At(field, "holds a credential, and the manifest is recorded for good; list the variable under secrets")
+	}
+	return nil
 }
 
 func checkSettings(env map[string]string) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/secret"
 	"github.com/parley/parley/domain/table"
 )
 
@@ -22,11 +23,11 @@ var Facts = []event.Fact{Requested{}, Deployed{}, Failed{}, Enabled{}, Disabled{
 
 // Requested begins a deployment, which is an install or an upgrade. One node tries it, and the others follow if it works.
 type Requested struct {
-	Name         string   `json:"name"`
-	Release      Release  `json:"release"`
-	Node         string   `json:"node"`
-	Stopped      bool     `json:"stopped,omitzero" doc:"An install is not to start it."`
-	AddedSecrets []string `json:"added_secrets,omitzero" doc:"Those that came with the request, and go if it fails."`
+	Name       string       `json:"name"`
+	Release    Release      `json:"release"`
+	Node       string       `json:"node"`
+	Stopped    bool         `json:"stopped,omitzero" doc:"An install is not to start it."`
+	NewSecrets []secret.Set `json:"new_secrets,omitzero" doc:"Those that came with the request. They are set only if it succeeds."`
 }
 
 // Deployed makes the requested release the package's own.
@@ -94,11 +95,12 @@ const (
 
 // Deployment is an install or an upgrade.
 type Deployment struct {
-	Requested
-	Status DeploymentStatus `json:"status" enum:"in_progress,succeeded,failed"`
-	Reason string           `json:"reason,omitzero" doc:"Why it failed."`
-	By     event.Actor      `json:"requested_by"`
-	At     time.Time        `json:"requested_at"`
+	Release Release          `json:"release"`
+	Node    string           `json:"node" doc:"The one that tries it."`
+	Status  DeploymentStatus `json:"status" enum:"in_progress,succeeded,failed"`
+	Reason  string           `json:"reason,omitzero" doc:"Why it failed."`
+	By      event.Actor      `json:"requested_by"`
+	At      time.Time        `json:"requested_at"`
 }
 
 // Package is one as it stands.
@@ -111,8 +113,10 @@ type Package struct {
 	DeployedBy event.Actor `json:"deployed_by"`
 	DeployedAt time.Time   `json:"deployed_at,omitzero"`
 	// Last is the latest deployment.
-	Last    Deployment `json:"last"`
-	Enabled bool       `json:"enabled"`
+	Last Deployment `json:"last"`
+	// NewSecrets are those of that deployment, while it is open.
+	NewSecrets []secret.Set `json:"new_secrets,omitzero"`
+	Enabled    bool         `json:"enabled"`
 	// SwitchedAt is when it was last enabled or disabled.
 	SwitchedAt time.Time `json:"switched_at,omitzero"`
 }
@@ -130,12 +134,13 @@ func (p Package) Evolve(e event.Event) Package {
 		if !p.Current.Exists() {
 			p = Package{Name: fact.Name, Install: fact.Release.ID, Enabled: !fact.Stopped}
 		}
-		p.Last = Deployment{Requested: fact, Status: DeploymentOpen, By: e.Actor, At: e.Recorded}
+		p.Last = Deployment{Release: fact.Release, Node: fact.Node, Status: DeploymentOpen, By: e.Actor, At: e.Recorded}
+		p.NewSecrets = fact.NewSecrets
 	case Deployed:
-		p.Last.Status = DeploymentSucceeded
+		p.Last.Status, p.NewSecrets = DeploymentSucceeded, nil
 		p.Current, p.DeployedBy, p.DeployedAt = p.Last.Release, p.Last.By, e.Recorded
 	case Failed:
-		p.Last.Status, p.Last.Reason = DeploymentFailed, fact.Reason
+		p.Last.Status, p.Last.Reason, p.NewSecrets = DeploymentFailed, fact.Reason, nil
 	case Enabled:
 		p.Enabled, p.SwitchedAt = true, e.Recorded
 	case Disabled:
@@ -230,9 +235,9 @@ func (all Packages) CheckRoom(name string) error {
 }
 
 // NeederOf returns a package that cannot do without the secret, or "".
-func (all Packages) NeederOf(secret string) string {
+func (all Packages) NeederOf(name string) string {
 	for p := range all.After("") {
-		if slices.ContainsFunc(p.releases(), func(r Release) bool { return r.needs(secret) }) {
+		if slices.ContainsFunc(p.releases(), func(r Release) bool { return r.needs(name) }) {
 			return p.Name
 		}
 	}
@@ -240,15 +245,23 @@ func (all Packages) NeederOf(secret string) string {
 }
 
 // OwnsSecret reports whether a secret is one that is kept for that package.
-func OwnsSecret(pkg, secret string) bool {
-	variable, isUnder := strings.CutPrefix(secret, OwnSecret(pkg, ""))
+func OwnsSecret(pkg, name string) bool {
+	variable, isUnder := strings.CutPrefix(name, OwnSecret(pkg, ""))
 	return isUnder && variableName.MatchString(variable)
 }
 
-// Cancel decides on ending the open deployment, if there is one. It also returns the secrets that only it had a use for.
-func (p Package) Cancel(reason string) (facts []event.Fact, secrets []string) {
+// Cancel decides on ending the open deployment, if there is one.
+func (p Package) Cancel(reason string) []event.Fact {
 	if !p.IsDeploying() {
-		return nil, nil
+		return nil
 	}
-	return []event.Fact{Failed{p.Name, p.Last.Release.ID, reason}}, slices.DeleteFunc(slices.Clone(p.Last.AddedSecrets), p.Current.uses)
+	return []event.Fact{Failed{p.Name, p.Last.Release.ID, reason}}
+}
+
+// SecretsAfter returns the secrets as they will be if a deployment with those new ones succeeds.
+func SecretsAfter(store secret.Store, added []secret.Set) secret.Store {
+	for _, set := range added {
+		store = store.Evolve(event.Event{Fact: set})
+	}
+	return store
 }

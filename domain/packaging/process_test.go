@@ -38,3 +38,12 @@ func TestTheStatusOfAProcess(t *testing.T) {
 	}
 	assert.Equal(t, Running, on.Status([]Status{Restarting, Running}), "one node that can take its calls is enough")
 }
+
+func TestAHostIsGoneOnlyIfItWasSilentWhileAnotherWatched(t *testing.T) {
+	now := time.Unix(1e9, 0)
+	longAgo, lately := now.Add(-time.Hour), now.Add(-HostInterval)
+	assert.True(t, IsHostGone(longAgo, longAgo, now))
+	assert.True(t, IsHostGone(time.Time{}, longAgo, now), "its sign of life has aged out")
+	assert.False(t, IsHostGone(lately, longAgo, now))
+	assert.False(t, IsHostGone(longAgo, lately, now), "the log was away for both")
+}

@@ -74,17 +74,20 @@ func (s Settings) Sorted(m Manifest) (Settings, error) {
 		sorted.Secrets[name] = s.Secrets[name]
 	}
 	for name, value := range s.Env {
+		if err := checkVariable("env."+name, name); err != nil {
+			return s, err
+		}
 		if m.wantsSecret(name) || secret.LooksSecret(name, value) {
 			sorted.Secrets[name] = value
 		} else {
 			sorted.Env[name] = value
 		}
 	}
-	return sorted, checkSettings(s.Env)
+	return sorted, checkSettings(sorted.Env)
 }
 
 // SetUp returns the release of some contents, with sorted settings laid over those of the release before.
-// A variable is filled by the secret that filled it before, or else by the package's own, or else by the mesh's of that name.
+// A variable is filled by the package's own secret, or else by the one that filled it before, or else by the mesh's of that name.
 func SetUp(id string, contents Contents, given Settings, before Release, store secret.Store) Release {
 	name := contents.Manifest.Name
 	r := Release{ID: id, Contents: contents, Env: map[string]string{}, Secrets: map[string]string{}}
@@ -97,21 +100,32 @@ func SetUp(id string, contents Contents, given Settings, before Release, store s
 		}
 	}
 	for _, wanted := range contents.Manifest.Secrets {
-		own := OwnSecret(name, wanted.Name)
 		switch {
-		case before.Secrets[wanted.Name] != "" && !store.Has(own):
+		case store.Has(before.Secrets[wanted.Name]):
 			r.Secrets[wanted.Name] = before.Secrets[wanted.Name]
-		case store.Has(wanted.Name) && !store.Has(own):
+		case store.Has(wanted.Name):
 			r.Secrets[wanted.Name] = wanted.Name
 		default:
-			r.Secrets[wanted.Name] = own
+			r.Secrets[wanted.Name] = OwnSecret(name, wanted.Name)
 		}
 	}
+	r.Secrets = r.SecretsIn(store)
 	for variable := range given.Secrets {
 		r.Secrets[variable] = OwnSecret(name, variable)
 	}
 	maps.DeleteFunc(r.Env, func(variable, _ string) bool { return r.Secrets[variable] != "" })
 	return r
+}
+
+// SecretsIn names the secret that fills each variable now. The package's own comes first, even if it was set after the release.
+func (r Release) SecretsIn(store secret.Store) map[string]string {
+	names := maps.Clone(r.Secrets)
+	for variable := range names {
+		if own := OwnSecret(r.Manifest.Name, variable); store.Has(own) {
+			names[variable] = own
+		}
+	}
+	return names
 }
 
 // CheckSecrets refuses a release that lacks a secret which it cannot do without.
@@ -131,8 +145,4 @@ func (r Release) CheckSecrets(store secret.Store) error {
 
 func (r Release) needs(name string) bool {
 	return slices.ContainsFunc(r.Manifest.Secrets, func(wanted WantedSecret) bool { return !wanted.Optional && r.Secrets[wanted.Name] == name })
-}
-
-func (r Release) uses(name string) bool {
-	return slices.Contains(slices.Collect(maps.Values(r.Secrets)), name)
 }

@@ -19,7 +19,7 @@ const recordTimeout = 5 * time.Second
 func (s *Service) record(ctx context.Context, fact event.Fact) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
-	_, err := s.Streams.Execute(ctx, fact.Header().Subject, command.Command[command.Stateless]{
+	_, err := s.Processes.Execute(ctx, fact.Header().Subject, command.Command[command.Stateless]{
 		By: command.System, Decide: command.Record[command.Stateless](fact),
 	})
 	return err

@@ -55,7 +55,7 @@ func (r *runner) startReplica(ctx context.Context, state *control.State, release
 		done:    make(chan struct{}), firstEnd: make(chan string, 1), restarts: make(chan time.Time, 1),
 	}
 	next.isOnTrial.Store(onTrial)
-	for variable, name := range release.Secrets {
+	for variable, name := range release.SecretsIn(state.Secrets) {
 		sealed, err := state.Secrets.Sealed(name)
 		if err != nil {
 			continue // Only an optional one can be missing.
@@ -116,6 +116,10 @@ func (p *replica) run(ctx context.Context) {
 // runProcess returns when the process has ended.
 func (p *replica) runProcess(ctx context.Context, launch packaging.Launch) (how string, wasStarted bool) {
 	r := p.runner
+	// Its files may have been removed since the last start.
+	if err := r.workspace.Build(ctx, p.release); err != nil {
+		return err.Error(), false
+	}
 	env := p.release.Environment()
 	env[packaging.URLVariable] = r.URL()
 	began := r.Node.Now()
@@ -168,9 +172,12 @@ func (p *replica) end(ctx context.Context) {
 }
 
 // hasBeaten reports whether any of its processes has sent a heartbeat.
-func (p *replica) hasBeaten(ctx context.Context) bool {
-	beaten, _ := p.runner.hasBeaten(ctx, p.runner.name, p.token, time.Time{}) // A view that is away has seen none.
-	return beaten
+func (p *replica) hasBeaten(ctx context.Context) (bool, error) {
+	r := p.runner
+	if err := r.Node.AwaitView(ctx, r.Heartbeats); err != nil {
+		return false, err
+	}
+	return r.hasBeaten(ctx, r.name, p.token, time.Time{})
 }
 
 func (r *runner) newLaunch(release packaging.Release) packaging.Launch {

@@ -123,8 +123,9 @@ func (r *runner) goalIn(state *control.State) (g goal) {
 // setupOf tells apart the ways of running a release: by its secrets, and by the master key that makes its token.
 func setupOf(state *control.State, release packaging.Release) string {
 	setup := fmt.Sprint(release.ID, " ", state.MasterKeys.Generation())
-	for _, variable := range slices.Sorted(maps.Keys(release.Secrets)) {
-		sealed, _ := state.Secrets.Sealed(release.Secrets[variable]) // An optional one may be missing.
+	names := release.SecretsIn(state.Secrets)
+	for _, variable := range slices.Sorted(maps.Keys(names)) {
+		sealed, _ := state.Secrets.Sealed(names[variable]) // An optional one may be missing.
 		setup += " " + sealed.Ciphertext
 	}
 	return setup

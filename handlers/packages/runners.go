@@ -9,14 +9,12 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/control"
+	"github.com/parley/parley/domain/packaging"
 	view "github.com/parley/parley/projections/packages"
 )
 
-const (
-	// retryPause is how soon the log is asked again when it was away.
-	retryPause    = time.Second
-	sweepInterval = time.Minute
-)
+// retryPause is how soon the log is asked again when it was away.
+const retryPause = time.Second
 
 const filesLeft = "the files of a package that was uninstalled are left"
 
@@ -34,7 +32,7 @@ func (s *Service) Run(ctx context.Context) error {
 	defer s.Drain()
 	news, stop := s.Node.News.Listen(view.Changes)
 	defer stop()
-	sweeps := time.NewTicker(sweepInterval)
+	sweeps := time.NewTicker(packaging.HostInterval)
 	defer sweeps.Stop()
 	for isSweepDue, isFirst := true, true; ; isFirst = false {
 		var retry <-chan time.Time

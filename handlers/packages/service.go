@@ -60,7 +60,8 @@ type Service struct {
 	Node       *command.Node
 	Directory  *directory.Directory
 	View       *view.Reader
-	Streams    *command.Streams[command.Stateless]
+	Processes  *command.Streams[command.Stateless]
+	Hosts      *command.Streams[command.Stateless]
 	MasterKey  access.MasterKey
 	Heartbeats Heartbeats
 	Host       Host
@@ -73,6 +74,8 @@ type Service struct {
 	Silence time.Duration
 
 	runners runners
+	// lastSweep and watchingSince belong to Run.
+	lastSweep, watchingSince time.Time
 }
 
 const noExec = "Parley builds and starts packages only if it was itself started with --allow-exec"

@@ -2,6 +2,7 @@ package packages
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,14 +19,15 @@ const pollInterval = 100 * time.Millisecond
 
 // Package is one with its health.
 type Package struct {
-	Name       string               `json:"name"`
-	Status     packaging.Status     `json:"status" enum:"installing,failed,starting,running,restarting,unresponsive,stopping,stopped"`
-	Problem    string               `json:"problem,omitzero" doc:"Why it is not running as it should."`
-	Release    packaging.Release    `json:"release,omitzero" doc:"What is installed."`
-	DeployedBy event.Actor          `json:"deployed_by,omitzero"`
-	DeployedAt time.Time            `json:"deployed_at,omitzero"`
-	Deployment packaging.Deployment `json:"deployment" doc:"The latest install or upgrade."`
-	Processes  []PackageProcess     `json:"processes" doc:"Those that are up or are to be restarted, on every node."`
+	Name         string               `json:"name"`
+	Status       packaging.Status     `json:"status" enum:"installing,failed,starting,running,restarting,unresponsive,stopping,stopped"`
+	Problem      string               `json:"problem,omitzero" doc:"Why it is not running as it should."`
+	Release      packaging.Release    `json:"release,omitzero" doc:"What is installed."`
+	UnsetSecrets []string             `json:"unset_secrets,omitzero" doc:"The optional variables that it goes without."`
+	DeployedBy   event.Actor          `json:"deployed_by,omitzero"`
+	DeployedAt   time.Time            `json:"deployed_at,omitzero"`
+	Deployment   packaging.Deployment `json:"deployment" doc:"The latest install or upgrade."`
+	Processes    []PackageProcess     `json:"processes" doc:"Those that are up or are to be restarted, on every node."`
 }
 
 // PackageProcess is a process with its health.
@@ -93,13 +95,19 @@ func (s *Service) currentState(ctx context.Context, by command.Caller) (*control
 
 func (s *Service) describe(ctx context.Context, state *control.State, p packaging.Package) (Package, error) {
 	shown := Package{Name: p.Name, Release: p.Current, DeployedBy: p.DeployedBy, DeployedAt: p.DeployedAt, Deployment: p.Last, Processes: []PackageProcess{}}
+	shown.Release.Secrets = p.Current.SecretsIn(state.Secrets)
+	for _, variable := range slices.Sorted(maps.Keys(shown.Release.Secrets)) {
+		if !state.Secrets.Has(shown.Release.Secrets[variable]) {
+			shown.UnsetSecrets = append(shown.UnsetSecrets, variable)
+		}
+	}
 	processes, err := s.View.Processes(ctx, p.Name)
 	if err != nil {
 		return shown, err
 	}
 	var statuses []packaging.Status
 	for _, process := range processes {
-		pulse, err := s.pulseOf(ctx, process, s.Silence)
+		pulse, err := s.pulseOf(ctx, process)
 		if err != nil {
 			return shown, err
 		}
@@ -112,9 +120,22 @@ func (s *Service) describe(ctx context.Context, state *control.State, p packagin
 		}
 		shown.Processes, statuses = append(shown.Processes, PackageProcess{process, status}), append(statuses, status)
 	}
+	markReplaced(shown.Processes, p.Current.ID)
 	shown.Status = p.Status(statuses)
 	s.explain(&shown, state)
 	return shown, nil
+}
+
+// markReplaced shows a process as stopping once a later one of the installed release runs on its node.
+func markReplaced(oldestFirst []PackageProcess, installed string) {
+	for i, process := range oldestFirst {
+		isReplaced := slices.ContainsFunc(oldestFirst[i+1:], func(later PackageProcess) bool {
+			return later.Node == process.Node && later.ReleaseID == installed && later.Status == packaging.Running
+		})
+		if isReplaced && process.IsUp() {
+			oldestFirst[i].Status = packaging.Stopping
+		}
+	}
 }
 
 // explain gives the causes that no process shows.
@@ -135,15 +156,15 @@ func (s *Service) explain(p *Package, state *control.State) {
 	}
 }
 
-// pulseOf says whether a process that is up has sent a heartbeat, and whether it has done so within that time.
-func (s *Service) pulseOf(ctx context.Context, process packaging.Process, within time.Duration) (pulse packaging.Pulse, err error) {
+// pulseOf says whether a process that is up has sent a heartbeat, and whether it has done so lately.
+func (s *Service) pulseOf(ctx context.Context, process packaging.Process) (pulse packaging.Pulse, err error) {
 	if !process.IsUp() {
 		return pulse, nil
 	}
 	if pulse.Ever, err = s.hasBeaten(ctx, process.Package, process.TokenID, process.StartedAt); err != nil || !pulse.Ever {
 		return pulse, err
 	}
-	pulse.Lately, err = s.hasBeaten(ctx, process.Package, process.TokenID, s.Node.Now().Add(-within))
+	pulse.Lately, err = s.hasBeaten(ctx, process.Package, process.TokenID, s.Node.Now().Add(-s.Silence))
 	return pulse, err
 }
 

@@ -52,8 +52,8 @@ func (s *Service) Cancel(ctx context.Context, by command.Caller, name string) (P
 // Uninstall stops a package, and then removes it with all that it has.
 func (s *Service) Uninstall(ctx context.Context, by command.Caller, name string) (packaging.Uninstalled, error) {
 	uninstalled := packaging.Uninstalled{Name: name}
-	// The processes need their tokens to finish their work, so they end first. The caller's key is for the second step.
-	stopped, err := s.stopIfKnown(ctx, command.As(by.Principal), name)
+	// The processes need their tokens to finish their work, so they end first.
+	stopped, err := s.stopIfKnown(ctx, by.Within("stop"), name)
 	if err != nil {
 		return uninstalled, err
 	}
@@ -63,7 +63,10 @@ func (s *Service) Uninstall(ctx context.Context, by command.Caller, name string)
 	if err != nil {
 		return uninstalled, err
 	}
-	s.runners.awaitRemoval(ctx, stopped.Install)
+	// A repeat may come when there is another package of that name.
+	if s.Directory.Last().Packages.Any(name).Install != stopped.Install {
+		s.runners.awaitRemoval(ctx, stopped.Install)
+	}
 	return uninstalled, nil
 }
 
@@ -74,8 +77,16 @@ func (s *Service) stopIfKnown(ctx context.Context, by command.Caller, name strin
 		return packaging.Package{}, err
 	}
 	p := state.Packages.Any(name)
-	if p.Name != "" {
-		_, err = s.Stop(ctx, by, name, stopGrace+recordTimeout)
+	if p.Name == "" {
+		return p, nil
+	}
+	_, err = s.Directory.Administer(ctx, by, command.Named("packages.stop", name), func(state control.State, _ time.Time) ([]event.Fact, error) {
+		// It is stored even if the package has stopped already, so that a repeat finds it, and stops no later one.
+		_, err := state.Packages.Known(name)
+		return append(state.FailDeployment(name, "", "it was uninstalled"), packaging.Disabled{Name: name}), err
+	})
+	if err == nil {
+		_, err = s.Package(ctx, by, name, stopGrace+recordTimeout)
 	}
 	return p, err
 }

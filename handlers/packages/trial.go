@@ -8,6 +8,7 @@ import (
 
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/packaging"
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/internal/signal"
@@ -46,43 +47,54 @@ func (r *runner) deploy(ctx context.Context, state *control.State, release packa
 	if !mustRun {
 		return r.changeUntilDone(ctx, finish)
 	}
-	next, err := r.startReplica(ctx, state, release, true)
+	onTrial := *state
+	onTrial.Secrets = packaging.SecretsAfter(state.Secrets, state.Packages.Any(r.name).NewSecrets)
+	registeredAt := r.agent().RegisteredAt
+	next, err := r.startReplica(ctx, &onTrial, release, true)
 	if err != nil {
 		return err
 	}
 	if err = r.awaitProof(ctx, next); err == nil {
+		err = r.checkCapabilities(ctx, next)
+	}
+	if err == nil {
 		err = r.changeUntilDone(ctx, finish)
 	}
-	defer r.checkDeclared()
+	// An agent is what it last registered, so whichever replica is left has to be the last to do so.
 	if err != nil {
 		next.stop()
+		if serving := r.servingReplica(); serving != nil && !r.agent().RegisteredAt.Equal(registeredAt) {
+			serving.isOutdeclared.Store(true)
+		}
 		return err
 	}
+	token, _ := r.Directory.Last().Agents.Token(next.token)
+	next.isOutdeclared.Store(token.Version != r.agent().Latest)
 	r.serve(next)
 	return nil
 }
 
-// checkDeclared has the serving replica started afresh if the one that lost a trial registered after it. The
-// loser's functions and triggers would stand otherwise, since an agent is what it last registered.
-func (r *runner) checkDeclared() {
-	serving := r.servingReplica()
-	if serving == nil {
-		return
+func (r *runner) agent() mesh.Agent {
+	agent, _ := r.Directory.Last().Agents.Agent(r.name)
+	return agent
+}
+
+// checkCapabilities fails a release that could register only because the one before it lists a capability, and so could never start again.
+func (r *runner) checkCapabilities(ctx context.Context, next *replica) error {
+	hasRegistered, err := next.hasBeaten(ctx)
+	if err != nil || !hasRegistered {
+		return err
 	}
-	agents := r.Directory.Last().Agents
-	agent, _ := agents.Agent(r.name)
-	if token, _ := agents.Token(serving.token); token.Version != agent.Latest {
-		serving.isOutdeclared.Store(true)
-	}
+	return packaging.Package{Name: r.name, Current: next.release}.CheckCapabilities(r.agent().Capabilities)
 }
 
 // awaitProof waits until a replica has shown that it works: it has sent a heartbeat, and has stayed up
 // for a moment after. A program need not send any, so if the serving one does not, staying up is enough.
 func (r *runner) awaitProof(ctx context.Context, next *replica) error {
-	serving := r.servingReplica()
 	var firstBeat time.Time
 	for began := time.Now(); signal.Pause(ctx, pollInterval); {
-		if firstBeat.IsZero() && next.hasBeaten(ctx) {
+		// A view that is away proves nothing, and is asked again.
+		if hasBeaten, _ := next.hasBeaten(ctx); hasBeaten && firstBeat.IsZero() {
 			firstBeat = time.Now()
 		}
 		select {
@@ -95,11 +107,20 @@ func (r *runner) awaitProof(ctx context.Context, next *replica) error {
 			if time.Since(firstBeat) >= proofTime {
 				return nil
 			}
-		case waited >= packaging.StartingTime && (serving == nil || !serving.hasBeaten(ctx)):
+		case waited >= packaging.StartingTime && r.sendsNoHeartbeats(ctx):
 			return nil
 		case waited >= heartbeatTimeout:
 			return fmt.Errorf("the new process sent no heartbeat within %s", heartbeatTimeout)
 		}
 	}
 	return ctx.Err()
+}
+
+func (r *runner) sendsNoHeartbeats(ctx context.Context) bool {
+	serving := r.servingReplica()
+	if serving == nil {
+		return true
+	}
+	hasBeaten, err := serving.hasBeaten(ctx)
+	return err == nil && !hasBeaten
 }

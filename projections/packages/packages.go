@@ -4,6 +4,7 @@ package packages
 import (
 	"context"
 	"database/sql"
+	"errors"
 
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/mesh"
@@ -42,12 +43,15 @@ func fold(tx *engine.Tx, r *engine.Row) error {
 	case secret.Set, secret.Removed, mesh.TokenRevoked, mesh.Revoked, control.MasterKeyAdopted:
 		tx.Wake(Changes)
 		return nil
-	case packaging.Requested, packaging.Deployed, packaging.Failed, packaging.Enabled, packaging.Disabled:
+	case packaging.Deployed:
+		tx.Wake(Changes)
+		return errors.Join(forgetRestarts(tx, fact.Name), foldPackage(tx, r))
+	case packaging.Requested, packaging.Failed, packaging.Enabled, packaging.Disabled:
 		tx.Wake(Changes)
 		return foldPackage(tx, r)
 	case packaging.Uninstalled:
 		tx.Wake(Changes)
-		return tx.Exec(`DELETE FROM package_rows WHERE name = ?`, fact.Name)
+		return errors.Join(forgetRestarts(tx, fact.Name), tx.Exec(`DELETE FROM package_rows WHERE name = ?`, fact.Name))
 	case packaging.Started:
 		return addProcess(tx, r, packaging.Process{Launch: fact.Launch, PID: fact.PID, StartedAt: fact.At})
 	case packaging.NotStarted:
@@ -70,8 +74,14 @@ func foldPackage(tx *engine.Tx, r *engine.Row) error {
 	return tx.Exec(`REPLACE INTO package_rows VALUES (?, ?)`, r.Subject, engine.JSON(p))
 }
 
+func forgetRestarts(tx *engine.Tx, name string) error {
+	return tx.Exec(`UPDATE process_rows SET is_current = 0 WHERE package = ? AND is_current AND NOT is_up`, name)
+}
+
 func addProcess(tx *engine.Tx, r *engine.Row, p packaging.Process) error {
-	err := tx.Exec(`UPDATE process_rows SET is_current = 0 WHERE package = ? AND is_current AND node = ? AND NOT is_up`, p.Package, p.Node)
+	// The trial of another release takes the place of no restart.
+	err := tx.Exec(`UPDATE process_rows SET is_current = 0 WHERE package = ? AND is_current AND node = ? AND NOT is_up AND state ->> '$.release_id' = ?`,
+		p.Package, p.Node, p.ReleaseID)
 	if err != nil {
 		return err
 	}

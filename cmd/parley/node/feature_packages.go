@@ -13,7 +13,7 @@ import (
 )
 
 var packagesFeature = feature{
-	streams: []event.Category{packaging.ProcessStreams},
+	streams: []event.Category{packaging.ProcessStreams, packaging.HostStreams},
 	views:   packagesview.Views,
 	sql:     packagesview.SQL,
 	start: func(w *wiring) error {
@@ -28,7 +28,8 @@ var packagesFeature = feature{
 			}
 		}
 		service := &packages.Service{
-			Node: w.node, Directory: w.directory, View: packagesview.Open(w.db), Streams: w.stateless(packaging.ProcessStreams), MasterKey: w.masterKey,
+			Node: w.node, Directory: w.directory, View: packagesview.Open(w.db), MasterKey: w.masterKey,
+			Processes: w.stateless(packaging.ProcessStreams), Hosts: w.stateless(packaging.HostStreams),
 			Heartbeats: presenceview.Open(w.db), Silence: w.config.Silence, AllowExec: w.config.AllowExec, NodeID: nodeID,
 			URL: func() string { return w.localURL },
 			Host: packagehost.New(packagehost.Options{

@@ -34,11 +34,14 @@ type refund struct {
 func (r refund) Resource() string { return r.Charge }
 
 // Once has a charge refunded one time, however many warnings name it.
-func (r refund) Once() string {
+func (r refund) Once() string { return nameOf(r.Charge) }
+
+// nameOf keeps a pretended charge from standing in for the real one, once the agent has been given a key.
+func nameOf(charge string) string {
 	if payments == (pretend{}) {
-		return "pretended " + r.Charge // It must not stand in for a real refund later.
+		return "pretended " + charge
 	}
-	return r.Charge
+	return charge
 }
 
 type outcome struct {
@@ -61,7 +64,7 @@ func handle(ctx context.Context, w warning) (outcome, error) {
 	}
 
 	// In a step, so that a rerun sees the charge as it was before the refund.
-	c, err := agent.Step(ctx, "read the charge", func(ctx context.Context) (charge, error) {
+	c, err := agent.Step(ctx, "read "+nameOf(w.Charge), func(ctx context.Context) (charge, error) {
 		return payments.charge(ctx, w.Charge)
 	})
 	if err != nil {
@@ -94,7 +97,7 @@ func handle(ctx context.Context, w warning) (outcome, error) {
 
 // Main runs the agent until it is interrupted.
 func Main() {
-	secret, err := webhookSecret()
+	secret, err := webhookSecret(context.Background())
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -1,30 +1,24 @@
 package refunds
 
 import (
+	"context"
 	"crypto/rand"
-	"fmt"
+	"net/url"
 	"os"
-	"path/filepath"
+
+	"github.com/parley/parley/sdk/go/client"
 )
 
-// webhookSecret returns Stripe's secret, or else a random one. Nobody outside
-// can sign with that, so the webhook then takes only Parley's own samples.
-func webhookSecret() (string, error) {
+// webhookSecret returns Stripe's secret. Without that, a new trigger gets a random one, which nobody outside can
+// sign with, so that it takes only Parley's own samples. One that exists keeps its secret, which "" asks for.
+func webhookSecret(ctx context.Context) (string, error) {
 	if secret := os.Getenv("STRIPE_WEBHOOK_SECRET"); secret != "" {
 		return secret, nil
 	}
-	secret := rand.Text()
-	folder := os.Getenv("PARLEY_PACKAGE_DATA")
-	if folder == "" {
-		return secret, nil
+	for trigger, err := range client.List[client.Trigger](ctx, client.FromEnv(), "/v1/triggers", url.Values{}) {
+		if err != nil || trigger.ID == "refunds.refund" {
+			return "", err
+		}
 	}
-	// A package keeps it, since a new one at each start would undo an admin's 'parley triggers secret'.
-	file := filepath.Join(folder, "webhook-secret")
-	if kept, err := os.ReadFile(file); err == nil && len(kept) > 0 {
-		return string(kept), nil
-	}
-	if err := os.WriteFile(file, []byte(secret), 0o600); err != nil {
-		return "", fmt.Errorf("keep the webhook's secret: %w", err)
-	}
-	return secret, nil
+	return rand.Text(), nil
 }

@@ -30,8 +30,11 @@ func (s stripe) charge(ctx context.Context, id string) (charge, error) {
 
 func (s stripe) refund(ctx context.Context, r refund) (string, error) {
 	form := url.Values{"charge": {r.Charge}, "amount": {strconv.FormatInt(r.Amount, 10)}}
-	var made struct{ ID string }
+	var made struct{ ID, Status string }
 	err := s.request(ctx, http.MethodPost, "/v1/refunds", form, &made)
+	if err == nil && (made.Status == "failed" || made.Status == "canceled") {
+		err = fmt.Errorf("the refund %s has the status %s", made.ID, made.Status)
+	}
 	if err != nil && !errors.Is(err, errOutcomeUnknown) {
 		return "", agent.DidNotAct(err) // Stripe has refused, so nobody need look whether money moved.
 	}

@@ -502,10 +502,8 @@ type DeployRequest struct {
 
 // Deployment is an install or an upgrade of a Package.
 type Deployment struct {
-	// AddedSecrets Those that came with the request, and go if it fails.
-	AddedSecrets []string `json:"added_secrets,omitzero"`
-	Name         string   `json:"name"`
-	Node         string   `json:"node"`
+	// Node The one that tries it.
+	Node string `json:"node"`
 
 	// Reason Why it failed.
 	Reason string `json:"reason,omitzero"`
@@ -515,9 +513,6 @@ type Deployment struct {
 	RequestedAt time.Time      `json:"requested_at"`
 	RequestedBy string         `json:"requested_by"`
 	Status      string         `json:"status"`
-
-	// Stopped An install is not to start it.
-	Stopped bool `json:"stopped,omitzero"`
 }
 
 // Enrolment is the answer to a registration.
@@ -1216,6 +1211,9 @@ type Package struct {
 	// Release What is installed.
 	Release *PackageRelease `json:"release,omitzero"`
 	Status  string          `json:"status"`
+
+	// UnsetSecrets The optional variables that it goes without.
+	UnsetSecrets []string `json:"unset_secrets,omitzero"`
 }
 
 // PackagePlan is what a package asks for, before any of it has been run.

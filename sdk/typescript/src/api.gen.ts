@@ -1750,6 +1750,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/key-names": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Look up the names of keys by their ids */
+        get: operations["listKeyNames"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/keys": {
         parameters: {
             query?: never;
@@ -3745,9 +3762,7 @@ export interface components {
             [key: string]: unknown;
         };
         Deployment: {
-            /** @description Those that came with the request, and go if it fails. */
-            added_secrets?: string[];
-            name: string;
+            /** @description The one that tries it. */
             node: string;
             /** @description Why it failed. */
             reason?: string;
@@ -3757,8 +3772,6 @@ export interface components {
             requested_by: string;
             /** @enum {string} */
             status: "in_progress" | "succeeded" | "failed";
-            /** @description An install is not to start it. */
-            stopped?: boolean;
         } & {
             [key: string]: unknown;
         };
@@ -4430,6 +4443,12 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        KeyName: {
+            id: string;
+            name: string;
+        } & {
+            [key: string]: unknown;
+        };
         KeyRequest: {
             /** @description For an enroller: all that its agents may hold. */
             capabilities?: string[];
@@ -5045,6 +5064,8 @@ export interface components {
             release?: components["schemas"]["PackageRelease"];
             /** @enum {string} */
             status: "installing" | "failed" | "starting" | "running" | "restarting" | "unresponsive" | "stopping" | "stopped";
+            /** @description The optional variables that it goes without. */
+            unset_secrets?: string[];
         } & {
             [key: string]: unknown;
         };
@@ -5258,6 +5279,13 @@ export interface components {
         };
         PageJournalEntry: {
             items: components["schemas"]["JournalEntry"][];
+            /** @description Pass it as after to get the next page. Absent on the last. */
+            next?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        PageKeyName: {
+            items: components["schemas"]["KeyName"][];
             /** @description Pass it as after to get the next page. Absent on the last. */
             next?: string;
         } & {
@@ -11549,6 +11577,46 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Incident"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listKeyNames: {
+        parameters: {
+            query?: {
+                /** @description Up to 100, with commas between. */
+                ids?: string;
+            };
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PageKeyName"];
                 };
             };
             /** @description Error */

@@ -43,7 +43,7 @@ function sourceForm(label, upgrade) {
 
 export function packages(query) {
   const cells = {
-    Package: (p) => link(url`/packages/${p.name}`, p.name),
+    Package: (p) => h("span.nowrap", link(url`/packages/${p.name}`, p.name)),
     Version: versionOf,
     Status: (p) => badge(p.status),
     Problem: (p) => p.problem,
@@ -95,7 +95,12 @@ function controls(p, path) {
     p.release && !isOn && action("Start", () => post(`${path}/start`)),
     p.status === "restarting" && action("Try now", () => post(`${path}/start`)),
     p.release && isOn && action("Stop", () => post(`${path}/stop`)),
-    p.release && action("Uninstall", uninstall, `Remove ${p.name} with its data, its log and its own secrets?`),
+    p.release &&
+      action(
+        "Uninstall",
+        uninstall,
+        `Remove ${p.name} with its data, its log and its own secrets? Its open calls stay, until you cancel them.`,
+      ),
   );
 }
 
@@ -156,17 +161,20 @@ function activity(name) {
 }
 
 function secrets(path) {
-  const row = ([variable, name]) => {
-    const save = async ({ value }) => {
-      await request("PUT", url`/v1/secrets/${name}`, { value });
-      return h("small", "Saved. A package that is running is being restarted with it.");
+  const row =
+    (unset) =>
+    ([variable, name]) => {
+      const save = async ({ value }) => {
+        await request("PUT", url`/v1/secrets/${name}`, { value });
+        return h("small", "Saved. A package that is running is being restarted with it.");
+      };
+      const state = unset.includes(variable) ? "not set" : "set";
+      const label = `${variable} (${variable === name ? "set, and shared by the mesh" : state})`;
+      return form("row", save, field(label, input("value", { type: "password", required: "" })), button(`Set ${variable}`));
     };
-    const label = variable === name ? `${variable}, which the mesh shares` : variable;
-    return form("row", save, field(label, input("value", { type: "password", required: "" })), button(`Set ${variable}`));
-  };
   return live(
-    async () => (await get(path)).release?.secrets ?? {},
-    (names) => (Object.keys(names).length ? Object.entries(names).map(row) : empty("It has none.")),
+    () => get(path).then((p) => [Object.entries(p.release?.secrets ?? {}), p.unset_secrets ?? []]),
+    ([names, unset]) => (names.length > 0 ? names.map(row(unset)) : empty("It has none.")),
   );
 }
 

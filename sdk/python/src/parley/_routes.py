@@ -418,6 +418,10 @@ class Routes(Requester):
         """Close an incident."""
         return cast(api.Incident, await self._request("POST", f"/v1/incidents/{segment(id)}/close", body, key, {}))
 
+    async def list_key_names(self, *, ids: str | None = None) -> api.PageKeyName:
+        """Look up the names of keys by their ids."""
+        return cast(api.PageKeyName, await self._request("GET", "/v1/key-names", None, "", {"ids": ids}))
+
     async def list_keys(self, *, after: str | None = None, limit: int | None = None) -> api.PageKeyStatus:
         """List keys."""
         return cast(api.PageKeyStatus, await self._request("GET", "/v1/keys", None, "", {"after": after, "limit": limit}))

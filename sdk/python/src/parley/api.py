@@ -622,9 +622,7 @@ DeployRequest = TypedDict("DeployRequest", {
 })
 
 Deployment = TypedDict("Deployment", {
-    # Those that came with the request, and go if it fails.
-    "added_secrets": NotRequired[list[str]],
-    "name": str,
+    # The one that tries it.
     "node": str,
     # Why it failed.
     "reason": NotRequired[str],
@@ -632,8 +630,6 @@ Deployment = TypedDict("Deployment", {
     "requested_at": str,
     "requested_by": str,
     "status": Literal["in_progress", "succeeded", "failed"],
-    # An install is not to start it.
-    "stopped": NotRequired[bool],
 })
 
 Depth = TypedDict("Depth", {
@@ -1115,6 +1111,11 @@ JournalEntry = TypedDict("JournalEntry", {
     "until": NotRequired[str],
 })
 
+KeyName = TypedDict("KeyName", {
+    "id": str,
+    "name": str,
+})
+
 KeyRequest = TypedDict("KeyRequest", {
     # For an enroller: all that its agents may hold.
     "capabilities": NotRequired[list[str]],
@@ -1574,6 +1575,8 @@ Package = TypedDict("Package", {
     # What is installed.
     "release": NotRequired['PackageRelease'],
     "status": Literal["installing", "failed", "starting", "running", "restarting", "unresponsive", "stopping", "stopped"],
+    # The optional variables that it goes without.
+    "unset_secrets": NotRequired[list[str]],
 })
 
 PackagePlan = TypedDict("PackagePlan", {
@@ -1749,6 +1752,12 @@ PageIncident = TypedDict("PageIncident", {
 
 PageJournalEntry = TypedDict("PageJournalEntry", {
     "items": 'list[JournalEntry]',
+    # Pass it as after to get the next page. Absent on the last.
+    "next": NotRequired[str],
+})
+
+PageKeyName = TypedDict("PageKeyName", {
+    "items": 'list[KeyName]',
     # Pass it as after to get the next page. Absent on the last.
     "next": NotRequired[str],
 })
