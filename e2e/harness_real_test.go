@@ -68,7 +68,25 @@ func realCoders(t *testing.T) map[string]coder {
 			return []any{callOf("bash", map[string]string{"command": command, "workdir": folder})}
 		},
 	}
-	return map[string]coder{"claude-code": claudeCode, "codex": codex, "opencode": openCode}
+	return map[string]coder{"claude-code": claudeCode, "codex": codex, "codex-scripted": scripted(codex), "opencode": openCode}
+}
+
+// scripted is Codex with the model that it chooses by itself, which uses its tools from JavaScript.
+func scripted(codex coder) coder {
+	script := func(tool, input string) modelmock.Call {
+		return modelmock.Call{Name: "exec", Arguments: fmt.Sprintf("text(await tools.%s(%s))", tool, input)}
+	}
+	inScript := func(call modelmock.Call) modelmock.Call { return script(call.Name, call.Arguments) }
+	c := codex
+	c.model = "gpt-6.2-sol"
+	c.shell = func(command string) modelmock.Call { return inScript(codex.shell(command)) }
+	c.write = func(path, content string) modelmock.Call { return inScript(codex.write(path, content)) }
+	c.tool = func(name, arguments string) modelmock.Call { return script("mcp__parley__"+name, arguments) }
+	c.reads = func(path string) []modelmock.Call { return []modelmock.Call{inScript(codex.reads(path)[0])} }
+	c.shellIn = func(folder, command string) []any {
+		return []any{inScript(codex.shellIn(folder, command)[0].(modelmock.Call))}
+	}
+	return c
 }
 
 func TestRealCodingAgents(t *testing.T) {
@@ -87,6 +105,7 @@ func TestRealCodingAgents(t *testing.T) {
 		c.model = provider + "/mock"
 		t.Run("opencode/"+provider, func(t *testing.T) { checkTypedAnswer(t, newCodingRig(t, "go", c)) })
 	}
+	t.Run("codex-scripted/waits", func(t *testing.T) { checkNoTurnsWhileAPersonIsAsked(t, newCodingRig(t, "go", coders["codex-scripted"])) })
 	t.Run("doctor", func(t *testing.T) {
 		t.Parallel()
 		output, _ := runDoctor(t, environOf(coderEnv(t, coders["codex"], modelmock.New())))
@@ -107,6 +126,8 @@ func checkNothingLeaves(t *testing.T, r *codingRig) {
 	r.startWorker()
 	env := map[string]string{"HTTP_PROXY": proxy.URL, "HTTPS_PROXY": proxy.URL, "NO_PROXY": "127.0.0.1,localhost"}
 	assert.Equal(t, `["Done.",3]`, r.outcome(r.hand("text", map[string]any{"env": env})).at("result.[answer,turns]"))
+	assert.NotRegexp(t, `"name":"(spawn_agent|Agent|[tT]ask|(?i:web_?fetch|web_?search))"|"type":"web_search|tty\??"?:`, r.heard(),
+		"it is offered no subagents, no web and no terminal")
 }
 
 func checkReadsOnlyItsFolder(t *testing.T, r *codingRig) {
@@ -153,4 +174,22 @@ func checkPolicyIsToldWhere(t *testing.T, r *codingRig) {
 	assert.True(t, strings.Contains(r.heard(), "text of its own"), "it reads its folder")
 	assert.False(t, strings.Contains(r.heard(), "text from outside"), "it has read beside the link's target")
 	assert.NoFileExists(t, filepath.Join(outside, "written.txt"))
+}
+
+// checkNoTurnsWhileAPersonIsAsked has a script go back to the model after a second, as any does after thirty.
+func checkNoTurnsWhileAPersonIsAsked(t *testing.T, r *codingRig) {
+	note := r.shell("echo once >> log")
+	note.Arguments = "// @exec: {\"yield_time_ms\": 1000}\n" + note.Arguments
+	r.script(note, callOf("wait", map[string]string{"cell_id": "1"}), "Done.")
+	r.startWorker()
+	id := r.hand("text", nil)
+	r.pendingApproval()
+	assert.Equal(t, `"waiting"`, r.get("/v1/calls/"+id+"?wait=3s").at("status"))
+	assert.Len(t, r.requests(), 1)
+	r.decide("approve")
+
+	assert.Equal(t, `"Done."`, r.outcome(id).at("result.answer"))
+	assert.Contains(t, r.requests()[1].Results[0], "Script running")
+	assert.Equal(t, "once\n", readFile(t, r.inFolder("log")))
+	assert.Equal(t, []string{"harness.execute succeeded"}, r.actions(id))
 }

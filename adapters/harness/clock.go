@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"context"
 	"sync"
 	"time"
 )
@@ -15,8 +16,10 @@ type clock struct {
 	since time.Time
 
 	waits, tools int
-	wasIdle      bool
-	onIdle       func(bool)
+	// resumed closes when the last of the waits has ended.
+	resumed chan struct{}
+	wasIdle bool
+	onIdle  func(bool)
 }
 
 func startClock(limit, used time.Duration, onExpiry func(), onIdle func(bool)) *clock {
@@ -41,6 +44,7 @@ func (c *clock) pause() (resume func()) {
 	c.waits++
 	if c.waits == 1 {
 		c.timer.Stop()
+		c.resumed = make(chan struct{})
 		c.used += time.Since(c.since)
 	}
 	c.tellIdle()
@@ -49,10 +53,27 @@ func (c *clock) pause() (resume func()) {
 		defer c.mu.Unlock()
 		c.waits--
 		if c.waits == 0 {
+			close(c.resumed)
 			c.since = time.Now()
 			c.timer.Reset(c.limit - c.used)
 		}
 		c.tellIdle()
+	}
+}
+
+// awaitRunning returns once nothing waits for a person.
+func (c *clock) awaitRunning(ctx context.Context) error {
+	c.mu.Lock()
+	isPaused, resumed := c.waits > 0, c.resumed
+	c.mu.Unlock()
+	if !isPaused {
+		return nil
+	}
+	select {
+	case <-resumed:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
 }
 

@@ -23,13 +23,15 @@ var codex = codingAgent{
 	configure:  configureCodex,
 }
 
+// codexConfig gives a command no terminal, since one that was allowed could then be typed into.
 const codexConfig = `model_provider = "parley"
 check_for_update_on_startup = false
 web_search = "disabled"
 analytics.enabled = false
 feedback.enabled = false
-features = { apps = false, goals = false, multi_agent = false, plugins = false }
-model_providers.parley = { name = "Parley", base_url = "%s/v1", env_key = "PARLEY_HARNESS_KEY" }
+agents.enabled = false
+features = { apps = false, goals = false, multi_agent = false, plugins = false, unified_exec_tty = false }
+model_providers.parley = { name = "Parley", base_url = "%s/v1", env_key = "PARLEY_HARNESS_KEY", stream_idle_timeout_ms = %d }
 approval_policy = "on-request"
 approvals_reviewer = "user"
 default_permissions = "parley"
@@ -50,7 +52,7 @@ func configureCodex(s surroundings) (settings, error) {
 	if err := checkNoCodexFolder(s.dir); err != nil {
 		return settings{}, err
 	}
-	config := fmt.Sprintf(codexConfig, s.url)
+	config := fmt.Sprintf(codexConfig, s.url, longestWaitMS)
 	if installed := codexInstall(s.command); installed != "" {
 		config += fmt.Sprintf("permissions.parley.filesystem.%s = \"read\"\n", codec.Quote(installed))
 	}

@@ -125,6 +125,10 @@ func (m *meter) servePaid(w http.ResponseWriter, r *http.Request) {
 
 // open asks the limits, and then the budgets, which may ask a person.
 func (m *meter) open(ctx context.Context, body []byte) (*turn, error) {
+	// Codex has its model look in on a script that waits for a person, again and again, which would use up the turns.
+	if err := m.clock.awaitRunning(ctx); err != nil {
+		return nil, err
+	}
 	t, err := m.admit()
 	if err != nil {
 		return nil, err

@@ -22,6 +22,19 @@ func (r responses) check(request gjson.Result, _ []Turn) error {
 	)
 }
 
+func isCall(kind string) bool { return kind == "function_call" || kind == "custom_tool_call" }
+
+func isOutput(kind string) bool {
+	return kind == "function_call_output" || kind == "custom_tool_call_output"
+}
+
+// takesText reports whether the tool of that name is among the custom ones, whose input is not JSON.
+func takesText(tools gjson.Result, name string) bool {
+	return slices.ContainsFunc(tools.Array(), func(tool gjson.Result) bool {
+		return tool.Get("type").Str == "custom" && tool.Get("name").Str == name || takesText(tool.Get("tools"), name)
+	})
+}
+
 func (responses) checkInput(items []gjson.Result) error {
 	if len(items) == 0 {
 		return errors.New("input must not be empty")
@@ -30,11 +43,11 @@ func (responses) checkInput(items []gjson.Result) error {
 	for _, item := range items {
 		id := item.Get("call_id").Str
 		switch kind, answered := item.Get("type").Str, slices.Index(open, id); {
-		case kind == "function_call":
+		case isCall(kind):
 			open = append(open, id)
-		case kind == "function_call_output" && answered < 0:
+		case isOutput(kind) && answered < 0:
 			return fmt.Errorf("no tool call was found for the output of %q", id)
-		case kind == "function_call_output":
+		case isOutput(kind):
 			open = slices.Delete(open, answered, answered+1)
 		}
 	}
@@ -48,7 +61,7 @@ func (responses) checkInput(items []gjson.Result) error {
 func (responses) answered(request gjson.Result) (count int) {
 	wasOwn := false
 	for _, item := range request.Get("input").Array() {
-		isOwn := item.Get("role").Str == "assistant" || item.Get("type").Str == "function_call"
+		isOwn := item.Get("role").Str == "assistant" || isCall(item.Get("type").Str)
 		if isOwn && !wasOwn {
 			count++
 		}
@@ -58,8 +71,10 @@ func (responses) answered(request gjson.Result) (count int) {
 }
 
 func (responses) results(request gjson.Result) (all []string) {
-	for _, output := range request.Get(`input.#(type=="function_call_output")#.output`).Array() {
-		all = append(all, textOf(output))
+	for _, item := range request.Get("input").Array() {
+		if isOutput(item.Get("type").Str) {
+			all = append(all, textOf(item.Get("output")))
+		}
 	}
 	return all
 }
@@ -77,6 +92,11 @@ func (r responses) output(a answer) []object {
 		item := object{
 			"type": "function_call", "id": "fc_" + a.callID(i), "call_id": a.callID(i), "status": "completed",
 			"name": call.Name, "arguments": call.Arguments,
+		}
+		// An item of the input can offer tools too.
+		if takesText(a.request.Get("tools"), call.Name) || takesText(a.request.Get("input"), call.Name) {
+			item["type"], item["input"] = "custom_tool_call", call.Arguments
+			delete(item, "arguments")
 		}
 		if call.Namespace != "" {
 			item["namespace"] = call.Namespace
