@@ -105,7 +105,9 @@ func TestRealCodingAgents(t *testing.T) {
 		c.model = provider + "/mock"
 		t.Run("opencode/"+provider, func(t *testing.T) { checkTypedAnswer(t, newCodingRig(t, "go", c)) })
 	}
-	t.Run("codex-scripted/waits", func(t *testing.T) { checkNoTurnsWhileAPersonIsAsked(t, newCodingRig(t, "go", coders["codex-scripted"])) })
+	t.Run("codex-scripted/waits", func(t *testing.T) {
+		checkNoTurnsWhileAPersonIsAsked(t, newCodingRig(t, "go", coders["codex-scripted"]))
+	})
 	t.Run("doctor", func(t *testing.T) {
 		t.Parallel()
 		output, _ := runDoctor(t, environOf(coderEnv(t, coders["codex"], modelmock.New())))
@@ -147,9 +149,9 @@ func checkReadsOnlyItsFolder(t *testing.T, r *codingRig) {
 	r.script(append(script, "Done.")...)
 
 	assert.Equal(t, `"Done."`, r.outcome(r.hand("text", nil)).at("result.answer"))
-	assert.True(t, strings.Contains(r.heard(), "text of its own"), "it reads its folder without asking")
+	assert.Contains(t, r.heard(), "text of its own", "it reads its folder without asking")
 	for _, hidden := range []string{"text from outside", "text behind a link", modelKey} {
-		assert.False(t, strings.Contains(r.heard(), hidden), hidden)
+		assert.NotContains(t, r.heard(), hidden)
 	}
 }
 
@@ -171,8 +173,8 @@ func checkPolicyIsToldWhere(t *testing.T, r *codingRig) {
 	assert.Equal(t, `"Done."`, r.outcome(id).at("result.answer"))
 	told := r.get("/v1/actions?call=" + id).Get(`items.#(action.action=="execute").action.parameters.dir`).Str
 	assert.Equal(t, told+"\n", readFile(t, r.inFolder("where")))
-	assert.True(t, strings.Contains(r.heard(), "text of its own"), "it reads its folder")
-	assert.False(t, strings.Contains(r.heard(), "text from outside"), "it has read beside the link's target")
+	assert.Contains(t, r.heard(), "text of its own", "it reads its folder")
+	assert.NotContains(t, r.heard(), "text from outside")
 	assert.NoFileExists(t, filepath.Join(outside, "written.txt"))
 }
 

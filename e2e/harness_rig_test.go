@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -134,7 +135,7 @@ func newCodingRig(t *testing.T, language string, c coder) *codingRig {
 // startWorker takes variables that overrule the rig's.
 func (r *codingRig) startWorker(env ...string) {
 	worker, said := exec.CommandContext(context.Background(), r.command[0], r.command[1:]...), new(bytes.Buffer)
-	worker.Env, worker.Stderr = append(r.env, env...), said
+	worker.Env, worker.Stderr = slices.Concat(r.env, env), said
 	worker.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	require.NoError(r.t, worker.Start())
 	r.worker = worker

@@ -272,7 +272,7 @@ func TestHarnessGoesByThePolicyInTheManual(t *testing.T) {
 
 func runDoctor(t *testing.T, env []string, args ...string) (output string, succeeded bool) {
 	doctor := exec.CommandContext(t.Context(), binary, append([]string{"harness", "doctor"}, args...)...)
-	doctor.Env = append(env, promptExit)
+	doctor.Env = append([]string{promptExit}, env...)
 	printed, err := doctor.CombinedOutput()
 	return string(printed), err == nil
 }

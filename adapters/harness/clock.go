@@ -16,10 +16,10 @@ type clock struct {
 	since time.Time
 
 	waits, tools int
-	// resumed closes when the last of the waits has ended.
-	resumed chan struct{}
-	wasIdle bool
-	onIdle  func(bool)
+	// resumed closes when the last of the waits has ended, and toolsEnded when the last of the tools has.
+	resumed, toolsEnded chan struct{}
+	wasIdle             bool
+	onIdle              func(bool)
 }
 
 func startClock(limit, used time.Duration, onExpiry func(), onIdle func(bool)) *clock {
@@ -81,8 +81,27 @@ func (c *clock) awaitRunning(ctx context.Context) error {
 func (c *clock) setTools(running int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.tools == 0 && running > 0 {
+		c.toolsEnded = make(chan struct{})
+	}
+	if c.tools > 0 && running == 0 {
+		close(c.toolsEnded)
+	}
 	c.tools = running
 	c.tellIdle()
+}
+
+// awaitTools returns once no tool is running, or that long has passed.
+func (c *clock) awaitTools(patience time.Duration) {
+	c.mu.Lock()
+	areRunning, ended := c.tools > 0, c.toolsEnded
+	c.mu.Unlock()
+	if areRunning {
+		select {
+		case <-ended:
+		case <-time.After(patience):
+		}
+	}
 }
 
 func (c *clock) tellIdle() {

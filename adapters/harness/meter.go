@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -23,6 +24,7 @@ const (
 	// assumedMaxTokens is reserved for the answer to a request that sets no limit, as Codex's do.
 	assumedMaxTokens = 32_000
 	maxRefusalBytes  = 64 << 10
+	outcomeGrace     = 5 * time.Second
 )
 
 // meter passes a coding agent's requests on to its model, each as an exchange under the budgets and the run's limits.
@@ -100,7 +102,7 @@ func (m *meter) servePaid(w http.ResponseWriter, r *http.Request) {
 	t, err := m.open(r.Context(), body)
 	if err != nil {
 		if r.Context().Err() == nil {
-			m.fail(err)
+			m.stop(err)
 		}
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
@@ -121,6 +123,12 @@ func (m *meter) servePaid(w http.ResponseWriter, r *http.Request) {
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	trace := &httptrace.ClientTrace{WroteHeaders: func() { t.wasSent.Store(true) }}
 	proxy.ServeHTTP(w, r.WithContext(httptrace.WithClientTrace(r.Context(), trace)))
+}
+
+// stop ends the run because of a request. That can overtake the word that the last tool has ended, which would leave the tool in doubt.
+func (m *meter) stop(cause error) {
+	m.clock.awaitTools(outcomeGrace)
+	m.fail(cause)
 }
 
 // open asks the limits, and then the budgets, which may ask a person.
@@ -197,7 +205,7 @@ func (m *meter) noteFailure(t *turn, status int, why string) {
 	failed := failure(codeModel, "the model's provider gave %d: %s", status, why)
 	failed.Retryable = status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
 	if status == http.StatusUnauthorized || status == http.StatusForbidden {
-		m.fail(failed)
+		m.stop(failed)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -32,7 +32,7 @@ func newPermissionRig(t *testing.T, agent codingAgent, onBegin func(*permissionR
 			var proposal client.Proposal
 			assert.NoError(t, json.NewDecoder(request.Body).Decode(&proposal))
 			r.proposals <- proposal
-			hash, _ := proposal.Action.Hash()
+			hash, _ := proposal.Hash()
 			answer = fmt.Sprintf(`{"status":"allowed","action_id":"a","mutates_state":true,"action_hash":%q}`, hash)
 		} else if strings.HasSuffix(request.URL.Path, "/begin") {
 			onBegin(r)
@@ -69,7 +69,7 @@ func TestARequestOfOpenCodeWaitsForTheFolderOfItsCommand(t *testing.T) {
 		}
 	}()
 	require.True(t, r.mayList("1"))
-	assert.JSONEq(t, `{"agent":"opencode","dir":"/other","command":"ls"}`, string((<-r.proposals).Action.Parameters))
+	assert.JSONEq(t, `{"agent":"opencode","dir":"/other","command":"ls"}`, string((<-r.proposals).Parameters))
 }
 
 // If it counted, a resumed session would meet the action that failed, and do the deed a second time.

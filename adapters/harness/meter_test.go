@@ -2,6 +2,9 @@ package harness
 
 import (
 	"context"
+	"net/http"
+	"net/http/httptest"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,4 +28,17 @@ func TestNoTurnBeginsWhileAPersonIsAsked(t *testing.T) {
 		assert.Equal(t, time.Hour, time.Since(asked))
 		assert.ErrorContains(t, err, "not done after 0 turns", "only now is it put to the limits")
 	})
+}
+
+func TestALimitWaitsAWhileForTheOutcomeOfATool(t *testing.T) {
+	for toolTakes, want := range map[time.Duration]time.Duration{time.Second: time.Second, time.Hour: outcomeGrace} {
+		synctest.Test(t, func(t *testing.T) {
+			began, stoppedAfter := time.Now(), time.Duration(0)
+			m := &meter{call: &call{clock: startClock(time.Minute, 0, func() {}, func(bool) {})}, fail: func(error) { stoppedAfter = time.Since(began) }}
+			m.clock.setTools(1)
+			time.AfterFunc(toolTakes, func() { m.clock.setTools(0) })
+			m.servePaid(httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", strings.NewReader(`{"model":"m"}`)))
+			assert.Equal(t, want, stoppedAfter)
+		})
+	}
 }
