@@ -71,7 +71,7 @@ var badManifests = map[string]string{
 	least + "\ttools: []":                                   "line 4: is indented with a tab",
 	"```yaml\n" + least + "```":                             "line 1: is a Markdown fence",
 	"name:\u00a0a\nversion: 1":                              "line 1: has a no-break space",
-	least + "build:\n  - npm install\n  - npm test":         `line 4: build.0: "npm install" is taken for one program`,
+	least + "build:\n  - npm install\n  - npm test":         `line 5: build.0: "npm install" is taken for one program`,
 	least + "env:\n  KEY: sk_live_abcdefghijklmnopqrstuvwx": "line 5: env.KEY: holds a credential",
 	least + "env:\n  DB: postgres://app:hunter2@db/app":     "line 5: env.DB: holds a credential",
 	least + "---\n" + least:                                 "more than one document",
