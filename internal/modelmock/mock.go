@@ -42,7 +42,7 @@ type Turn struct {
 	Faults []Fault `json:"faults,omitzero"`
 }
 
-// Call is a use of a tool. Its Arguments are JSON text.
+// Call is a use of a tool. Its Arguments are JSON text, or plain text for a custom tool.
 type Call struct {
 	Name      string `json:"name"`
 	Arguments string `json:"arguments"`
