@@ -87,7 +87,7 @@ func (h *Host) fetchFolder(ctx context.Context, dir, subfolder, dest string) (co
 	} else if err != nil {
 		return contents, err
 	}
-	defer root.Close()
+	defer root.Close() //nolint:errcheck // Nothing waits in it to be written.
 	if contents.Manifest, err = readManifest(root.FS(), subfolder); err != nil {
 		return contents, err
 	}

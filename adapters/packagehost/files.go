@@ -47,7 +47,7 @@ func copyFiles(ctx context.Context, files fs.FS, names []string, dest string) (d
 		if c.dest, err = os.OpenRoot(dest); err != nil {
 			return "", err
 		}
-		defer c.dest.Close()
+		defer c.dest.Close() //nolint:errcheck // Nothing waits in it to be written.
 	}
 	sum := sha256.New()
 	for _, name := range slices.Sorted(slices.Values(names)) {
@@ -104,7 +104,7 @@ func (c *copier) copyFile(name string, info fs.FileInfo) (summary string, err er
 	if err != nil {
 		return "", err
 	}
-	defer source.Close()
+	defer source.Close() //nolint:errcheck // Nothing waits in it to be written.
 	sum, mode := sha256.New(), 0o600|info.Mode()&0o100
 	var out io.Writer = sum
 	if c.dest != nil {

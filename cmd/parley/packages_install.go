@@ -138,8 +138,9 @@ func parseSettings(given []string) (map[string]string, error) {
 // askForSecrets asks for those that are not set, and for the optional ones only if a person is there to skip them.
 func askForSecrets(cmd *cobra.Command, plan packages.PackagePlan, given map[string]string, isAttended bool) (map[string]string, error) {
 	secrets := map[string]string{}
+	canSkip := isAttended && isTerminal()
 	for _, wanted := range plan.Secrets {
-		if _, isGiven := given[wanted.Name]; isGiven || wanted.IsSet || wanted.Optional && !(isAttended && isTerminal()) {
+		if _, isGiven := given[wanted.Name]; isGiven || wanted.IsSet || wanted.Optional && !canSkip {
 			continue
 		}
 		prompt := wanted.Name

@@ -62,15 +62,15 @@ func contentsRows(contents packaging.Contents) [][]string {
 }
 
 func origin(contents packaging.Contents) string {
-	switch {
+	switch source := fmt.Sprint(contents.Source); {
 	case contents.Kind() == packaging.FromCatalogue:
 		return "the catalogue"
 	case contents.Modified:
-		return contents.Source.String() + ", changed since commit " + contents.Commit
+		return source + ", changed since commit " + contents.Commit
 	case contents.Commit != "":
-		return contents.Source.String() + ", commit " + contents.Commit
+		return source + ", commit " + contents.Commit
 	default:
-		return contents.Source.String()
+		return source
 	}
 }
 

@@ -3,9 +3,10 @@ package packages
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -122,13 +123,13 @@ func (r *runner) goalIn(state *control.State) (g goal) {
 
 // setupOf tells apart the ways of running a release: by its secrets, and by the master key that makes its token.
 func setupOf(state *control.State, release packaging.Release) string {
-	setup := fmt.Sprint(release.ID, " ", state.MasterKeys.Generation())
+	setup := []string{release.ID, strconv.Itoa(state.MasterKeys.Generation())}
 	names := release.SecretsIn(state.Secrets)
 	for _, variable := range slices.Sorted(maps.Keys(names)) {
 		sealed, _ := state.Secrets.Sealed(names[variable]) // An optional one may be missing.
-		setup += " " + sealed.Ciphertext
+		setup = append(setup, sealed.Ciphertext)
 	}
-	return setup
+	return strings.Join(setup, " ")
 }
 
 // pursue works towards a goal until it is reached, or ctx ends.
