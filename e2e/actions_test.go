@@ -327,6 +327,6 @@ func TestAPersonAnswersADoubtAndADivergenceInTheConsole(t *testing.T) {
 	b.see("An earlier run did", "re_1", "This run asks for", markup)
 	assert.Equal(t, "0", b.count("main img"))
 	b.press("Take the old result")
-	b.see("It takes the old result.")
+	b.see("bot.work takes the old result.")
 	assert.JSONEq(t, `{"id":"re_1"}`, bot.ok("POST /v1/authorize", reworded).at("result"))
 }

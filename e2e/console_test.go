@@ -121,7 +121,7 @@ func (b tab) see(texts ...string) {
 // press clicks the first link or button with a label, but for those of a drawing. It is found and clicked in one step, since a live view may be redrawn.
 func (b tab) press(label string) {
 	b.t.Helper()
-	b.await(fmt.Sprintf(`[...document.querySelectorAll("a, button")].filter(e => e.click && e.textContent.includes(%q)).some(e => !e.click())`, label))
+	b.await(fmt.Sprintf(`[...document.querySelectorAll("a, button")].filter(e => e.click && (e.ariaLabel ?? e.textContent).includes(%q)).some(e => !e.click())`, label))
 }
 
 func (b tab) fill(selector, text string) {
@@ -197,9 +197,9 @@ func TestApprovingInTheConsoleRunsTheBlockedTool(t *testing.T) {
 	b.open(s.admin().consoleLink())
 	b.press("Agents")
 	b.press("bot")
-	b.fill("[name=cents]", "500")
-	b.fill("[name=memo]", markup+"\u202egpj.exe\u200b")
-	b.await(`!document.querySelector("main form:has([name=memo]) button").click()`)
+	b.fill(`[name="input:cents"]`, "500")
+	b.fill(`[name="input:memo"]`, markup+"\u202egpj.exe\u200b")
+	b.press("Call bot.pay")
 	b.see("bot.pay", "waiting", "A person’s answer")
 	callPage := b.eval("location")
 
@@ -239,14 +239,14 @@ func TestAnEditInTheConsoleChangesOnlyWhatWasTyped(t *testing.T) {
 	b.see("cents must be a number")
 	b.fill("textarea", "250")
 	b.press("Approve with my changes")
-	b.see("Approved.", "The agent first asked for", "Answered by")
+	b.see("approved it with changes.", "The agent first asked for", "Answered by")
 	assert.JSONEq(t, `{"cents":250,"memo":"a\r\n\u202eb"}`, s.get("/v1/approvals/"+edited.id).at("action.parameters"))
 
 	rejected := bot.ask(refund)
 	b.show("approvals/" + rejected.id)
 	b.fill("[name=comment]", "not this one")
 	b.press("Reject")
-	b.see("Rejected.", "not this one")
+	b.see("rejected it.", "not this one")
 }
 
 func TestTheConsoleOffersAnAnswerOnlyToTheGroup(t *testing.T) {
@@ -305,7 +305,7 @@ func TestAnAdminRunsTheMeshFromTheConsole(t *testing.T) {
 	b.fill("[name=target]", "bot.work")
 	b.press("Create")
 	b.see("The secret is not shown again")
-	address, secret, _ := strings.Cut(b.eval(`[...document.querySelectorAll(".exact code")].map(e => e.textContent)`), ",")
+	address, secret, _ := strings.Cut(b.eval(`[...document.querySelectorAll(".notice code")].map(e => e.textContent)`), ",")
 	holder{s, "", secret}.ok("POST "+strings.TrimPrefix(address, s.url), `{"note":"`+markup+`"}`)
 	call := "POST /v1/calls/" + bot.next().Get("data.call_id").Str
 	bot.ok(call+"/claim", `{"attempt":1}`)
@@ -402,7 +402,21 @@ func TestEveryViewOfTheConsoleOpensOnTheDemo(t *testing.T) {
 		"calls/" + first("/v1/calls?agent=shop&status=succeeded"): {"warehouse.reserve", "billing.charge"},
 		"triggers":                          {"Help desk"},
 		"triggers/" + first("/v1/triggers"): {"/hooks/", "Replay"},
-		"dead-letters":                      {"Everything has been delivered"},
+		"dead-letters":                      {"Nothing is parked"},
+		"actions?show=all":                  {"stripe.refund"},
+		"budgets":                           {"Tokens in the last 24 hours"},
+		"packages":                          {"Catalogue", "warehouse"},
+		"servers":                           {"Servers"},
+		"policies":                          {"default"},
+		"policies/default":                  {"Test against history"},
+		"decisions":                         {"require approval"},
+		"tools":                             {"Set an action"},
+		"memory":                            {"New key"},
+		"channels":                          {"No channel is set"},
+		"keys":                              {"New key"},
+		"secrets":                           {"Set a secret"},
+		"delayed":                           {"No delayed message"},
+		"erasures":                          {"Legal holds"},
 		"incidents?show=alerts":             {"billing"},
 		"audit":                             {"Call succeeded", "Evidence pack"},
 		"audit/" + approval:                 {"delivery to a trigger", "parley.action.decided.v1"},
@@ -410,10 +424,13 @@ func TestEveryViewOfTheConsoleOpensOnTheDemo(t *testing.T) {
 	}
 	b.open(s.admin().consoleLink())
 	b.see("Overview")
+	b.loadAxe()
+	assert.Empty(t, b.violations(), "at a desk's width")
 	b.do(chromedp.EmulateViewport(390, 800))
 	for view, texts := range views {
 		b.show(view)
 		b.see(texts...)
+		assert.Empty(t, b.violations(), view)
 		assert.Equal(t, "0", b.count("[role=alert]"), view)
 		assert.Equal(t, "390", b.eval("document.documentElement.scrollWidth"), view)
 	}

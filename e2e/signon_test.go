@@ -43,7 +43,7 @@ func TestAPersonSignsOnToTheConsoleAndTheCommandLine(t *testing.T) {
 	assert.Equal(t, s.url+"/#/approvals/"+asked.id, b.eval("location"), "the code is out of the address, and the view is the one asked for")
 	assert.Equal(t, "0", b.eval("sessionStorage.length + document.cookie.length"))
 	b.await(`!document.querySelector("main .primary").click()`)
-	b.see("Approved.", "Answered by\n"+name)
+	b.see("approved it.", "Answered by\n"+name)
 	assert.Equal(t, "0", b.count("main img, .viewer img"))
 
 	receipts := s.get("/v1/receipts")
@@ -85,7 +85,7 @@ func TestAPersonSignsOnToTheConsoleAndTheCommandLine(t *testing.T) {
 	assert.Equal(t, `["you signed out","you signed out"]`, s.history("parley.login.ended.v1").at("items.#.data.reason"))
 
 	signOn("u-17")
-	b.see("Approved.")
+	b.see("approved it.")
 	p.person("u-17", name, `["choir"]`)
 	b.see("You were signed out", "none of your groups at the provider has a role")
 	signOn("u-17")

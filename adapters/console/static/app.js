@@ -1,24 +1,36 @@
-import { get, post, request, viewer } from "./api.js";
+import { get, post, remove, viewer } from "./api.js";
 import { fill, h } from "./dom.js";
+import { button, field, form, input, primary } from "./forms.js";
 import { problem } from "./live.js";
-import { button, card, empty, field, form, input, link, page } from "./parts.js";
+import { forgetNames } from "./names.js";
+import { notices } from "./notices.js";
+import { card, empty, link, page } from "./parts.js";
 import { finishSignOn, signOnCard } from "./signon.js";
 import { actionPage, actions } from "./views/actions.js";
 import { agent, agents } from "./views/agents.js";
 import { approval, approvals } from "./views/approvals.js";
 import { audit, cause } from "./views/audit.js";
 import { budgets } from "./views/budgets.js";
-import { call, calls } from "./views/calls.js";
+import { call } from "./views/call.js";
+import { calls } from "./views/calls.js";
+import { channels } from "./views/channels.js";
+import { decisions } from "./views/decisions.js";
 import { delayedMessages } from "./views/delayed.js";
 import { divergence } from "./views/divergence.js";
 import { erasures } from "./views/erasures.js";
+import { heldWork } from "./views/held.js";
 import { incident, incidents } from "./views/incidents.js";
 import { install } from "./views/install.js";
+import { keys } from "./views/keys.js";
 import { deadLetters } from "./views/letters.js";
+import { memory } from "./views/memory.js";
 import { overview } from "./views/overview.js";
 import { packagePage, packages } from "./views/packages.js";
+import { policies, policy } from "./views/policies.js";
 import { query } from "./views/query.js";
+import { secrets } from "./views/secrets.js";
 import { server, servers } from "./views/servers.js";
+import { tools } from "./views/tools.js";
 import { trigger, triggers } from "./views/triggers.js";
 
 // Each has a view for its list, for an item or for both, and the roles beside admin that can read it.
@@ -35,6 +47,14 @@ const SECTIONS = new Map(
     calls: { title: "Calls", list: calls, item: call, roles: ["auditor"] },
     triggers: { title: "Triggers", list: triggers, item: trigger, roles: ["auditor"] },
     servers: { title: "Servers", list: servers, item: server, roles: ["auditor"] },
+    policies: { title: "Policies", list: policies, item: policy, roles: ["auditor"] },
+    decisions: { title: "Decisions", list: decisions, roles: ["auditor"] },
+    tools: { title: "Tools", list: tools, roles: ["auditor"] },
+    memory: { title: "Memory", list: memory, roles: ["auditor"] },
+    channels: { title: "Channels", list: channels, roles: ["auditor"] },
+    keys: { title: "Keys and people", list: keys, roles: ["auditor"] },
+    secrets: { title: "Secrets", list: secrets, roles: ["auditor"] },
+    held: { title: "Held work", list: heldWork, roles: ["admin"], unlisted: true },
     delayed: { title: "Delayed", list: delayedMessages, roles: ["auditor"] },
     "dead-letters": { title: "Dead letters", list: deadLetters, roles: ["auditor"] },
     incidents: { title: "Incidents", list: incidents, item: incident, roles: ["auditor"] },
@@ -46,6 +66,7 @@ const SECTIONS = new Map(
 
 const header = document.querySelector("header");
 const main = document.querySelector("main");
+const view = document.querySelector("#view");
 const brand = () => h("a.brand", { href: "#/" }, h("img", { src: "console/icon.svg", alt: "" }), "Parley");
 const mayRead = (section) => !section.roles || viewer.is(...section.roles);
 
@@ -56,14 +77,16 @@ function navigation(current) {
     mayRead(section) &&
     h("a", { href: `#/${name}`, "aria-current": name === current && "page" }, section.title);
   const signOut = async () => {
-    await request("DELETE", "/v1/session").catch((error) => {
+    await remove("/v1/session").catch((error) => {
+      if (error.status === 401) return;
       // While the provider is away a login can do nothing but end.
       if (error.status !== 503 || !viewer.identity) throw error;
-      return request("DELETE", "/v1/login");
+      return remove("/v1/login");
     });
     signIn();
   };
   return [
+    button("Skip to the content", { class: "skip", onclick: () => main.focus() }),
     brand(),
     h("nav", { "aria-label": "Sections" }, [...SECTIONS].map(entry)),
     form("viewer", signOut, h("span", viewer.name, viewer.role !== viewer.name && h("small", viewer.role)), button("Sign out")),
@@ -72,13 +95,13 @@ function navigation(current) {
 
 function content(name, id, search) {
   const section = SECTIONS.get(name);
-  const view = id ? section?.item : section?.list;
-  if (!view) return page("No such page", "", link("/", "Go to the overview"));
+  const draw = id ? section?.item : section?.list;
+  if (!draw) return page("No such page", "", link("/", "Go to the overview"));
   if (!mayRead(section)) {
     const advice = viewer.identity ? "Your groups do not give it." : "Ask an admin for a key.";
     return page(section.title, "", card("", empty(`This takes the role ${section.roles.join(" or ")}. ${advice}`)));
   }
-  return view(Object.fromEntries(new URLSearchParams(search)), decodeURIComponent(id ?? ""));
+  return draw(Object.fromEntries(new URLSearchParams(search)), decodeURIComponent(id ?? ""));
 }
 
 function signIn(error) {
@@ -90,23 +113,19 @@ function signIn(error) {
   const hint = h("p.quiet", "Paste the token that an admin gave you, or run “parley console” to get a link.");
   const token = field("Your token", input("token", { type: "password", required: "" }));
   fill(header, brand());
+  fill(notices);
   fill(
-    main,
-    page(
-      "Sign in",
-      "",
-      error && problem(error),
-      signOnCard(),
-      card("", form("stack", submit, hint, token, h("p", button("Sign in", { class: "primary" })))),
-    ),
+    view,
+    page("Sign in", "", error && problem(error), signOnCard(), card("", form("stack", submit, hint, token, h("p", primary("Sign in"))))),
   );
 }
 
 async function identify() {
   viewer.actor = "";
   Object.assign(viewer, { role: "", groups: [], identity: null }, await get("/v1/session"));
-  const keys = viewer.is("auditor") ? (await get("/v1/keys?limit=1000")).items : [];
-  viewer.keys = new Map(keys.map((key) => [key.id, key.name]));
+  forgetNames();
+  // They may hold a secret that was shown to the viewer before.
+  fill(notices);
 }
 
 /** excuse is what the sign-in page says if there turns out to be no session. */
@@ -128,9 +147,9 @@ async function show(excuse) {
   fill(header, navigation(name));
   header.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
   try {
-    fill(main, content(name, id, search));
+    fill(view, content(name, id, search));
   } catch (error) {
-    fill(main, problem(error));
+    fill(view, problem(error));
   }
   scrollTo(0, 0);
   main.focus({ preventScroll: true });
@@ -149,4 +168,5 @@ addEventListener("forbidden", async () => {
   viewer.actor = "";
   show();
 });
+main.append(notices);
 show();

@@ -1,35 +1,40 @@
 import { url } from "./api.js";
 import { h, svg } from "./dom.js";
+import { nameOf } from "./names.js";
 import { count } from "./parts.js";
 
 const LABELLED = 12;
 
-const largest = (points) => Math.max(0, ...points.map(([, amount]) => Math.abs(amount)));
+/** Groups the thousands of a number as it was written, and keeps every digit. */
+const exactly = (amount) => String(amount).replace(/^-?\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
 
-function mark(side, most, [label, amount]) {
-  const bar = h(amount < 0 ? "div.amount.negative" : "div.amount", { title: `${label}: ${count(amount)}` });
-  bar.style[side] = `${most && (100 * Math.abs(amount)) / most}%`;
-  return bar;
-}
-
-/** Draws [label, amount] pairs: a few as labelled bars, and many as columns. */
+/** Draws [label, amount] pairs from an axis at zero: a few as labelled bars, and many as columns. */
 export function chart(title, points) {
-  const most = largest(points);
+  const amounts = [0, ...points.map(([, amount]) => amount)].toSorted((a, b) => a - b);
+  const [least, most] = [amounts[0], amounts.at(-1)];
+  const share = (length) => `${(100 * length) / (most - least || 1)}%`;
+  const mark = ([label, amount], from, length) => {
+    const bar = h(amount < 0 ? "div.amount.negative" : "div.amount");
+    Object.assign(bar.style, { [from]: share(Math.min(amount, 0) - least), [length]: share(Math.abs(amount)) });
+    const zero = h("div.zero");
+    zero.style[from] = share(-least);
+    return h("div.lane", { title: `${label}: ${exactly(amount)}` }, zero, bar);
+  };
   const bars = () =>
     h(
       "div.bars",
-      { role: "img", "aria-label": title },
-      points.map((point) => [h("span", point[0]), mark("width", most, point), h("span.quiet", count(point[1]))]),
+      points.map((point) => [h("span", point[0]), mark(point, "left", "width"), h("span.quiet", exactly(point[1]))]),
     );
   const columns = () => [
     h(
       "div.columns",
       { role: "img", "aria-label": title },
-      points.map((point) => mark("height", most, point)),
+      points.map((point) => mark(point, "bottom", "height")),
     ),
     h("div.axis", h("span", points[0][0]), h("span", points.at(-1)[0])),
   ];
-  return h("figure", h("figcaption.quiet", `${title}, up to ${count(most)}`), points.length <= LABELLED ? bars() : columns());
+  const range = least < 0 ? `from ${exactly(least)} to ${exactly(most)}` : `up to ${exactly(most)}`;
+  return h("figure", h("figcaption.quiet", `${title}, ${range}`), points.length <= LABELLED ? bars() : columns());
 }
 
 const ROW = 40;
@@ -49,8 +54,7 @@ export function flows(links) {
   };
   const label = (side, x, anchor) => (name) => {
     const [kind, id] = name.split(/:(.*)/);
-    const shown = { agent: id, key: "a key", trigger: "a trigger" }[kind] ?? name;
-    const text = svg("text", { x, y: y(side, name), "text-anchor": anchor }, shorten(shown), svg("title", name));
+    const text = svg("text", { x, y: y(side, name), "text-anchor": anchor }, shorten(nameOf(name)), svg("title", name));
     return kind === "agent" ? svg("a", { href: url`#/agents/${id}` }, text) : text;
   };
   return svg(

@@ -14,18 +14,29 @@ function visible(text) {
   });
 }
 
-const nodes = (children) =>
+export const nodes = (children) =>
   children
     .flat(Infinity)
     .filter((child) => child != null && child !== false && child !== "")
-    .flatMap((child) => (child instanceof Node ? child : visible(String(child))));
+    .flatMap((child) => (child instanceof Node ? child : visible(String(child))))
+    .filter((child) => child !== "")
+    .map((child) => (child instanceof Node ? child : new Text(child)));
+
+const handlers = new WeakMap();
+
+/** The names of the properties, such as onclick, that an element was made with. */
+export const handlersOf = (element) => handlers.get(element) ?? [];
 
 function build(element, classes, children) {
   const [first] = children;
   const attributes = first?.constructor === Object ? children.shift() : {};
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (value != null && value !== false) element.setAttribute(name, value);
+    if (name.startsWith("on")) {
+      element[name] = value;
+      handlers.set(element, [...handlersOf(element), name]);
+    } else if (value != null && value !== false) {
+      element.setAttribute(name, value);
+    }
   }
   if (classes.length) element.classList.add(...classes);
   return fill(element, children);

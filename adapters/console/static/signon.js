@@ -1,6 +1,7 @@
 import { get, post } from "./api.js";
 import { fill, h } from "./dom.js";
-import { button, card, form } from "./parts.js";
+import { form, primary } from "./forms.js";
+import { card } from "./parts.js";
 
 // The tab keeps the flow's secret while it is at the provider, with the view that it was to show.
 const PENDING = "parley-sign-on";
@@ -16,7 +17,7 @@ export function signOnCard() {
   const place = h("div", { hidden: "" });
   const offer = ({ issuer }) => {
     if (!issuer) return;
-    fill(place, card("", form("stack", begin, h("p", button(`Continue with ${new URL(issuer).host}`, { class: "primary" })))));
+    fill(place, card("", form("stack", begin, h("p", primary(`Continue with ${new URL(issuer).host}`)))));
     place.hidden = false;
   };
   // If the server is away, the form for a token says so.

@@ -1,36 +1,39 @@
 import { get, post, url, viewer } from "../api.js";
 import { h } from "../dom.js";
-import { typed } from "../json.js";
-import { live, refresh } from "../live.js";
+import { act, button, forApprovers, quietField } from "../forms.js";
+import { stringify, typed } from "../json.js";
+import { live } from "../live.js";
+import { learnNames, nameOf } from "../names.js";
 import {
   actor,
   agentLink,
+  auditorsLink,
   badge,
-  button,
+  brief,
+  callPath,
   card,
-  clock,
   empty,
   facts,
-  field,
-  forApprovers,
-  form,
-  input,
   link,
+  list,
   page,
   pager,
   table,
   tabs,
   value,
-  when,
+  words,
 } from "../parts.js";
+import { keyed } from "../patch.js";
+import { clock, when } from "../time.js";
 
 const name = (a) => `${a.action.tool}.${a.action.action}`;
 
 export function actions(query) {
-  const { show = "", after } = query;
+  const { show = "" } = query;
   const cells = {
     Action: (a) => link(url`/actions/${a.id}`, name(a)),
     On: (a) => a.action.resource,
+    With: (a) => brief(a.action.parameters),
     Status: (a) => badge(a.status),
     Agent: (a) => agentLink(a.agent_id),
     Asked: (a) => when(a.decided_at),
@@ -47,18 +50,14 @@ export function actions(query) {
     "Actions",
     "",
     live(
-      () => get("/v1/divergences?limit=50"),
+      () => get(url`/v1/divergences?limit=50&after=${query.diverged}`),
       ({ items, next }) =>
-        items.length > 0 &&
-        card("Calls that have diverged", table(items, diverged), next && h("p.quiet", "These are the newest. Answer them to see more.")),
+        (items.length > 0 || query.diverged) && card("Calls that have diverged", table(items, diverged), pager(query, next, "diverged")),
     ),
     card(
       "",
       tabs("show", show, { "": "In doubt", all: "All" }),
-      live(
-        () => get(url`/v1/actions?limit=50&status=${show ? "" : "in_doubt"}&after=${after}`),
-        ({ items, next }) => [table(items, cells, none), pager(query, next)],
-      ),
+      list(query, url`/v1/actions?status=${show ? "" : "in_doubt"}`, cells, none),
     ),
   );
 }
@@ -69,34 +68,41 @@ const ENDINGS = {
   in_doubt: "The tool could not tell:",
 };
 
+const finding = ({ happened }) => (happened ? "it happened" : "it did not happen");
+
 function attempt(t) {
   const ending = ENDINGS[t.outcome] ?? (t.ended_at ? "No outcome came." : "It is under way.");
   const found = t.resolution;
   return h(
     "div",
     [`Try ${t.try}, `, clock(t.begun_at), ". ", ending, " ", t.error?.message],
-    found && h("div", actor(found.by), ` found that it ${found.happened ? "happened" : "did not happen"}. `, found.comment),
+    found && h("div", actor(found.by), ` found that ${finding(found)}. `, found.comment),
   );
 }
-
-/** Enter in a field would press the first button, and so answer. */
-export const quietInput = (name) => input(name, { onkeydown: (event) => event.key === "Enter" && event.preventDefault() });
 
 function resolveForm(a) {
   const submit = async ({ comment, result }, verb) => {
     const happened = verb === "happened";
     const given = happened && result.trim() ? typed("The result", result) : undefined;
-    await post(url`/v1/actions/${a.id}/resolve`, { try: a.try, happened, result: given, comment });
-    refresh();
+    const path = url`/v1/actions/${a.id}`;
+    const now = await post(`${path}/resolve`, { try: a.try, happened, result: given, comment }).catch((error) =>
+      error.status === 409 ? get(path) : Promise.reject(error),
+    );
+    const found = now.history?.find((t) => t.try === a.try)?.resolution;
+    if (found?.by === viewer.actor && found.happened === happened)
+      return [`You found that ${finding(found)}: `, link(url`/actions/${a.id}`, name(a))];
+    await learnNames(stringify(now));
+    throw new Error(found ? `${nameOf(found.by)} had already found that ${finding(found)}.` : `The action is now ${words(now.status)}.`);
   };
-  return form(
+  const form = act(
     "stack",
     submit,
     h("p", "Look for it in the provider’s records before you answer. If it did not happen, it can be begun again."),
-    field("If it happened: what the tool would have returned, as JSON", quietInput("result")),
-    field("Comment, for the record", quietInput("comment")),
+    quietField("If it happened: what the tool would have returned, as JSON", "result"),
+    quietField("Comment, for the record", "comment"),
     h("div.row.answers", button("It happened", { value: "happened" }), button("It did not happen", { value: "not" })),
   );
+  return keyed(a.try, form);
 }
 
 function details(a) {
@@ -105,8 +111,9 @@ function details(a) {
     h("div.exact", facts({ On: a.action.resource !== null && value(a.action.resource), With: value(a.action.parameters) })),
     facts({
       "Asked by": [agentLink(a.agent_id), ", ", when(a.decided_at)],
-      Call: a.call_id && (viewer.is("auditor") ? link(url`/calls/${a.call_id}`, a.call_id) : h("span.id", a.call_id)),
+      Call: a.call_id && auditorsLink(callPath(a.call_id), h("span.id", a.call_id)),
       Approval: a.approval_id && link(url`/approvals/${a.approval_id}`, "See who answered"),
+      Cause: viewer.is("auditor") && link(url`/audit/${a.id}`, "What led to this"),
       Once: a.once,
       "Provider’s key": a.idempotency_key && h("span.id", a.idempotency_key),
       "Needs the group": a.approver_groups?.join(" and "),

@@ -1,27 +1,11 @@
-import { get, send, url, viewer } from "../api.js";
+import { get, SLOW, send, url, viewer } from "../api.js";
 import { download, h } from "../dom.js";
+import { button, field, filters, form, input } from "../forms.js";
+import { stringify } from "../json.js";
 import { live } from "../live.js";
-import {
-  actor,
-  button,
-  card,
-  clock,
-  count,
-  empty,
-  facts,
-  field,
-  filters,
-  form,
-  go,
-  input,
-  link,
-  page,
-  pager,
-  table,
-  tabs,
-  value,
-  words,
-} from "../parts.js";
+import { actor, agentLink, callPath, card, count, empty, facts, go, link, page, pager, table, tabs, value, words } from "../parts.js";
+import { keyed } from "../patch.js";
+import { clock, zone } from "../time.js";
 
 const shortIDs = (text) => text.replace(/ ?\b[0-9a-f]{8}[0-9a-f-]{24,}(\.\d+)*/g, "").replace(/:$/, "");
 
@@ -57,7 +41,7 @@ export function chain({ items, truncated }) {
   const step = (s) => {
     const summary = plainly(s.summary);
     const what = viewer.is("auditor") ? link(url`/audit/${s.cursor}`, summary) : summary;
-    return h(s.asked ? "li.asked" : "li", h("div", what), h("small", clock(s.recorded_at), " · ", s.actor_name ?? shortIDs(s.actor)));
+    return keyed(s.cursor, h(s.asked ? "li.asked" : "li", h("div", what), h("small", clock(s.recorded_at), " · ", actor(s.actor))));
   };
   return [h("ol.chain", items.map(step)), truncated && h("p.quiet", "The chain has more events than these.")];
 }
@@ -65,7 +49,7 @@ export function chain({ items, truncated }) {
 async function pack({ from, to, agent, call }) {
   const at = (day, time) => (day ? new Date(`${day}T${time}`).toISOString() : "");
   const path = url`/v1/audit/pack?from=${at(from, "00:00")}&to=${at(to, "23:59:59.999")}&agent=${agent}&call=${call}`;
-  download("evidence.zip", await (await send("GET", path)).blob());
+  download("evidence.zip", await send("GET", path, undefined, SLOW));
   return h("p.quiet", "Downloaded. Open report.html in it to read it.");
 }
 
@@ -83,6 +67,17 @@ function checkpoint([latest, key]) {
   ];
 }
 
+const AROUND = 40;
+
+/** Shows why an event is among the results of a search. */
+function excerpt(event, sought) {
+  const [text, needle] = [stringify(event), JSON.stringify(sought).slice(1, -1)];
+  const at = text.indexOf(needle);
+  if (at < 0) return "";
+  const part = (from, to) => text.slice(Math.max(0, from), to).toWellFormed();
+  return h("code.brief", "…", part(at - AROUND, at), h("strong", needle), part(at + needle.length, at + needle.length + AROUND), "…");
+}
+
 export function audit(query) {
   const { type = "", contains = "", after, paused = "" } = query;
   const cursor = (e) => `${e.parleystream}@${e.parleyrevision}`;
@@ -91,12 +86,17 @@ export function audit(query) {
     Time: (e) => clock(e.parleytime),
     By: (e) => actor(e.authid),
     About: (e) => e.subject && h("span.id", e.subject),
+    ...(contains && { Found: (e) => excerpt(e, contains) }),
   };
   const list = ({ items, next }) => [
     table(items, cells, empty("No event matches. Capitals count, and a type can end in *, as in parley.approval.*")),
     pager(query, next),
   ];
-  const load = () => get(url`/v1/events?newest=true&heartbeats=false&limit=25&type=${type}&contains=${contains}&after=${after}`);
+  const load = () =>
+    get(
+      url`/v1/events?newest=true&heartbeats=false&limit=25&type=${type}&contains=${contains}&after=${after}`,
+      contains || type ? SLOW : undefined,
+    );
   const date = (name) => input(name, { type: "date" });
   return page(
     "Audit",
@@ -133,7 +133,7 @@ export function audit(query) {
         form(
           "row",
           pack,
-          field("From", date("from")),
+          field(`From, in ${zone()}`, date("from")),
           field("To", date("to")),
           field("Agent", input("agent")),
           field("Call id", input("call")),
@@ -144,6 +144,20 @@ export function audit(query) {
   );
 }
 
+/** Links to what an event of Parley's own belongs to. A message's data is its sender's, and is not believed. */
+function belongings({ parleystream, subject, data }) {
+  const [, category, id] = parleystream.match(/^[^.]+\.([^-]+)-(.*)/);
+  const own = category === "messages" ? {} : (data ?? {});
+  const call = category === "calls" ? subject : own.call_id;
+  return facts({
+    Agent: own.agent_id && agentLink(own.agent_id),
+    Call: call && link(callPath(call), "Its tree"),
+    Approval: category === "decision" && (own.approval_id || own.decision === "require_approval") && link(url`/approvals/${id}`, "See it"),
+    Trigger: own.trigger_id && link(url`/triggers/${own.trigger_id}`, own.trigger_id),
+    Incident: own.incident_id && link(url`/incidents/${own.incident_id}`, "See it"),
+  });
+}
+
 export function cause(_, id) {
   const load = async () => {
     const steps = await get(url`/v1/audit/why?id=${id}`);
@@ -151,7 +165,12 @@ export function cause(_, id) {
   };
   const render = ([steps, { data, ...attributes }]) => [
     card("What led to it", chain(steps)),
-    card(attributes.type, data !== undefined && value(data), h("details", h("summary", "Attributes"), value(attributes))),
+    card(
+      attributes.type,
+      belongings({ ...attributes, data }),
+      data !== undefined && value(data),
+      h("details", h("summary", "Attributes"), value(attributes)),
+    ),
   ];
   return page("Event", "", live(load, render, { once: true }));
 }

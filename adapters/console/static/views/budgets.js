@@ -1,7 +1,9 @@
-import { get, request, url, viewer } from "../api.js";
+import { get, put, remove, url, viewer } from "../api.js";
 import { h } from "../dom.js";
-import { live, refresh } from "../live.js";
-import { action, agentLink, button, card, count, empty, field, form, input, link, page, pager, table, tabs, when } from "../parts.js";
+import { act, action, field, input, primary, select } from "../forms.js";
+import { live } from "../live.js";
+import { agentLink, card, count, empty, link, list, page, table, tabs } from "../parts.js";
+import { when } from "../time.js";
 
 const PERIODS = ["day", "hour", "week", "month", "tree"];
 const GROUPINGS = { "": "By agent", model: "By model", tree: "By tree" };
@@ -22,7 +24,10 @@ function remainder({ balance }) {
 }
 
 function budgetList(query) {
-  const remove = (b) => () => request("DELETE", url`/v1/budgets/${b.name}`);
+  const end = (b) => async () => {
+    await remove(url`/v1/budgets/${b.name}`);
+    return `The budget ${b.name} is removed.`;
+  };
   const cells = {
     Budget: (b) => b.name,
     For: (b) => (b.agent ? agentLink(b.agent) : "All agents"),
@@ -31,30 +36,25 @@ function budgetList(query) {
     Spent: spending,
     Left: remainder,
     "Starts afresh": (b) => when(b.balance?.until),
-    "": (b) => viewer.is() && action("Remove", remove(b), `Remove the budget ${b.name}? What it counts will have no limit.`),
+    "": (b) => viewer.is() && action("Remove", end(b), `Remove the budget ${b.name}? What it counts will have no limit.`),
   };
-  return live(
-    () => get(url`/v1/budgets?limit=50&after=${query.after}`),
-    ({ items, next }) => [table(items, cells, empty("No budget is set.", "parley budgets set --help")), pager(query, next)],
-  );
+  return list(query, "/v1/budgets", cells, empty("No budget is set.", "parley budgets set --help"));
 }
 
 function budgetForm() {
   async function submit({ name, limit, per, agent, group, ...sum }) {
     const plan = { limit: limit.trim(), per, agent, approver_groups: group ? [group] : [] };
-    await request("PUT", url`/v1/budgets/${name}`, Object.values(sum).some(Boolean) ? { ...plan, sum } : plan);
-    refresh();
-    return h("small", "The budget is in force.");
+    await put(url`/v1/budgets/${name}`, Object.values(sum).some(Boolean) ? { ...plan, sum } : plan);
+    return `The budget ${name} is in force.`;
   }
-  const periods = PERIODS.map((period) => h("option", period));
-  return form(
+  return act(
     "stack",
     submit,
     h(
       "div.row",
       field("Name", input("name", { required: "" })),
       field("Limit", input("limit", { required: "", inputmode: "decimal" })),
-      field("Per", h("select", { name: "per" }, periods)),
+      field("Per", select("per", PERIODS)),
       field("Only for the agent", input("agent")),
       field("Approver group", input("group")),
     ),
@@ -66,7 +66,7 @@ function budgetForm() {
       field("Parameter", input("parameter")),
       field("Currency", input("currency")),
     ),
-    h("p", button("Set the budget", { class: "primary" })),
+    h("p", primary("Set the budget")),
   );
 }
 
@@ -80,13 +80,13 @@ function usage({ by = "" }) {
     Output: (total) => count(total.output_tokens),
     Counted: (total) => count(total.tokens),
   };
-  const list = ({ items, next }) => [
+  const totals = ({ items, next }) => [
     table(items, cells, empty("No model has been asked.")),
     next && empty("There are more.", `parley usage --by ${by || "agent"} --since 24h`),
   ];
   return [
     tabs("by", by, GROUPINGS),
-    live(() => get(url`/v1/usage?limit=100&by=${by}&since=${new Date(Date.now() - DAY).toISOString()}`), list),
+    live(() => get(url`/v1/usage?limit=100&by=${by}&since=${new Date(Date.now() - DAY).toISOString()}`), totals),
   ];
 }
 

@@ -1,8 +1,9 @@
-import { get, post, url } from "../api.js";
+import { get, orNull, post, url } from "../api.js";
 import { h } from "../dom.js";
-import { live, refresh } from "../live.js";
-import { badge, button, card, empty, facts, field, forApprovers, form, link, page, value } from "../parts.js";
-import { quietInput } from "./actions.js";
+import { act, button, forApprovers, primary, quietField } from "../forms.js";
+import { live } from "../live.js";
+import { auditorsLink, badge, callPath, card, empty, facts, link, page, value } from "../parts.js";
+import { keyed } from "../patch.js";
 
 const KINDS = { action: "Tool", child: "Call", question: "Question" };
 
@@ -29,27 +30,29 @@ function sideBySide(d) {
 }
 
 export function divergence(_, id) {
-  let answered = "";
   const answerForm = (d) => {
     const submit = async ({ comment }, choice) => {
       await post(url`/v1/calls/${id}/resolve`, { attempt: d.attempt, choice, comment });
-      answered = { old: "It takes the old result.", new: "It runs the new as well.", fail: "The call has failed." }[choice];
-      refresh();
+      return `You chose that ${d.target} ${{ old: "takes the old result", new: "runs the new as well", fail: "fails" }[choice]}.`;
     };
     const buttons = [
-      d.new.some((asked) => asked.entry) && button("Take the old result", { value: "old", class: "primary" }),
+      d.new.some((asked) => asked.entry) && primary("Take the old result", { value: "old" }),
       button("Run the new as well", { value: "new" }),
       button("Fail the call", { value: "fail", class: "danger" }),
     ];
-    return form("stack", submit, field("Comment, for the record", quietInput("comment")), h("div.row.answers", buttons));
+    return keyed(d.attempt, act("stack", submit, quietField("Comment, for the record", "comment"), h("div.row.answers", buttons)));
   };
-  const load = () => get(url`/v1/calls/${id}/divergence`).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+  const load = () => get(url`/v1/calls/${id}/divergence`).catch(orNull);
   const render = (d) => {
-    if (!d) return answered ? h("p.done", { role: "status" }, answered) : empty("This call needs no answer now.");
+    if (!d) return empty("This call needs no answer now.");
     return [
       h("h2.question", d.replay_of ? `A replay of ${d.target} would act again` : `A rerun of ${d.target} asks for something else`),
       sideBySide(d),
-      facts({ Attempt: d.attempt, "Needs the group": d.approver_groups?.join(" and "), Call: h("span.id", d.call_id) }),
+      facts({
+        Attempt: d.attempt,
+        "Needs the group": d.approver_groups?.join(" and "),
+        Call: auditorsLink(callPath(d.call_id), h("span.id", d.call_id)),
+      }),
       forApprovers(d.approver_groups, () => answerForm(d)),
     ];
   };

@@ -1,7 +1,8 @@
-import { get, post, request, url, viewer } from "../api.js";
-import { h } from "../dom.js";
-import { live, refresh } from "../live.js";
-import { action, actor, badge, button, card, count, empty, field, form, input, page, pager, table, when, words } from "../parts.js";
+import { post, put, remove, SLOW, url, viewer } from "../api.js";
+import { fill, h } from "../dom.js";
+import { act, action, button, field, input, select } from "../forms.js";
+import { actor, badge, card, count, counted, empty, list, page, words } from "../parts.js";
+import { clockText, when } from "../time.js";
 
 const KINDS = ["messages", "calls", "actions", "webhooks", "memory", "other"];
 const SELECTORS = { containing: "Payloads that contain", call: "The tree of the call", event: "The event with the cursor" };
@@ -21,52 +22,52 @@ function erasureList(query) {
     Left: leftOf,
     Status: (x) => badge(x.status),
   };
-  return live(
-    () => get(url`/v1/erasures?limit=50&after=${query.after}`),
-    ({ items, next }) => [table(items, cells, empty("Nothing has been erased.", "parley erase --help")), pager(query, next)],
-  );
+  return list(query, "/v1/erasures", cells, empty("Nothing has been erased.", "parley erase --help"));
 }
 
 function eraseForm() {
+  const tried = h("p", { "aria-live": "polite" });
   // Every erasure is tried out first, so that the question can say how much would go.
   async function submit({ selector, value, reason }, wanted) {
     const asked = { [selector]: value.trim(), reason };
-    const trial = await post("/v1/erasures", { ...asked, dry_run: true });
+    const trial = await post("/v1/erasures", { ...asked, dry_run: true }, SLOW);
     const left = trial.left ? ` It has to leave: ${leftOf(trial)}.` : "";
-    const summary = `This erases the payloads of ${count(trial.count)} events.${left}`;
-    if (wanted !== "erase" || !confirm(`${summary} It cannot be undone. Go ahead?`)) return h("p", `${summary} Nothing was erased.`);
-    const erasure = await post("/v1/erasures", asked);
-    refresh();
-    return h("p", `Erasing ${count(erasure.count)} events. Out of Parley's reach: ${erasure.out_of_reach.join("; ")}.`);
+    const summary = `This erases the payloads of ${counted(trial.count, "event")}.${left}`;
+    const goesAhead = wanted === "erase" && confirm(`${summary} It cannot be undone. Go ahead?`);
+    fill(tried, !goesAhead && `${summary} Nothing was erased.`);
+    if (!goesAhead) return;
+    const erasure = await post("/v1/erasures", asked, SLOW);
+    return `Erasing ${counted(erasure.count, "event")}. Out of Parley's reach: ${erasure.out_of_reach.join("; ")}.`;
   }
-  const selectors = Object.entries(SELECTORS).map(([value, label]) => h("option", { value }, label));
-  return form(
+  return act(
     "stack",
     submit,
     h(
       "div.row",
-      field("Select", h("select", { name: "selector" }, selectors)),
+      field("Select", select("selector", SELECTORS)),
       field("Text, id or cursor", input("value", { required: "" })),
       field("Reason, which is kept for good", input("reason")),
     ),
     h("p", button("See what would go"), " ", button("Erase", { value: "erase" })),
+    tried,
   );
 }
 
-function holdList() {
+function holdList(query) {
   const release = (hold) =>
-    form(
+    act(
       "row",
       async ({ reason }) => {
         await post(url`/v1/legal-holds/${hold.name}/release`, { reason });
-        refresh();
+        return `The hold ${hold.name} is released.`;
       },
       input("reason", { required: "", "aria-label": `Why ${hold.name} is released`, placeholder: "Reason" }),
       button("Release"),
     );
   const covers = ({ call, agent, from, to }) =>
-    [call && `call ${call}`, agent && `agent ${agent}`, from && `from ${from}`, to && `to ${to}`].filter(Boolean).join(", ") ||
-    "Everything";
+    [call && `call ${call}`, agent && `agent ${agent}`, from && `from ${clockText(from)}`, to && `to ${clockText(to)}`]
+      .filter(Boolean)
+      .join(", ") || "Everything";
   const cells = {
     Hold: (hold) => hold.name,
     Covers: covers,
@@ -74,19 +75,15 @@ function holdList() {
     "Placed by": (hold) => actor(hold.placed_by),
     "": (hold) => viewer.is() && release(hold),
   };
-  return live(
-    () => get("/v1/legal-holds?limit=1000"),
-    ({ items }) => table(items, cells, empty("No legal hold is in force.")),
-  );
+  return list(query, "/v1/legal-holds", cells, empty("No legal hold is in force."), "hold");
 }
 
 function holdForm() {
   async function submit({ name, ...terms }) {
-    await request("PUT", url`/v1/legal-holds/${name}`, terms);
-    refresh();
-    return h("small", "The hold is in force.");
+    await put(url`/v1/legal-holds/${name}`, terms);
+    return `The hold ${name} is in force.`;
   }
-  return form(
+  return act(
     "row",
     submit,
     field("Name of a new hold", input("name", { required: "" })),
@@ -97,32 +94,30 @@ function holdForm() {
   );
 }
 
-function ruleList() {
-  const remove = (rule) => () => request("DELETE", url`/v1/retention/${rule.kind}`);
+function ruleList(query) {
+  const end = (rule) => async () => {
+    await remove(url`/v1/retention/${rule.kind}`);
+    return `The payloads of ${rule.kind} are kept for good.`;
+  };
   const cells = {
     Kind: (rule) => rule.kind,
     "Kept for": (rule) => rule.age,
     "Set by": (rule) => actor(rule.set_by),
-    "": (rule) => viewer.is() && action("Keep for good", remove(rule)),
+    "": (rule) => viewer.is() && action("Keep for good", end(rule)),
   };
-  return live(
-    () => get("/v1/retention"),
-    ({ items }) => table(items, cells, empty("Every payload is kept for good.")),
-  );
+  return list(query, "/v1/retention", cells, empty("Every payload is kept for good."), "rule");
 }
 
 function ruleForm() {
   async function submit({ kind, age }) {
     if (!confirm(`Erase the payloads of ${kind} that are older than ${age}, now and from now on? It cannot be undone.`)) return;
-    await request("PUT", url`/v1/retention/${kind}`, { age: age.trim() });
-    refresh();
-    return h("small", "The rule is in force.");
+    await put(url`/v1/retention/${kind}`, { age: age.trim() });
+    return `The payloads of ${kind} are kept for ${age}.`;
   }
-  const kinds = KINDS.map((kind) => h("option", kind));
-  return form(
+  return act(
     "row",
     submit,
-    field("Kind", h("select", { name: "kind" }, kinds)),
+    field("Kind", select("kind", KINDS)),
     field("Keep for", input("age", { required: "", placeholder: "90d" })),
     button("Set the retention"),
   );
@@ -134,6 +129,6 @@ export const erasures = (query) =>
     "Payloads are erased by destroying their keys. Every proof still holds afterwards.",
     viewer.is() && card("Erase", eraseForm()),
     card("Erasures", erasureList(query)),
-    card("Legal holds", holdList(), viewer.is() && holdForm()),
-    card("Retention", ruleList(), viewer.is() && ruleForm()),
+    card("Legal holds", holdList(query), viewer.is() && holdForm()),
+    card("Retention", ruleList(query), viewer.is() && ruleForm()),
   );

@@ -1,7 +1,9 @@
-import { post, request, url } from "../api.js";
+import { post, put, SLOW, url } from "../api.js";
 import { h } from "../dom.js";
+import { act, field, input, primary } from "../forms.js";
 import { live } from "../live.js";
-import { button, card, facts, field, form, go, input, page } from "../parts.js";
+import { card, facts, go, page } from "../parts.js";
+import { keyed } from "../patch.js";
 
 const REACH =
   "It is built and run as the server’s user, and can read and change all that this user can, the server’s data folder included.";
@@ -46,8 +48,9 @@ function agreement(plan, source, upgrade) {
       env: filled("env:", ([variable, value]) => value !== settings[variable]),
       secrets: filled("secret:", ([, value]) => value),
     };
-    await (upgrade ? post(url`/v1/packages/${name}/upgrade`, body) : request("PUT", url`/v1/packages/${name}`, body));
+    await (upgrade ? post(url`/v1/packages/${name}/upgrade`, body, SLOW) : put(url`/v1/packages/${name}`, body, SLOW));
     go(url`/packages/${name}`);
+    return `You asked for ${name} ${version}. Its page shows how that goes.`;
   }
   return [
     h("h2", `${name} ${version}`),
@@ -57,13 +60,16 @@ function agreement(plan, source, upgrade) {
       Replaces: plan.installed?.manifest.version,
       New: plan.gains?.join(", "),
     }),
-    form(
-      "stack",
-      submit,
-      plan.secrets.map(secretField),
-      Object.entries(settings).map(([variable, value]) => field(variable, input(`env:${variable}`, { value }))),
-      h("p", REACH),
-      h("p", button(upgrade ? "Upgrade it" : "Install and start it", { class: "primary" })),
+    keyed(
+      plan.digest,
+      act(
+        "stack",
+        submit,
+        plan.secrets.map(secretField),
+        Object.entries(settings).map(([variable, value]) => field(variable, input(`env:${variable}`, { value }))),
+        h("p", REACH),
+        h("p", primary(upgrade ? "Upgrade it" : "Install and start it")),
+      ),
     ),
   ];
 }
@@ -77,7 +83,7 @@ export function install({ source, ref, subfolder, upgrade }) {
     card(
       "",
       live(
-        () => post("/v1/package-plans", { ...from, upgrade: upgrade ?? "" }).catch((error) => ({ refusal: error.message })),
+        () => post("/v1/package-plans", { ...from, upgrade: upgrade ?? "" }, SLOW).catch((error) => ({ refusal: error.message })),
         (plan) => (plan.refusal ? h("p.problem", { role: "alert" }, plan.refusal) : agreement(plan, from, upgrade)),
         { once: true },
       ),

@@ -1,13 +1,24 @@
-import { get, post, url, viewer } from "../api.js";
-import { live } from "../live.js";
-import { action, agentLink, card, empty, link, page, pager, table, when, words } from "../parts.js";
+import { post, url, viewer } from "../api.js";
+import { h } from "../dom.js";
+import { action } from "../forms.js";
+import { agentLink, card, empty, link, list, page, words } from "../parts.js";
+import { when } from "../time.js";
+
+const EXPIRED = "/audit?type=parley.message.expired.v1";
+
+function buttons(letter) {
+  const mend = (verb, outcome) => async () => {
+    await post(url`/v1/agents/${letter.agent_id}/dead-letters/${verb}`, { event: letter.event });
+    return `The dead letter ${letter.event_id} for ${letter.agent_id} ${outcome}.`;
+  };
+  return h(
+    "div.row",
+    action("Send again", mend("retry", "has been sent again")),
+    action("Discard", mend("discard", "is discarded"), `Discard this event? It cannot be sent to ${letter.agent_id} again.`),
+  );
+}
 
 export function deadLetters(query) {
-  const mend = (verb, letter) => () => post(url`/v1/agents/${letter.agent_id}/dead-letters/${verb}`, { event: letter.event });
-  const buttons = (letter) => [
-    action("Send again", mend("retry", letter)),
-    action("Discard", mend("discard", letter), `Discard this event? It cannot be sent to ${letter.agent_id} again.`),
-  ];
   const cells = {
     Event: (letter) => link(url`/audit/${letter.event}`, letter.event_id),
     Type: (letter) => letter.type,
@@ -15,18 +26,13 @@ export function deadLetters(query) {
     Why: (letter) => words(letter.reason),
     Error: (letter) => letter.error ?? "",
     Parked: (letter) => when(letter.parked_at),
+    Expires: (letter) => when(letter.expires_at),
     "": (letter) => viewer.is() && buttons(letter),
   };
-  const list = ({ items, next }) => [
-    table(items, cells, empty("Everything has been delivered. There is nothing to do.")),
-    pager(query, next),
-  ];
   return page(
     "Dead letters",
     "Events that an agent could not handle, or that its queue would not take. Mend the agent, then send them again.",
-    card(
-      "",
-      live(() => get(url`/v1/dead-letters?limit=50&after=${query.after}`), list),
-    ),
+    card("", list(query, "/v1/dead-letters", cells, empty("Nothing is parked, so there is nothing to do."))),
+    h("p.quiet", "A letter that expires leaves this list without being delivered. ", link(EXPIRED, "See the messages that have expired.")),
   );
 }

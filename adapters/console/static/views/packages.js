@@ -1,26 +1,10 @@
-import { get, post, request, url, viewer } from "../api.js";
+import { get, post, put, remove, SLOW, url, viewer } from "../api.js";
 import { h } from "../dom.js";
+import { act, action, button, field, form, input } from "../forms.js";
 import { live } from "../live.js";
-import {
-  action,
-  actor,
-  agentLink,
-  badge,
-  button,
-  card,
-  clock,
-  empty,
-  facts,
-  field,
-  form,
-  go,
-  input,
-  link,
-  page,
-  pager,
-  table,
-  when,
-} from "../parts.js";
+import { actor, agentLink, badge, callPath, card, empty, facts, go, link, list, page, table } from "../parts.js";
+import { keyed } from "../patch.js";
+import { clock, when } from "../time.js";
 import { contentsFacts } from "./install.js";
 
 const LOG_LINES = 500;
@@ -57,13 +41,7 @@ export function packages(query) {
   return page(
     "Packages",
     "Agents that Parley builds, starts and keeps running.",
-    card(
-      "Installed",
-      live(
-        () => get(url`/v1/packages?limit=100&after=${query.after}`),
-        ({ items, next }) => [table(items, cells, none), pager(query, next)],
-      ),
-    ),
+    card("Installed", list(query, "/v1/packages", cells, none)),
     card(
       "Catalogue",
       live(
@@ -85,16 +63,25 @@ function deploymentNews({ deployment, release }) {
 
 function controls(p, path) {
   const uninstall = async () => {
-    await request("DELETE", path);
+    await remove(path, SLOW);
     go("/packages");
+    return `${p.name} is uninstalled.`;
+  };
+  const move = (verb) => async () => {
+    await post(`${path}/${verb}`);
+    return `You asked ${p.name} to ${verb}.`;
+  };
+  const cancel = async () => {
+    const { deployment } = await remove(`${path}/deployment`);
+    return deployment.status === "failed" ? `${p.name} was not deployed: ${deployment.reason}.` : `${p.name} had been deployed already.`;
   };
   const isOn = !["stopped", "stopping"].includes(p.status);
   return h(
     "div.row",
-    p.deployment.status === "in_progress" && action("Cancel", () => request("DELETE", `${path}/deployment`)),
-    p.release && !isOn && action("Start", () => post(`${path}/start`)),
-    p.status === "restarting" && action("Try now", () => post(`${path}/start`)),
-    p.release && isOn && action("Stop", () => post(`${path}/stop`)),
+    p.deployment.status === "in_progress" && action("Cancel", cancel),
+    p.release && !isOn && action("Start", move("start")),
+    p.status === "restarting" && action("Try now", move("start")),
+    p.release && isOn && action("Stop", move("stop")),
     p.release &&
       action(
         "Uninstall",
@@ -137,7 +124,7 @@ function log(path) {
       if (items.length === 0) return empty(`It has written nothing on the node ${node}.`);
       const cut =
         items.length === LOG_LINES && h("p.quiet", `These are the last ${LOG_LINES} lines. “parley logs --all” prints all that is kept.`);
-      const line = ({ time, from, text }) => [h("span.quiet", clock(time), ` ${from.padEnd(7)} `), h("bdi", text), "\n"];
+      const line = ({ time, from, text }) => keyed(time, h("div", h("span.quiet", clock(time), ` ${from.padEnd(7)} `), h("bdi", text)));
       return [cut, h("pre", items.map(line))];
     },
   );
@@ -147,7 +134,7 @@ function log(path) {
 
 function activity(name) {
   const cells = {
-    Call: (c) => link(url`/calls/${c.id.split(".")[0]}?call=${c.id}`, c.function),
+    Call: (c) => link(callPath(c.id), c.function),
     Status: (c) => badge(c.status),
     Began: (c) => when(c.created_at),
   };
@@ -165,12 +152,12 @@ function secrets(path) {
     (unset) =>
     ([variable, name]) => {
       const save = async ({ value }) => {
-        await request("PUT", url`/v1/secrets/${name}`, { value });
-        return h("small", "Saved. A package that is running is being restarted with it.");
+        await put(url`/v1/secrets/${name}`, { value });
+        return `The secret ${name} is set. Each package that runs with it is being restarted.`;
       };
       const state = unset.includes(variable) ? "not set" : "set";
       const label = `${variable} (${variable === name ? "set, and shared by the mesh" : state})`;
-      return form("row", save, field(label, input("value", { type: "password", required: "" })), button(`Set ${variable}`));
+      return act("row", save, field(label, input("value", { type: "password", required: "" })), button(`Set ${variable}`));
     };
   return live(
     () => get(path).then((p) => [Object.entries(p.release?.secrets ?? {}), p.unset_secrets ?? []]),

@@ -1,9 +1,10 @@
-import { get, post, viewer } from "../api.js";
+import { get, post, SLOW, viewer } from "../api.js";
 import { chart } from "../charts.js";
 import { download, h } from "../dom.js";
+import { button, field, form, primary, textarea } from "../forms.js";
 import { stringify } from "../json.js";
 import { live } from "../live.js";
-import { button, card, count, empty, field, form, here, page, plural, textarea } from "../parts.js";
+import { card, count, counted, empty, here, page } from "../parts.js";
 
 const LIMIT = 10_000;
 const SHOWN = 200;
@@ -17,8 +18,8 @@ const SAMPLES = {
 };
 
 function csv({ columns: names, rows }) {
-  // A spreadsheet would take this text for a formula.
-  const inert = (text) => (/^[\t\r]|^[\s\p{C}]*[=+\-@＝＋－＠]/u.test(text) ? `'${text}` : text);
+  // A spreadsheet would take this text for a formula, unless it is only a number, as the amounts of budgets are.
+  const inert = (text) => (/^[\t\r]|^[\s\p{C}]*[=+\-@＝＋－＠]/u.test(text) && !/^-\d+(\.\d+)?$/.test(text) ? `'${text}` : text);
   const cell = (given) => (typeof given === "string" ? `"${inert(given).replaceAll('"', '""')}"` : String(given ?? ""));
   return [names, ...rows].map((row) => `${row.map(cell).join(",")}\r\n`).join("");
 }
@@ -29,20 +30,24 @@ function result(answer) {
   const chartable = names.length === 2 && rows.length <= CHARTED && rows.every(([, y]) => y !== null && typeof y !== "string");
   const save = (name, write) => () => download(name, new Blob([write(answer)]));
   const notes = [
-    `${count(rows.length)} ${plural(rows.length, "row")}.`,
-    rows.length > SHOWN && ` The first ${SHOWN} are shown; a download has them all.`,
+    `${counted(rows.length, "row")}.`,
+    rows.length > SHOWN && ` The first ${SHOWN} are shown.`,
     answer.truncated && h("strong", ` The result was cut short by ${answer.error ?? `the limit on ${answer.truncated_by}`}.`),
+    answer.truncated
+      ? ` A download has only these ${count(rows.length)}; “parley query -o FILE” has no limit on rows.`
+      : rows.length > SHOWN && " A download has them all.",
+    " Times are in UTC.",
   ];
   return h(
     "div.stack",
     chartable &&
       chart(
         names[1],
-        rows.map(([x, y]) => [String(x), Number(y)]),
+        rows.map(([x, y]) => [String(x), y]),
       ),
     h(
       "div.scroll",
-      { tabindex: 0 },
+      { tabindex: 0, role: "region", "aria-label": "Result" },
       h(
         "table",
         h(
@@ -72,27 +77,33 @@ function schema({ items }) {
 }
 
 export function query({ sql = Object.values(SAMPLES)[0] }) {
-  const onkeydown = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && editor.requestSubmit();
-  const text = textarea("sql", sql, { rows: 5, onkeydown });
+  const outdated = h("p.problem", { hidden: "" }, "This is the result of the query before. Run the new one to see its own.");
+  let ran = sql;
+  const compare = () => {
+    outdated.hidden = text.value === ran;
+  };
+  const onkeydown = (event) => void (event.key === "Enter" && (event.ctrlKey || event.metaKey) && editor.requestSubmit());
+  const text = textarea("sql", sql, { rows: 5, onkeydown, oninput: compare });
   // A link only fills the editor in, since each query goes on the record under the viewer's name.
   const run = async () => {
-    history.replaceState(null, "", `#${here({ sql: text.value })}`);
-    return result(await post("/v1/query", { sql: text.value, limit: LIMIT }));
+    const asked = text.value;
+    history.replaceState(null, "", `#${here({ sql: asked })}`);
+    const answer = await post("/v1/query", { sql: asked, limit: LIMIT }, SLOW);
+    ran = asked;
+    compare();
+    return h("div.stack", outdated, result(answer));
   };
   const sample = ([label, question]) => {
     const onclick = () => {
+      const isUnsaved = text.value.trim() && text.value !== ran && !Object.values(SAMPLES).includes(text.value);
+      if (isUnsaved && !confirm("Replace the SQL that you have not run?")) return;
       text.value = question;
+      compare();
       editor.requestSubmit();
     };
     return button(label, { type: "button", class: "subtle", onclick });
   };
-  const editor = form(
-    "stack",
-    run,
-    h("div.row", Object.entries(SAMPLES).map(sample)),
-    field("SQL", text),
-    h("p", button("Run", { class: "primary" })),
-  );
+  const editor = form("stack", run, h("div.row", Object.entries(SAMPLES).map(sample)), field("SQL", text), h("p", primary("Run")));
   return page(
     "Query",
     "Ask in SQL. Nothing can be changed from here, and each question is recorded.",

@@ -1,7 +1,10 @@
-import { get, post, request, url, viewer } from "../api.js";
+import { get, post, remove, SLOW, url, viewer } from "../api.js";
 import { h } from "../dom.js";
-import { live, refresh } from "../live.js";
-import { action, agentLink, badge, button, card, empty, facts, field, form, link, page, pager, table, value } from "../parts.js";
+import { act, action, field, primary, select } from "../forms.js";
+import { live } from "../live.js";
+import { agentLink, badge, card, empty, facts, link, list, page, value } from "../parts.js";
+import { keyed } from "../patch.js";
+import { RISKS } from "./tools.js";
 
 const place = (s) => s.url ?? s.command?.join(" ");
 
@@ -19,22 +22,7 @@ export function servers(query) {
     Tools: (s) => [`${s.pinned} pinned, ${s.new} new `, s.changed > 0 && badge("changed")],
   };
   const none = empty("No MCP server is behind the gateway yet.", "parley servers import FILE");
-  return page(
-    "Servers",
-    "Agents get only the tools that a person has pinned.",
-    card(
-      "",
-      live(
-        () => get(url`/v1/servers?limit=50&after=${query.after}`),
-        ({ items, next }) => [table(items, cells, none), pager(query, next)],
-      ),
-    ),
-  );
-}
-
-function select(name, current, choices) {
-  const option = ([given, label]) => h("option", { value: given, selected: given === current && "" }, label);
-  return h("select", { name }, Object.entries(choices).map(option));
+  return page("Servers", "Agents get only the tools that a person has pinned.", card("", list(query, "/v1/servers", cells, none)));
 }
 
 /** The digest makes sure that what is pinned is what was on the page. */
@@ -43,8 +31,8 @@ function pinForm(server, tool) {
     const pin = { name: tool.name, digest: tool.digest, risk, mutates_state: effect !== "reads", idempotent: tool.idempotent };
     if (effect === "approval") pin.at_least = "require_approval";
     if (effect === "mutates" && tool.at_least) pin.at_least = "allow";
-    await post(url`/v1/servers/${server.name}/pin`, { tools: [pin] });
-    refresh();
+    await post(url`/v1/servers/${server.name}/pin`, { tools: [pin] }, SLOW);
+    return `${tool.name} of ${server.name} is pinned.`;
   };
   const effects = {
     mutates: "It changes something",
@@ -52,12 +40,12 @@ function pinForm(server, tool) {
     reads: "It only reads",
   };
   const before = tool.mutates_state === false ? "reads" : tool.at_least && "approval";
-  return form(
+  return act(
     "row",
     submit,
-    field("Effect", select("effect", before ?? "mutates", effects)),
-    field("Risk", select("risk", tool.risk ?? "medium", { low: "Low", medium: "Medium", high: "High", critical: "Critical" })),
-    button(`Pin ${tool.name}`, { class: "primary" }),
+    field("Effect", select("effect", effects, before ?? "mutates")),
+    field("Risk", select("risk", RISKS, tool.risk ?? "medium")),
+    primary(`Pin ${tool.name}`),
   );
 }
 
@@ -70,7 +58,10 @@ const diff = (text) =>
 
 function toolCard(server, tool) {
   const pinned = tool.status === "pinned";
-  const unpin = () => request("DELETE", url`/v1/servers/${server.name}/pin/${tool.name}`);
+  const unpin = async () => {
+    await remove(url`/v1/servers/${server.name}/pin/${tool.name}`);
+    return `${tool.name} of ${server.name} is withheld.`;
+  };
   return card(
     [h("bdi", tool.name), " ", badge(tool.gone ? "gone" : tool.status)],
     tool.status === "changed" && (tool.diff ? diff(tool.diff) : h("p", "It changed, and has changed back to what was pinned.")),
@@ -92,6 +83,10 @@ const ORDER = ["changed", "new", "pinned"];
 
 function details(s) {
   const [label, verb] = s.quarantined ? ["End the quarantine", "restore"] : ["Quarantine", "quarantine"];
+  const move = async () => {
+    await post(url`/v1/servers/${s.name}/${verb}`);
+    return `${s.name} is ${s.quarantined ? "out of" : "in"} quarantine.`;
+  };
   const tools = s.tools.toSorted((a, b) => ORDER.indexOf(a.status) - ORDER.indexOf(b.status));
   return [
     card(
@@ -105,9 +100,9 @@ function details(s) {
         Trust: s.trust,
         Secrets: s.secrets?.join(", "),
       }),
-      viewer.is() && action(label, () => post(url`/v1/servers/${s.name}/${verb}`)),
+      viewer.is() && action(label, move),
     ),
-    tools.map((tool) => toolCard(s, tool)),
+    tools.map((tool) => keyed(`${tool.name} ${tool.digest} ${tool.status}`, toolCard(s, tool))),
   ];
 }
 
@@ -116,5 +111,5 @@ export const server = (_, name) =>
   page(
     name,
     "",
-    live(() => get(url`/v1/servers/${name}`), details, { once: true }),
+    live(() => get(url`/v1/servers/${name}`, SLOW), details, { once: true }),
   );

@@ -1,108 +1,155 @@
-import { get, post, url, viewer } from "../api.js";
+import { get, orNull, post, remove, request, url, viewer } from "../api.js";
 import { h } from "../dom.js";
-import { live, refresh } from "../live.js";
-import { action, badge, button, card, empty, facts, field, form, input, link, page, pager, table, value, when, words } from "../parts.js";
+import { act, action, button, copyable, field, input, listOf, primary, select } from "../forms.js";
+import { stringify } from "../json.js";
+import { live } from "../live.js";
+import { agentLink, badge, callPath, card, counted, empty, facts, go, link, list, page, table, value, words } from "../parts.js";
+import { keyed } from "../patch.js";
+import { clock, when } from "../time.js";
 
 const SOURCES = ["github", "stripe", "slack", "standard", "shopify", "gitlab", "linear", "hmac", "bearer", "cron"];
 
-function copyable(text) {
-  const shown = h("code", text);
-  const copy = async (event) => {
-    // Only a secure page has a clipboard, so the text is selected too.
-    getSelection().selectAllChildren(shown);
-    await navigator.clipboard?.writeText(text);
-    event.target.textContent = navigator.clipboard ? "Copied" : "Selected";
-  };
-  return h("span.row", shown, button("Copy", { type: "button", onclick: copy }));
+const titleOf = (t) => t.name || t.id;
+
+/** Says what would keep a trigger from starting anything. Its agent may well be deployed later, so the server takes it. */
+async function doubts({ target, event_types = [] }) {
+  const found = event_types
+    .filter((type) => type.includes("*"))
+    .map((type) => `No event is called ${type}: a type matches its family without a *.`);
+  const [id, name] = target.split(/\.(.*)/);
+  if (name === undefined) {
+    const { items } = await get(url`/v1/agents?capability=${target}&limit=1`);
+    return items.length > 0 ? found : [...found, `No agent has the capability ${target}.`];
+  }
+  const agent = await get(url`/v1/agents/${id}`).catch(orNull);
+  if (!agent) return [...found, `No agent ${id} is registered.`];
+  return agent.functions.some((f) => f.name === name) ? found : [...found, `${id} has no function ${name}.`];
 }
+
+const warnings = (found) => found.map((doubt) => h("p.problem", doubt));
+
+const settingFields = (t) => [
+  field("Target", input("target", { value: t.target, required: "", placeholder: "agent.function" })),
+  t.source !== "cron" && field("Event types", input("types", { value: t.event_types?.join(", "), placeholder: "all" })),
+  !t.url && field("Schedule, for cron", input("schedule", { value: t.schedule, placeholder: "0 9 * * MON-FRI" })),
+  !t.url && field("Its time zone", input("timezone", { value: t.timezone, placeholder: "UTC" })),
+];
 
 function creator() {
   const submit = async ({ types, ...settings }) => {
-    const made = await post("/v1/triggers", { ...settings, event_types: types.split(/[\s,]+/).filter(Boolean) });
-    refresh();
+    const made = await post("/v1/triggers", { ...settings, event_types: listOf(types) });
     return h(
-      "div.exact",
+      "div.stack",
       facts({
-        Created: link(url`/triggers/${made.id}`, made.name || made.id),
+        "You created": link(url`/triggers/${made.id}`, titleOf(made)),
         URL: made.url && copyable(made.url),
         Secret: made.secret && [copyable(made.secret), h("small", "Give both to the provider now. The secret is not shown again.")],
       }),
+      // The secret must be shown even if these cannot be had. The trigger's page has them too.
+      warnings(await doubts(made).catch(() => [])),
     );
   };
-  return form(
-    "row",
-    submit,
-    field("Name", input("name")),
-    field(
-      "Source",
-      h(
-        "select",
-        { name: "source" },
-        SOURCES.map((source) => h("option", source)),
-      ),
-    ),
-    field("Target", input("target", { required: "", placeholder: "agent.function" })),
-    field("Event types", input("types", { placeholder: "all" })),
-    field("Schedule, for cron", input("schedule", { placeholder: "0 9 * * MON-FRI" })),
-    button("Create", { class: "primary" }),
-  );
+  return act("row", submit, field("Name", input("name")), field("Source", select("source", SOURCES)), settingFields({}), primary("Create"));
 }
 
 export function triggers(query) {
   const cells = {
-    Trigger: (t) => link(url`/triggers/${t.id}`, t.name || t.id),
+    Trigger: (t) => link(url`/triggers/${t.id}`, titleOf(t)),
     Source: (t) => t.source,
     Target: (t) => t.target,
     Status: (t) => badge(t.status),
   };
   const none = empty("No triggers yet. An admin can create one to start work from a webhook or a schedule.");
-  const list = ({ items, next }) => [table(items, cells, none), pager(query, next)];
   return page(
     "Triggers",
     "Webhooks and schedules that start work.",
-    card(
-      "",
-      live(() => get(url`/v1/triggers?limit=50&after=${query.after}`), list),
-    ),
+    card("", list(query, "/v1/triggers", cells, none)),
     viewer.is() && card("New trigger", creator()),
   );
 }
 
-export function trigger(query, id) {
-  const path = url`/v1/triggers/${id}`;
+function controls(t, path) {
+  const title = titleOf(t);
+  const sample = async () => {
+    const { id, ignored } = await post(`${path}/test`);
+    return [link(url`/triggers/${t.id}?delivery=${id}`, "A sample"), ` was sent to ${title}${ignored ? ", which ignored its type" : ""}.`];
+  };
+  const move = (verb) => async () => `${title} is ${(await post(`${path}/${verb}`)).status}.`;
+  const replayAll = async () => `You replayed ${counted((await post(`${path}/replay`)).count, "failed run")} of ${title}.`;
+  const end = async () => {
+    await remove(path);
+    go("/triggers");
+    return `${title} is removed.`;
+  };
   const setSecret = async ({ secret }) => {
     await post(`${path}/secret`, { secret });
-    refresh();
+    return `${title} has its secret.`;
   };
-  const about = (t) => [
-    h("h2", t.name || t.id, " ", badge(t.status)),
+  const change = async ({ types, ...settings }) => {
+    await request("PATCH", path, { ...settings, event_types: types === undefined ? undefined : listOf(types) });
+    return `${title} is changed.`;
+  };
+  const secret = field("The provider’s signing secret", input("secret", { type: "password", required: "" }));
+  const settings = stringify([t.target, t.event_types ?? [], t.schedule ?? "", t.timezone ?? ""]);
+  return [
+    t.url && !t.has_secret && act("row", setSecret, secret, button("Save")),
+    h(
+      "div.row",
+      action("Send a sample", sample),
+      t.status === "paused" ? action("Resume", move("resume")) : action("Pause", move("pause")),
+      action("Replay all that failed", replayAll, "Run every failed delivery again?"),
+      action("Remove", end, `Remove ${title}? Its URL will take nothing more.`),
+    ),
+    h("details", h("summary", "Change it"), keyed(settings, act("row", change, settingFields(t), button("Save the changes")))),
+  ];
+}
+
+function about([t, found], path) {
+  return [
+    h("h2", titleOf(t), " ", badge(t.status)),
+    warnings(found),
     facts({
       Source: t.source,
       Target: t.target,
+      "Declared by": t.declared_by && agentLink(t.declared_by),
       URL: t.url && copyable(t.url),
       "Event types": t.event_types?.join(", "),
-      Schedule: t.schedule && [t.schedule, t.next_tick && [", next ", when(t.next_tick)]],
+      Schedule: t.schedule && [`${t.schedule} in ${t.timezone || "UTC"}`, t.next_tick && [", next ", clock(t.next_tick)]],
     }),
-    viewer.is() &&
-      t.url &&
-      !t.has_secret &&
-      form("row", setSecret, field("The provider’s signing secret", input("secret", { type: "password", required: "" })), button("Save")),
-    viewer.is() &&
-      h(
-        "div.row",
-        action("Send a sample", () => post(`${path}/test`)),
-        t.status === "paused" ? action("Resume", () => post(`${path}/resume`)) : action("Pause", () => post(`${path}/pause`)),
-        action("Replay all that failed", () => post(`${path}/replay`), "Run every failed delivery again?"),
-      ),
+    viewer.is() && t.status !== "removed" && controls(t, path),
   ];
+}
+
+function deliveries(query, id, path) {
+  const replay = (d) => async () => {
+    await post(path + url`/deliveries/${d.id}/replay`);
+    return [link(url`/audit/${d.id}`, "The delivery"), " is being run again."];
+  };
   const cells = {
     Received: (d) => link(url`/triggers/${id}?delivery=${d.id}`, when(d.received_at)),
-    Event: (d) => d.event_type || h("span.quiet", "no type"),
+    Event: (d) => [d.event_type || h("span.quiet", "no type"), d.test && [" ", badge("sample")]],
     Status: (d) => badge(d.status),
-    Outcome: (d) => (d.call_id ? link(url`/calls/${d.call_id}`, `Call ${words(d.call_status ?? "")}`) : d.reason),
-    "": (d) => viewer.is() && action("Replay", () => post(path + url`/deliveries/${d.id}/replay`), "Run this delivery again?"),
+    Outcome: (d) => [
+      d.call_id ? link(callPath(d.call_id), `Call ${words(d.call_status ?? "")}`) : d.reason,
+      d.replays > 0 && h("div", link(url`/audit/${d.id}`, `After ${counted(d.replays, "replay")}: see every run`)),
+    ],
+    "": (d) => viewer.is() && action("Replay", replay(d), "Run this delivery again?"),
   };
-  const deliveries = ({ items, next }) => [table(items, cells, empty("Nothing has arrived. Send a sample to try it.")), pager(query, next)];
+  return list(query, `${path}/deliveries`, cells, empty("Nothing has arrived. Send a sample to try it."));
+}
+
+export function trigger(query, id) {
+  const path = url`/v1/triggers/${id}`;
+  const load = async () => {
+    const t = await get(path);
+    return [t, await doubts(t)];
+  };
+  const payload = () =>
+    live(
+      () => get(path + url`/deliveries/${query.delivery}`),
+      (d) => value(d.payload ?? null),
+      { once: true },
+    );
   const refusals = ({ items }) =>
     items.length > 0 && card("Refused lately", table(items, { When: (r) => when(r.at), Why: (r) => r.detail }));
   return page(
@@ -110,21 +157,10 @@ export function trigger(query, id) {
     "",
     card(
       "",
-      live(() => get(path), about),
+      live(load, (loaded) => about(loaded, path)),
     ),
-    query.delivery &&
-      card(
-        "Payload",
-        live(
-          () => get(path + url`/deliveries/${query.delivery}`),
-          (d) => value(d.payload),
-          { once: true },
-        ),
-      ),
-    card(
-      "Deliveries",
-      live(() => get(path + url`/deliveries?limit=25&after=${query.after}`), deliveries),
-    ),
+    query.delivery && card("Payload", payload()),
+    card("Deliveries", deliveries(query, id, path)),
     live(() => get(`${path}/refusals`), refusals),
   );
 }

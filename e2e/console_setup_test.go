@@ -1,0 +1,132 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestAnAdminSetsTheMeshUpFromTheConsole(t *testing.T) {
+	s := serve(t)
+	bot := s.agent("bot", declares("work"))
+	bot.ask(refund)
+	b := s.admin().consoleAt("keys")
+	fill := func(pairs ...string) {
+		for i := 0; i < len(pairs); i += 2 {
+			b.fill("[name="+pairs[i]+"]", pairs[i+1])
+		}
+	}
+
+	fill("name", "Dana", "groups", "finance, legal")
+	b.press("Create")
+	b.told("It is not shown again.")
+	dana := holder{server: s, token: b.eval(`document.querySelector(".notice code").textContent`)}
+	assert.Equal(t, `["approver",["finance","legal"]]`, dana.ok("GET /v1/session", "").at("[role,groups]"))
+	b.press("Revoke Dana")
+	b.told("Dana is revoked.")
+	assert.Equal(t, 401, dana.do("GET /v1/session", "").status)
+
+	b.show("policies/strict")
+	fill("source", "forbid (principal, action, resource)")
+	b.press("Test against history")
+	b.told("“Test against history” was not done.")
+	fill("source", "forbid (principal, action, resource);")
+	b.press("Test against history")
+	b.see("Of 1 past decision, 1 would change.", "stripe.refund on ch_1")
+	assert.Equal(t, "require_approval", bot.decision(refund))
+	b.press("Put it in force")
+	b.told("The policy strict is in force.")
+	assert.Equal(t, "deny", bot.decision(refund))
+
+	b.show("tools")
+	for _, action := range []string{"refund", "charge"} {
+		fill("tool", "stripe", "action", action, "risk", "high")
+		b.press("Set the action")
+		b.see(action + " changes something")
+	}
+	assert.ElementsMatch(t, []any{"refund", "charge"}, s.get("/v1/tools/stripe").Get("actions.#.action").Value())
+
+	b.show("channels")
+	fill("name", "ops", "url", "http://127.0.0.1:9/hook", "secret", "whsec_"+strings.Repeat("A", 32), "types", "parley.action.in_doubt.v1")
+	b.press("Set the channel")
+	b.see("The channel ops is set.", "127.0.0.1")
+	b.press("Remove")
+	b.see("No channel is set")
+
+	b.show("secrets")
+	fill("name", "github", "value", "a-typed-secret")
+	b.press("Set the secret")
+	b.told("The secret github is set.")
+	assert.Equal(t, `["github"]`, s.get("/v1/secrets").at("items.#.name"))
+
+	b.show("memory")
+	fill("key", "plan/1", "json", "9007199254740993")
+	b.press("Add it")
+	b.press("plan/1")
+	b.see("History", "9007199254740993")
+	fill("json", `"mine"`)
+	bot.ok("PUT /v1/memory/global/keys/plan%2F1", `{"value":"the agent's"}`)
+	b.see("the agent's")
+	b.await(`!document.querySelector(".outdated button").click()`)
+	b.told("“Save” was not done.")
+	assert.Equal(t, "the agent's", s.get("/v1/memory/global/keys/plan%2F1").Get("value").Str)
+
+	b.show("triggers")
+	fill("name", "Nightly", "source", "cron", "target", "bot.wrok", "schedule", "0 3 1 1 *", "timezone", "Asia/Tokyo")
+	b.press("Create")
+	b.told("bot has no function wrok.")
+	b.press("Nightly")
+	b.see("0 3 1 1 * in Asia/Tokyo", " UTC")
+	fill("target", "bot.work")
+	b.press("Save the changes")
+	b.told("Nightly is changed.")
+	assert.Equal(t, `[["bot.work","Asia/Tokyo"]]`, s.get("/v1/triggers").at("items.#.[target,timezone]"))
+	b.press("Remove")
+	b.see("No triggers yet")
+
+	b.show("agents/bot")
+	fill("role", "analyst")
+	b.press("Set the role")
+	b.told("bot has the role analyst.")
+	b.await(`[...document.querySelectorAll("tbody button")].some(e => !e.click())`)
+	b.told("of bot is revoked.")
+	assert.Equal(t, 401, bot.do("GET /v1/agents", "").status)
+}
+
+func TestTheConsoleShowsAFailureAndCancelsWhatItLeft(t *testing.T) {
+	s := serve(t)
+	bot := s.agent("bot", declares("work"))
+	root := s.admin().call("bot.work", "{}")
+	bot.offer()
+	child := bot.call("bot.work", "{}", under(root), `"detached":true`)
+	bot.must(root, "result", `{"error":{"code":"no_stock","message":"sold out","details":{"sku":"teapot"}}}`)
+
+	b := s.admin().consoleAt("calls/" + root)
+	b.see("no_stock: sold out", "teapot")
+	b.press("Cancel the open calls shown")
+	b.told("1 call below bot.work")
+	assert.Equal(t, "cancelled", s.status(child))
+
+	b.show("audit")
+	b.fill("[name=contains]", " sold out ")
+	b.press("Search")
+	b.see(`"message":"sold out"`)
+	b.press("Call failed")
+	b.press("Its tree")
+	b.see("Journal")
+}
+
+func TestTheConsoleReleasesWorkThatARestoreHolds(t *testing.T) {
+	s := serve(t)
+	bot := s.agent("bot", declares("work"))
+	s.admin().call("bot.work", "{}")
+	s.restoreFrom(s.backUp())
+
+	b := s.admin().consoleAt("")
+	b.press("bot.work")
+	b.see("It may have run since")
+	b.press("Release")
+	b.told("it is released.")
+	assert.Equal(t, "work", bot.offer().Get("function").Str)
+}
