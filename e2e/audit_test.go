@@ -311,6 +311,31 @@ func TestWhyTracesAReceiptToItsWebhook(t *testing.T) {
 	s.cliFails("no event, call, approval or delivery", "audit", "why", "nothing")
 }
 
+func TestWhyHasTheReplayAndTheApprovalsAboveAPayment(t *testing.T) {
+	s := serve(t)
+	front, back := s.agent("front", declares("work")), s.agent("back", declares("work"))
+	trigger := "/v1/triggers/" + s.ok("POST /v1/triggers", `{"source":"bearer","target":"front.work"}`).Get("id").Str
+	delivery := s.ok("POST "+trigger+"/test", "").Get("id").Str
+	first := front.offer().Get("call_id").Str
+	front.must(first, "result", `{"error":{"message":"not today"}}`)
+	s.ok("POST "+trigger+"/deliveries/"+delivery+"/replay", "")
+	root := front.offer().Get("call_id").Str
+	approve := func(tool string) {
+		asked := front.ask(`"tool":"`+tool+`","action":"do"`, `"call_id":"`+root+`"`)
+		s.ok(asked.route("approve"), asked.body())
+	}
+	approve("before")
+	child := front.call("back.work", "{}", under(root))
+	approve("after")
+	back.offer()
+
+	why := s.get("/v1/audit/why?id=" + back.ask(refund, `"call_id":"`+child+`"`).id)
+	assert.Subset(t, why.Get("items.#.type").Value(), []any{"parley.trigger.replayed.v1", "parley.approval.approved.v1"})
+	assert.Contains(t, why.body, "before.do")
+	assert.NotContains(t, why.body, "after.do")
+	assert.NotContains(t, s.get("/v1/audit/why?id="+first).body, "parley.trigger.replayed.v1")
+}
+
 func TestAReplayAndARebuildGiveTheRowsOfTheirTime(t *testing.T) {
 	s := serve(t)
 	told := s.tell()

@@ -95,11 +95,11 @@ func TestHistoryComesInPages(t *testing.T) {
 func TestHistoryIsSearchedByText(t *testing.T) {
 	s := serve(t)
 	s.agent("bob")
-	for _, payload := range []string{`"order 4711"`, `"order 47"`, `"a \"Käse\" at 100%"`} {
+	for _, payload := range []string{`"order 4711"`, `"order 47"`, `"a \"Käse\" at 100%"`, `"Zo\u00eb \u0026 a\/b"`} {
 		s.ok("POST /v1/messages", `{"to":"bob","payload":`+payload+`}`)
 	}
 	for text, want := range map[string]string{
-		"order 47": `["order 4711","order 47"]`, "4711\"": `[]`, "ORDER": `[]`, `"Käse" at 100%`: `["a \"Käse\" at 100%"]`,
+		"Zoë & a/b": `["Zo\u00eb \u0026 a\/b"]`, "order 47": `["order 4711","order 47"]`, "4711\"": `[]`, "ORDER": `[]`, `"Käse" at 100%`: `["a \"Käse\" at 100%"]`,
 	} {
 		assert.Equal(t, want, s.get("/v1/events?type=parley.message.*&contains="+url.QueryEscape(text)).at("items.#.data"), text)
 	}

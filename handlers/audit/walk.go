@@ -83,7 +83,23 @@ func (w *walk) step(ctx context.Context, ref event.Ref, asked bool) error {
 			return err
 		}
 	}
+	if request, isRequest := e.Fact.(call.Requested); isRequest {
+		if err := w.visitOccasion(ctx, request.Parent, e.Cause, seq); err != nil {
+			return err
+		}
+	}
 	return w.visitRelated(ctx, &e, asked)
+}
+
+// visitOccasion takes in what people did that let a call be made: they replayed its delivery, or approved something for its parent.
+func (w *walk) visitOccasion(ctx context.Context, parent string, cause event.Ref, seq int64) error {
+	if parent != "" {
+		return w.visitStreams(w.view.ApprovedWithin(ctx, parent, seq, maxBranch))
+	}
+	if trigger.Streams.Has(cause.Stream) {
+		return w.visitAll(w.view.LastReplay(ctx, cause.Stream, seq))
+	}
+	return nil
 }
 
 // visitRelated takes in what an event is about, beyond its cause.
@@ -126,7 +142,10 @@ func (w *walk) visitCall(ctx context.Context, id string, withDecisions bool) err
 	if err != nil || !withDecisions {
 		return err
 	}
-	streams, err := w.view.DecisionsWithin(ctx, id, maxBranch)
+	return w.visitStreams(w.view.DecisionsWithin(ctx, id, maxBranch))
+}
+
+func (w *walk) visitStreams(streams []event.Stream, err error) error {
 	w.chain.Truncated = w.chain.Truncated || len(streams) == maxBranch
 	for _, stream := range streams {
 		w.visit(event.Ref{Stream: stream})

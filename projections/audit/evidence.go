@@ -90,6 +90,22 @@ func (v *EvidenceReader) DecisionsWithin(ctx context.Context, callID string, lim
 		AND e.seq > c.seq AND e.seq < coalesce(c.outcome, 1e18) AND `+public.EventJSON+` ->> '$.data.call_id' = ?1 LIMIT +?2`, callID, limit)
 }
 
+// ApprovedWithin returns the streams of the approvals that a call had got before a seq.
+func (v *EvidenceReader) ApprovedWithin(ctx context.Context, callID string, before int64, limit int) ([]event.Stream, error) {
+	return engine.Column[event.Stream](ctx, v.Searches, `
+		SELECT e.stream FROM call_rows c, event_rows e
+		WHERE c.id = ?1 AND e.type = 'parley.approval.approved.v1'
+		AND e.seq > c.seq AND e.seq < ?2 AND `+public.EventJSON+` ->> '$.data.call_id' = ?1 LIMIT +?3`, callID, before, limit)
+}
+
+// LastReplay returns the last replay of a delivery before a seq, if there was one.
+func (v *EvidenceReader) LastReplay(ctx context.Context, delivery event.Stream, before int64) ([]engine.Entry, error) {
+	found, err := engine.Entries(ctx, v.Searches, 1, `
+		SELECT seq, stream, revision, parley_body(body) FROM event_rows
+		WHERE stream = ? AND +type = 'parley.trigger.replayed.v1' AND +seq < ? ORDER BY revision DESC LIMIT 1`, string(delivery), before)
+	return found.Items, err
+}
+
 // ReceiptFor returns the receipt of the event at a seq, which is soon after it, if it has been sealed.
 func (v *EvidenceReader) ReceiptFor(ctx context.Context, seq int64, ref event.Ref) ([]engine.Entry, error) {
 	found, err := engine.Entries(ctx, v.Searches, 1, `

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/parley/parley/domain/erasure"
@@ -21,6 +22,8 @@ import (
 const (
 	// BodyFunction gives the event as its readers see it.
 	BodyFunction = "parley_body"
+	// plainFunction gives it without the escapes that JSON does not need, such as \u00eb, so that text can be looked for in it.
+	plainFunction = "parley_plain"
 	// storedFunction gives it as the log holds it.
 	storedFunction = "parley_stored"
 )
@@ -76,6 +79,23 @@ var errNoLog = errors.New("this file is a server's own, whose events are in its 
 func (f File) Attach(conn *sqlite3.Conn) error {
 	reader := bodyReader{File: f}
 	return errors.Join(attach(conn, BodyFunction, reader.body), attach(conn, storedFunction, f.stored))
+}
+
+// attach is for the views' own connections.
+func (db *DB) attach(conn *sqlite3.Conn) error {
+	reader := bodyReader{File: db.File()}
+	plain := func(column sqlite3.Value) ([]byte, error) {
+		body, err := reader.body(column)
+		if err != nil || !bytes.Contains(body, []byte(`\u`)) && !bytes.Contains(body, []byte(`\/`)) {
+			return body, err
+		}
+		rewritten := jsontext.Value(bytes.Clone(body))
+		if rewritten.Format(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) != nil {
+			return body, nil //nolint:nilerr // An event that cannot be read is searched as it is.
+		}
+		return rewritten, nil
+	}
+	return errors.Join(reader.Attach(conn), attach(conn, plainFunction, plain))
 }
 
 func attach(conn *sqlite3.Conn, name string, read func(sqlite3.Value) ([]byte, error)) error {

@@ -36,7 +36,7 @@ func (connector) Driver() driver.Driver { return &sqlite.SQLite{} }
 
 func (db *DB) connect(mode string, pragmas ...string) *sql.DB {
 	name := url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(db.options.Path), RawQuery: url.Values{"mode": {mode}, "_pragma": pragmas}.Encode()}
-	return sql.OpenDB(connector{name.String(), db.File().Attach})
+	return sql.OpenDB(connector{name.String(), db.attach})
 }
 
 // Querier is a Pool or a Tx.

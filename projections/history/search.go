@@ -71,12 +71,12 @@ func newSearch(filter Filter, after int64, limit int) (*search, error) {
 		s.where(sentOrReceivedBy, "agent", filter.Reader)
 	}
 	if filter.Contains != "" {
-		// JSON escapes quotation marks and control characters, so the text is looked for as it would be stored.
+		// JSON escapes quotation marks and control characters, so the text is looked for with those escapes.
 		quoted, err := codec.Encode(filter.Contains)
 		if err != nil {
 			return nil, fault.InvalidUTF8.At("contains", "is not valid UTF-8")
 		}
-		s.where(`instr(parley_body(body), :text)`, "text", quoted[1:len(quoted)-1])
+		s.where(`instr(parley_plain(body), :text)`, "text", quoted[1:len(quoted)-1])
 	}
 	if prefix, isPrefix := strings.CutSuffix(filter.Type, "*"); isPrefix {
 		s.where(`instr(type, :prefix) = 1`, "prefix", prefix)
