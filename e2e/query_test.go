@@ -107,6 +107,15 @@ func TestResultsKeepTheirDigitsAndStayInert(t *testing.T) {
 	rows, err := parquet.ReadFile[row](path)
 	require.NoError(t, err)
 	assert.Equal(t, []row{{new(int64(9007199254740993)), "-1", "=cmd()", 1.5}, {nil, "x", " @b\n", 2}}, rows)
+
+	s.cli("query", "-o", path, `SELECT '2030-01-31 09:00:00.123' AS at, '2030-01-31 09:00:00' AS mixed UNION ALL SELECT datetime(0, 'unixepoch'), 'soon'`)
+	type timed struct {
+		At    int64  `parquet:"at,optional,timestamp(millisecond)"`
+		Mixed string `parquet:"mixed,optional"`
+	}
+	times, err := parquet.ReadFile[timed](path)
+	require.NoError(t, err)
+	assert.Equal(t, []timed{{1896080400123, "2030-01-31 09:00:00"}, {0, "soon"}}, times)
 	assert.Contains(t, s.cli("query", "-n", "1", text), "truncated at 1 rows")
 }
 

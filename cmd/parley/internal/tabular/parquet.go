@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/parquet-go/parquet-go"
@@ -23,7 +24,15 @@ const (
 )
 
 // seen is what a column has held. SQLite types values, and Parquet columns.
-type seen struct{ text, real, integer, wide bool }
+type seen struct{ text, time, real, integer, wide bool }
+
+// timeOf reads a time as the views write it, and as SQLite's datetime() does.
+func timeOf(cell codec.Raw) (at time.Time, isTime bool) {
+	const toMilliseconds = time.DateTime + ".000"
+	text := Text(cell)
+	at, err := time.Parse(time.DateTime, text)
+	return at, err == nil && (text == at.Format(toMilliseconds) || text == at.Format(time.DateTime))
+}
 
 func (s *seen) note(cell codec.Raw) {
 	switch whole, err := strconv.ParseInt(string(cell), 10, 64); {
@@ -33,14 +42,17 @@ func (s *seen) note(cell codec.Raw) {
 	case cell.Kind() == '0':
 		s.real = true
 	case cell.Kind() == '"':
-		s.text = true
+		_, isTime := timeOf(cell)
+		s.time, s.text = s.time || isTime, s.text || !isTime
 	}
 }
 
 // node is the narrowest type that loses nothing.
 func (s seen) node() parquet.Node {
 	switch {
-	case s.text, s.real && s.wide, !s.real && !s.integer:
+	case s.time && !s.text && !s.real && !s.integer:
+		return parquet.Timestamp(parquet.Millisecond)
+	case s.text, s.time, s.real && s.wide, !s.real && !s.integer:
 		return parquet.String()
 	case s.real:
 		return parquet.Leaf(parquet.DoubleType)
@@ -157,6 +169,9 @@ func valueOf(cell codec.Raw, kind parquet.Kind, column int) parquet.Value {
 	switch {
 	case cell.Kind() == 'n':
 		return parquet.NullValue().Level(0, 0, column)
+	case kind == parquet.Int64 && cell.Kind() == '"':
+		at, _ := timeOf(cell)
+		value = parquet.Int64Value(at.UnixMilli())
 	case kind == parquet.Int64:
 		whole, _ := strconv.ParseInt(string(cell), 10, 64)
 		value = parquet.Int64Value(whole)
