@@ -168,6 +168,16 @@ func TestTheConsoleRepeatsNothingWhoseAnswerWasLost(t *testing.T) {
 	b.told("You called bot.work.")
 	assert.Equal(t, "1", b.count(".notice"))
 	assert.Equal(t, "1", s.get("/v1/calls").at("items.#"))
+
+	b.eval("window.confirm = () => true")
+	b.show("agents/bot")
+	isLossy.Store(true)
+	b.press("Freeze")
+	b.see("may or may not", "Unfreeze")
+	s.ok("POST /v1/agents/bot/unfreeze", "")
+	b.press("Freeze")
+	b.told("bot is frozen.")
+	assert.True(t, s.get("/v1/agents/bot").Get("frozen").Bool(), "a later act is not taken for the one that was lost")
 }
 
 func TestTheConsoleNoticesAServerThatHasStoppedAnswering(t *testing.T) {

@@ -242,6 +242,12 @@ func TestFailedDeliveriesCanBeReplayed(t *testing.T) {
 	s.do("POST "+toNobody.path("/deliveries/"+first+"/replay"), "").refused(404, "not_found", "delivery_id")
 	s.ok("POST "+h.path("/deliveries/"+first+"/replay"), "")
 	assert.Equal(t, first, late.offer().Get("input._meta.event_id").Str)
+
+	for range 2 {
+		toNobody.awaitStatuses(`["failed"]`)
+		assert.Equal(t, "1", s.ok("POST "+toNobody.path("/replay"), "", "Idempotency-Key: once").at("count"))
+	}
+	assert.Equal(t, "1", s.get(toNobody.path("/deliveries")).at("items.0.replays"), "a repeat leaves alone what has failed again")
 }
 
 func TestAnAgentDeclaresItsTriggers(t *testing.T) {

@@ -111,8 +111,8 @@ func (s *Service) ReplayFailed(ctx context.Context, by command.Caller, id string
 		}
 		for _, seen := range failed.Items {
 			result, err := s.Deliveries.Execute(ctx, seen.ID, command.Command[trigger.Delivery]{
-				// What has been replayed is no longer failed, so a repeat needs no key.
-				By: command.As(by.Principal),
+				// One that has failed again since a first request is left alone by its repeat.
+				By: by, Request: command.Named("triggers.replay", id),
 				Decide: func(state trigger.Delivery, _ time.Time) ([]event.Fact, error) {
 					if state.Replays != seen.Replays {
 						return nil, nil // Someone else replayed it meanwhile.

@@ -1,6 +1,6 @@
 // Whatever a person fills in or presses.
 
-import { viewer } from "./api.js";
+import { settle, viewer } from "./api.js";
 import { fill, h } from "./dom.js";
 import { problem, refresh } from "./live.js";
 import { tell } from "./notices.js";
@@ -84,7 +84,11 @@ export function form(spec, submit, ...content) {
 
 function failure(error, label) {
   if (!error.isUnsettled) return [h("strong", `“${label}” was not done. `), error.message];
-  return [h("strong", `“${label}” may or may not have been done. `), error.message, " Pressing it again will not do it twice."];
+  return [
+    h("strong", `“${label}” may or may not have been done. `),
+    error.message,
+    " While you stay on this page, pressing it again will not do it twice.",
+  ];
 }
 
 /**
@@ -94,16 +98,19 @@ function failure(error, label) {
 export function act(spec, submit, ...content) {
   let complaint;
   return oneAtATime(spec, content, async (fields, pressed, element) => {
-    const label = (pressed ?? element.querySelector("button")).textContent;
+    const [label, actor] = [(pressed ?? element.querySelector("button")).textContent, viewer.actor];
     try {
       const answer = await submit(fields, pressed?.value);
-      if (!answer) return;
+      // An answer may hold a secret, which is not for whoever comes next.
+      if (!answer || viewer.actor !== actor) return;
+      settle(element);
       complaint?.remove();
       tell(answer);
       element.reset();
     } catch (error) {
+      if (error.attempt) settle(element, error);
       complaint?.remove();
-      complaint = tell(failure(error, label), { isProblem: true });
+      complaint = viewer.actor === actor ? tell(failure(error, label), { isProblem: true }) : undefined;
     }
     refresh();
   });

@@ -36,10 +36,10 @@ export function live(load, render, { once = false } = {}) {
       if (shown === undefined || !document.hidden) {
         const data = await load();
         const json = stringify(data);
-        await learnNames(json);
+        const hasNewNames = await learnNames(json);
         if (mine !== latest) return;
         // After an act a form may be ready to go, though the data is as it was.
-        if (json !== shown || event) redraw(content, render(data));
+        if (json !== shown || hasNewNames || event) redraw(content, render(data));
         shown = json;
         fill(trouble);
         content.classList.remove("stale");

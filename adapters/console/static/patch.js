@@ -10,13 +10,23 @@ export function keyed(key, element) {
 
 const kindOf = (node) => `${node.nodeName} ${node.classList?.[0] ?? ""} ${node.dataset?.key ?? ""}`;
 
-const isTypedIn = (control) => control.value !== control.defaultValue.replace(/\r\n?/g, "\n");
+function isChanged(control) {
+  if (control.type === "checkbox") return control.checked !== control.defaultChecked;
+  if (!control.options) return control.value !== control.defaultValue.replace(/\r\n?/g, "\n");
+  return (
+    control.selectedIndex !==
+    Math.max(
+      0,
+      [...control.options].findIndex((option) => option.defaultSelected),
+    )
+  );
+}
 
 /** The forms in a node that a person has typed in, or that wait for an answer. */
 function formsAtWork(node) {
   if (!(node instanceof Element)) return [];
   const forms = node.matches("form") ? [node] : [...node.querySelectorAll("form")];
-  return forms.filter((form) => form.ariaBusy || [...form.querySelectorAll("input, textarea")].some(isTypedIn));
+  return forms.filter((form) => form.ariaBusy || [...form.querySelectorAll("input, textarea, select")].some(isChanged));
 }
 
 function copyAttributes(shown, fresh) {

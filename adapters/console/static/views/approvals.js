@@ -70,7 +70,7 @@ const actionFacts = (action) =>
 async function explainLoss(id, verb, refusal) {
   const now = await get(url`/v1/approvals/${id}`).catch(() => Promise.reject(refusal));
   if (now.status === "pending") throw refusal;
-  await learnNames(stringify(now)).catch(() => {}); // An id is better than no answer.
+  await learnNames(stringify(now));
   const stands = now.action && now.decided_by && now.status !== "rejected" ? ` That was for ${stringify(now.action.parameters)}.` : "";
   throw new Error(`Your ${verb === "edit" ? "changes were" : "answer was"} not used. ${outcomeOf(now)}${stands}`);
 }

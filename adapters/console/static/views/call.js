@@ -2,7 +2,7 @@ import { get, post, url, viewer } from "../api.js";
 import { h } from "../dom.js";
 import { action } from "../forms.js";
 import { live } from "../live.js";
-import { actor, agentLink, badge, callPath, card, counted, facts, here, link, page, pager, value, words } from "../parts.js";
+import { actor, agentLink, badge, callPath, card, count, counted, facts, here, link, page, pager, value, words } from "../parts.js";
 import { keyed } from "../patch.js";
 import { clock } from "../time.js";
 import { QUEUED_FOR, target, took } from "./calls.js";
@@ -26,13 +26,18 @@ function timeline(tree, chosen) {
 }
 
 /** A root that has ended may have left children at work, which a cancel of the root no longer reaches. */
-function cancelOfLeftovers(tree) {
-  const open = tree.filter((c) => !c.ended_at);
+function cancelOfLeftovers(root, shown) {
+  const open = shown.filter((c) => !c.ended_at);
   const topmost = open.filter((c) => !open.some((other) => other.id === c.parent));
-  if (!viewer.is() || open.length === 0 || !tree[0].ended_at) return false;
+  if (!viewer.is() || open.length === 0 || !root.ended_at) return false;
   const cancel = async () => {
-    const ended = await Promise.all(topmost.map((c) => post(url`/v1/calls/${c.id}/cancel`)));
-    return `${counted(ended.filter((c) => c.status === "cancelled").length, "call")} below ${target(tree[0])} and all below them are cancelled.`;
+    const answers = await Promise.allSettled(topmost.map((c) => post(url`/v1/calls/${c.id}/cancel`)));
+    const cancelled = answers.filter(({ value }) => value?.status === "cancelled").length;
+    const refusal = answers.find(({ reason }) => reason)?.reason.message;
+    return [
+      `You cancelled ${count(cancelled)} of ${counted(topmost.length, "call")} below ${target(root)}, with all below them. `,
+      refusal,
+    ];
   };
   const button = action("Cancel the open calls shown", cancel, "Cancel these calls and all below them?");
   return keyed(topmost.map((c) => c.id).join(), button);
@@ -91,14 +96,13 @@ async function loadCall(id) {
 
 export function call(query, id) {
   const chosen = query.call ?? id;
-  const tree = ({ items, next }) => [timeline(items, chosen), pager(query, next), cancelOfLeftovers(items)];
+  const loadTree = () =>
+    Promise.all([get(url`/v1/calls/${id}/tree?limit=200&after=${query.after}`), query.after && get(url`/v1/calls/${id}`)]);
+  const tree = ([{ items, next }, root]) => [timeline(items, chosen), pager(query, next), cancelOfLeftovers(root || items[0], items)];
   return page(
     "Call",
     "",
-    card(
-      "",
-      live(() => get(url`/v1/calls/${id}/tree?limit=200&after=${query.after}`), tree),
-    ),
+    card("", live(loadTree, tree)),
     card(
       "",
       live(() => loadCall(chosen), details),

@@ -20,20 +20,18 @@ export const failure = ({ type, code, message, details, traceback }) => [
   traceback && h("details", h("summary", "Traceback"), h("pre", traceback)),
 ];
 
-/** The journal lists only small results, so a step's is fetched when a person opens it. */
-function recorded(entry, summary) {
+const outcomeOf = (step) => (step.error ? failure(step.error) : value(step.result ?? null));
+
+/** The journal lists only small results and errors, so a step's is fetched when a person opens it. */
+function step(entry, summary) {
+  if (entry.error) return failure(entry.error);
   async function ontoggle({ target }) {
     if (!target.open) return;
-    const path = url`/v1/calls/${entry.call_id}/steps?name=${entry.name}`;
-    fill(
-      target.lastElementChild,
-      "result" in entry ? value(entry.result) : await get(path).then(({ result }) => value(result ?? null), problem),
-    );
+    const path = url`/v1/calls/${entry.call_id}/steps?name=${entry.name}&try=${entry.try ?? 0}`;
+    fill(target.lastElementChild, "result" in entry ? outcomeOf(entry) : await get(path).then(outcomeOf, problem));
   }
-  return h("details", { ontoggle }, h("summary", summary), h("div.own"));
+  return h("details", { ontoggle }, h("summary", entry.try ? "It failed" : summary), h("div.own"));
 }
-
-const step = (entry, summary) => (entry.error ? failure(entry.error) : !entry.try && !entry.forgotten && recorded(entry, summary));
 
 // Each kind gives an entry's heading, and what stands below that.
 const KINDS = {

@@ -25,7 +25,7 @@ function held(entry, show) {
 function controls(entry, path) {
   const { key, version: if_version, embedding, metadata, read_only } = entry;
   const change = async ({ json }) => {
-    await put(path, { value: typed("The value", json), if_version, embedding, metadata, read_only });
+    await put(path, { value: typed("The value", json), if_version, embedding, metadata, read_only, trust: entry.trust });
     return `${key} is set.`;
   };
   const label = async ({ trust, locked }) => {

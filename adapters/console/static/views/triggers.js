@@ -1,4 +1,4 @@
-import { get, orNull, post, remove, request, url, viewer } from "../api.js";
+import { get, orNull, post, remove, request, SLOW, url, viewer } from "../api.js";
 import { h } from "../dom.js";
 import { act, action, button, copyable, field, input, listOf, primary, select } from "../forms.js";
 import { stringify } from "../json.js";
@@ -31,7 +31,11 @@ const warnings = (found) => found.map((doubt) => h("p.problem", doubt));
 const settingFields = (t) => [
   field("Target", input("target", { value: t.target, required: "", placeholder: "agent.function" })),
   t.source !== "cron" && field("Event types", input("types", { value: t.event_types?.join(", "), placeholder: "all" })),
-  !t.url && field("Schedule, for cron", input("schedule", { value: t.schedule, placeholder: "0 9 * * MON-FRI" })),
+  !t.url &&
+    field(
+      "Schedule, for cron",
+      input("schedule", { value: t.schedule, required: Boolean(t.schedule) && "", placeholder: "0 9 * * MON-FRI" }),
+    ),
   !t.url && field("Its time zone", input("timezone", { value: t.timezone, placeholder: "UTC" })),
 ];
 
@@ -75,7 +79,7 @@ function controls(t, path) {
     return [link(url`/triggers/${t.id}?delivery=${id}`, "A sample"), ` was sent to ${title}${ignored ? ", which ignored its type" : ""}.`];
   };
   const move = (verb) => async () => `${title} is ${(await post(`${path}/${verb}`)).status}.`;
-  const replayAll = async () => `You replayed ${counted((await post(`${path}/replay`)).count, "failed run")} of ${title}.`;
+  const replayAll = async () => `You replayed ${counted((await post(`${path}/replay`, undefined, SLOW)).count, "failed run")} of ${title}.`;
   const end = async () => {
     await remove(path);
     go("/triggers");
@@ -86,7 +90,9 @@ function controls(t, path) {
     return `${title} has its secret.`;
   };
   const change = async ({ types, ...settings }) => {
-    await request("PATCH", path, { ...settings, event_types: types === undefined ? undefined : listOf(types) });
+    // To the server an empty setting is one that stays as it is.
+    const timezone = t.schedule && (settings.timezone || "UTC");
+    await request("PATCH", path, { ...settings, timezone, event_types: types === undefined ? undefined : listOf(types) });
     return `${title} is changed.`;
   };
   const secret = field("The provider’s signing secret", input("secret", { type: "password", required: "" }));
@@ -122,8 +128,8 @@ function about([t, found], path) {
 
 function deliveries(query, id, path) {
   const replay = (d) => async () => {
-    await post(path + url`/deliveries/${d.id}/replay`);
-    return [link(url`/audit/${d.id}`, "The delivery"), " is being run again."];
+    const { count } = await post(path + url`/deliveries/${d.id}/replay`);
+    return [link(url`/audit/${d.id}`, "The delivery"), count > 0 ? " is being run again." : " was waiting to run already."];
   };
   const cells = {
     Received: (d) => link(url`/triggers/${id}?delivery=${d.id}`, when(d.received_at)),
