@@ -78,9 +78,9 @@ func TestAnAdminSetsTheMeshUpFromTheConsole(t *testing.T) {
 	b.see("Value\ncorrected", "untrusted external")
 
 	b.show("triggers")
-	fill("name", "Nightly", "source", "cron", "target", "bot.wrok", "schedule", "0 3 1 1 *", "timezone", "Asia/Tokyo")
+	fill("name", "Nightly", "source", "cron", "target", "bot.report", "schedule", "0 3 1 1 *", "timezone", "Asia/Tokyo")
 	b.press("Create")
-	b.told("bot has no function wrok.")
+	b.told("bot has no function report.")
 	b.press("Nightly")
 	b.see("0 3 1 1 * in Asia/Tokyo", " UTC")
 	fill("target", "bot.work")

@@ -31,7 +31,7 @@ func namesItsInterpreterWithCR(script string) bool {
 	if err != nil {
 		return false // A program need not be readable.
 	}
-	defer file.Close() //nolint:errcheck // Nothing waits in it to be written.
+	defer file.Close()                                //nolint:errcheck // Nothing waits in it to be written.
 	first, _ := bufio.NewReader(file).ReadSlice('\n') // A longer line than its buffer is no script's.
 	return bytes.HasPrefix(first, []byte("#!")) && bytes.HasSuffix(first, []byte("\r\n"))
 }

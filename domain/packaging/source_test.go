@@ -37,7 +37,7 @@ func TestABadSourceIsRefused(t *testing.T) {
 		{Location: "https://git.example/a//x/../.."}:  "leaves the source's folder",
 		{Location: "https://git.example/a@--upload"}:  "is not a branch",
 		{"https://git.example/a@v1", "v2", ""}:        "also given apart",
-		{Location: "/srv/a", Subfolder: `..\sibling`}:   "leaves the source's folder",
+		{Location: "/srv/a", Subfolder: `..\sibling`}: "leaves the source's folder",
 		{Location: "/srv/a", Subfolder: "/etc"}:       "leaves the source's folder",
 		{Location: "/srv/a", Ref: "main"}:             "is only for a git URL",
 		{Location: "refunds", Subfolder: "examples/"}: "is not for the catalogue",
