@@ -80,7 +80,7 @@ func TestAPackageGetsItsOwnTokenAndOnlyItsOwnSecrets(t *testing.T) {
 	s.awaitAgent("clerk")
 	env := s.clerksEnvironment()
 	assert.ElementsMatch(t, []string{
-		"PARLEY_URL", "PARLEY_TOKEN", "PARLEY_BIN", "PARLEY_PACKAGE_DATA", "PARLEY_PROCESS", "PATH", "HOME", "TZ", "PYTHONUNBUFFERED",
+		"PARLEY_URL", "PARLEY_TOKEN", "PARLEY_BIN", "PARLEY_PACKAGE_DATA", "SUPERVISED_GROUP", "PATH", "HOME", "TZ", "PYTHONUNBUFFERED",
 		"OWN", "SHARED", workerVariable, "RELEASE", "GORACE",
 	}, slices.Collect(maps.Keys(env)))
 	assert.Equal(t, []string{"own-secret-value", "shared-value"}, []string{env["OWN"], env["SHARED"]})

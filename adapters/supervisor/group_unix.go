@@ -15,7 +15,7 @@ import (
 var inherited = []string{"PATH", "HOME"}
 
 // markVariable has a value of its own for each group, and is inherited even by a process that leaves the group.
-const markVariable = "PARLEY_PROCESS"
+const markVariable = "SUPERVISED_GROUP"
 
 // sweep sends the signal $2 to the processes that have $1 in their environment, but for those of the group $3, which
 // get it with their group. It finds none where there is no /proc. In stat the group is the third field after the name.
