@@ -16,7 +16,7 @@ build:
 
 # -count=1, because Go's cache does not know that e2e/ depends on the binary. Many tests mostly wait, so more run at once than there may be cores.
 test: build test-python test-typescript test-frameworks
-	CGO_ENABLED=1 scripts/with-node scripts/with-grpc scripts/with-chromium scripts/with-postgres scripts/with-rabbitmq go test $(RACE) -count=1 -parallel 4 -timeout 45m ./...
+	CGO_ENABLED=1 scripts/with-node scripts/with-grpc scripts/with-chromium scripts/with-postgres scripts/with-prometheus scripts/with-rabbitmq go test $(RACE) -count=1 -parallel 4 -timeout 45m ./...
 	cd bench && ../scripts/with-node ../scripts/with-rabbitmq go run . -rounds 1 -messages 5 -events 64 -agents 20 -beat 300ms >/dev/null
 
 test-python: build

@@ -34,31 +34,35 @@ func echoCalls(binary string) trial {
 			return nil, err
 		}
 		defer p.stop()
-		worker, err := parleySocket{p}.dial(ctx, "worker", &http.Client{Transport: &http.Transport{DialContext: dialJoined}})
-		if err != nil {
-			return nil, err
-		}
-		concurrency := 2 * load.senders
-		if err := worker.declareEcho(ctx, concurrency); err != nil {
-			return nil, err
-		}
-		callers := make([]connection, load.senders)
-		for i := range callers {
-			if callers[i], err = p.register(ctx, senderID(i)); err != nil {
-				return nil, err
-			}
-		}
-		ctx, stop := context.WithCancelCause(ctx)
-		defer stop(nil)
-		go func() { stop(worker.echo(ctx, concurrency)) }()
-		return load.requestRate(ctx, echoRequest, func(ctx context.Context, caller, _ int, body []byte) error {
-			answer, err := callers[caller].call(ctx, http.MethodPost, callPath, body)
-			if err != nil {
-				return err
-			}
-			return checkEcho(body[len(beforeInput):len(body)-1], answer)
-		}, nil)
+		return p.echoRate(ctx, load)
 	}
+}
+
+func (p parley) echoRate(ctx context.Context, load workload) (figures, error) {
+	worker, err := parleySocket{p}.dial(ctx, "worker", &http.Client{Transport: &http.Transport{DialContext: dialJoined}})
+	if err != nil {
+		return nil, err
+	}
+	concurrency := 2 * load.senders
+	if err := worker.declareEcho(ctx, concurrency); err != nil {
+		return nil, err
+	}
+	callers := make([]connection, load.senders)
+	for i := range callers {
+		if callers[i], err = p.register(ctx, senderID(i)); err != nil {
+			return nil, err
+		}
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() { stop(worker.echo(ctx, concurrency)) }()
+	return load.requestRate(ctx, echoRequest, func(ctx context.Context, caller, _ int, body []byte) error {
+		answer, err := callers[caller].call(ctx, http.MethodPost, callPath, body)
+		if err != nil {
+			return err
+		}
+		return checkEcho(body[len(beforeInput):len(body)-1], answer)
+	}, nil)
 }
 
 func (s socket) declareEcho(ctx context.Context, concurrency int) error {

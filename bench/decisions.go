@@ -37,28 +37,32 @@ func durableDecisions(binary string) trial {
 		}
 		defer p.stop()
 		admin := p.connect(ctx, p.adminToken)
-		tokens, err := p.setUpGuard(ctx, admin)
-		if err != nil {
-			return nil, err
-		}
-		callers := p.connections(ctx, load.senders)
-		return load.requestRate(ctx, proposal, func(ctx context.Context, caller, number int, body []byte) error {
-			as := callers[caller]
-			as.token = tokens[(caller+number*load.senders)%guardedAgents]
-			answer, err := as.call(ctx, http.MethodPost, "/v1/authorize", body)
-			if err != nil {
-				return err
-			}
-			want := `"decision":"allow"`
-			if cents(caller, number) > centsLimit {
-				want = `"decision":"deny"`
-			}
-			if !bytes.Contains(answer, []byte(want)) {
-				return fmt.Errorf("%s was answered with %s", body, answer)
-			}
-			return nil
-		}, func() error { return awaitReceipts(ctx, admin, load.total()) })
+		return p.decisionRate(ctx, load, func() error { return awaitReceipts(ctx, admin, load.total()) })
 	}
+}
+
+func (p parley) decisionRate(ctx context.Context, load workload, finish func() error) (figures, error) {
+	tokens, err := p.setUpGuard(ctx, p.connect(ctx, p.adminToken))
+	if err != nil {
+		return nil, err
+	}
+	callers := p.connections(ctx, load.senders)
+	return load.requestRate(ctx, proposal, func(ctx context.Context, caller, number int, body []byte) error {
+		as := callers[caller]
+		as.token = tokens[(caller+number*load.senders)%guardedAgents]
+		answer, err := as.call(ctx, http.MethodPost, "/v1/authorize", body)
+		if err != nil {
+			return err
+		}
+		want := `"decision":"allow"`
+		if cents(caller, number) > centsLimit {
+			want = `"decision":"deny"`
+		}
+		if !bytes.Contains(answer, []byte(want)) {
+			return fmt.Errorf("%s was answered with %s", body, answer)
+		}
+		return nil
+	}, finish)
 }
 
 // setUpGuard gives each tool a policy of its own, which reads a parameter, and returns the agents' tokens.

@@ -41,7 +41,7 @@ var parts = []part{
 	{"amqp", compareAMQP}, {"calls", compareCalls}, {"decisions", compareDecisions}, {"gateway", compareGateway},
 	{"fleet", measureFleet}, {"scale", compareSizes}, {"disk", measureDisk},
 	{"holders", compareHolders}, {"expired", compareExpired}, {"cron", measureIdleCron}, {"sleepers", measureSleepers}, {"audit", measureAudit},
-	{"erasable", compareErasable}, {"erasure", measureErasure}, {"packages", measureIdlePackages},
+	{"erasable", compareErasable}, {"erasure", measureErasure}, {"packages", measureIdlePackages}, {"console", compareConsole},
 }
 
 func main() {
@@ -71,7 +71,7 @@ func main() {
 	flag.IntVar(&s.rounds, "rounds", 5, "how often to run each contender")
 	flag.IntVar(&s.load.senders, "senders", 64, "concurrent senders, each with one message in flight")
 	flag.IntVar(&s.load.each, "messages", 500, "messages from each sender")
-	flag.IntVar(&s.events, "events", 500_000, "the smaller log for scale; the larger has ten times that, and audit and erasure use a fifth of each")
+	flag.IntVar(&s.events, "events", 500_000, "the smaller log for scale; the larger has ten times that, and audit and erasure use a fifth of each; the console has twice this")
 	flag.IntVar(&s.agents, "agents", 10_000, "the size of the fleet, which the holders, the expired mail, the cron triggers, the sleeping calls and the packages follow")
 	flag.DurationVar(&s.beating, "beat", 10*time.Second, "the time between an agent's heartbeats, which the fleet's other times follow")
 	flag.Parse()

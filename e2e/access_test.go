@@ -89,7 +89,8 @@ const (
 // granted a role, such as agent+auditor, may do what either may.
 var whoMay = map[string]string{
 	"GET /healthz": public, "GET /readyz": public,
-	"GET /metrics":     "admin auditor analyst",
+	"GET /metrics":   "admin auditor analyst",
+	"GET /v1/config": "admin auditor", "POST /v1/config/diff": "admin", "POST /v1/config/apply": "admin",
 	"POST /v1/backups": "admin", "GET /v1/held": "admin", "GET /v1/held/{id}": "admin",
 	"POST /v1/held/release": "admin", "POST /v1/held/{id}/release": "admin", "POST /v1/held/{id}/cancel": "admin",
 	"GET /v1/keys": "admin auditor", "GET /v1/key-names": "admin approver auditor analyst",

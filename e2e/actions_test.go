@@ -239,6 +239,7 @@ func TestTheCommandLineShowsAJournalAndAnswersADivergence(t *testing.T) {
 	assert.Regexp(t, `Old 2 +action stripe.refund ch_1 \{"cents":500\} succeeded .*\nNew for 2 +action stripe.refund ch_1 \{"cents":501\}`, s.cli("calls", "resolve", next))
 	s.cliFails("attempt 2", "calls", "resolve", next, "--attempt", "2", "--choice", "old")
 	s.cli("calls", "resolve", next, "--attempt", "1", "--choice", "old")
+	s.cliFails("has answered first, and chose old; this answer was not used", "calls", "resolve", next, "--attempt", "1", "--choice", "new")
 	assert.Equal(t, `["`+paid.id+`","paid",true]`, (<-answered).at("[action_id,result,parameters_differ]"))
 }
 

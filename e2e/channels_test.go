@@ -66,3 +66,29 @@ func TestSlackButtonsDecideForMappedUsers(t *testing.T) {
 	click("U1", "signing")
 	assert.Contains(t, string(next().body), "was revoked")
 }
+
+func TestChannelsThatAskAreToldOfFailedCallsAndDeadLetters(t *testing.T) {
+	s := serve(t)
+	hookURL, nextPost := receiver(t, "200")
+	slackURL, nextMessage := receiver(t, "200 ok")
+	usualURL, nextUsual := receiver(t, "200")
+	const failures = `"parley.call.failed.v1","parley.call.timed_out.v1"`
+	s.ok("PUT /v1/channels/hook", `{"url":"`+hookURL+`","secret":"`+webhookSecret+`","event_types":[`+failures+`,"parley.delivery.parked.v1"]}`)
+	s.ok("PUT /v1/channels/slack", `{"kind":"slack","url":"`+slackURL+`","secret":"signing","event_types":[`+failures+`]}`)
+	s.ok("PUT /v1/channels/usual", `{"url":"`+usualURL+`","secret":"`+webhookSecret+`"}`)
+	bot := s.agent("bot", declares("work"))
+
+	failed := s.ok("POST /v1/calls", `{"target":"bot.work"}`).Get("id").Str
+	bot.ok("POST /v1/calls/"+failed+"/result", `{"error":{"code":"declined","message":"card 4242"}}`)
+	assert.Equal(t, `["parley.call.failed.v1","`+failed+`","declined"]`, nextPost().signedWith(t, webhookSecret).Get("[type,subject,data.error.code]").Raw)
+	assert.Equal(t, "A call of bot.work has failed, on attempt 1.\nOpen the console, or see: parley calls show "+failed, nextMessage().Get("blocks.0.text.text").Str)
+
+	s.ok("POST /v1/calls", `{"target":"bot.work","timeout":"1ms"}`)
+	assert.Equal(t, "parley.call.timed_out.v1", nextPost().Get("type").Str)
+	assert.Equal(t, "A call has timed out", nextMessage().Get("text").Str)
+
+	s.agent("ann").send("bot", `"hello"`)
+	bot.ok("POST "+bot.path("/inbox/fail"), `{"cursor":`+bot.inbox("").at("cursor")+`,"error":"no","final":true}`)
+	assert.Equal(t, "parley.delivery.parked.v1", nextPost().Get("type").Str)
+	assert.Equal(t, `["parley.alert.raised.v1","dead_letter"]`, nextUsual().Get("[type,data.rule]").Raw, "it was told of no call before this")
+}

@@ -138,3 +138,19 @@ func TestTheConsoleReleasesWorkThatARestoreHolds(t *testing.T) {
 	b.told("it is released.")
 	assert.Equal(t, "work", bot.offer().Get("function").Str)
 }
+
+func TestAnAdminEditsTheSetUpAsOneFile(t *testing.T) {
+	s := serve(t)
+	b := s.admin().consoleAt("config")
+	b.fill("[name=source]", "budgets:\n  tokens: {limit: 5, pre: day}")
+	b.press("Compare")
+	b.told("line 2: budgets.tokens.pre: is an unknown key")
+	b.fill("[name=source]", "budgets:\n  tokens: {limit: 5, per: day}")
+	b.press("Compare")
+	b.see("budgets.tokens", "+per: day")
+	assert.Equal(t, "[]", s.get("/v1/budgets").at("items"))
+	b.press("Apply")
+	b.told("You applied 1 change: budgets.tokens.")
+	b.await(`document.querySelector("[name=source]").value.includes("policies:\\n  default:")`)
+	assert.Equal(t, `["5"]`, s.get("/v1/budgets").at("items.#.limit"))
+}

@@ -393,7 +393,7 @@ func TestEveryViewOfTheConsoleOpensOnTheDemo(t *testing.T) {
 	}
 	approval := first("/v1/approvals?status=pending")
 	views := map[string][]string{
-		"":                      {"4 of 4", "stripe", "Events a minute"},
+		"":                      {"4 of 4", "Did stripe.refund happen?", "Events a minute"},
 		"agents":                {"billing", "shop", "support", "warehouse", "Who talks to whom"},
 		"agents/billing":        {"refund", "Inbox"},
 		"approvals":             {"ch_1042"},
@@ -406,7 +406,10 @@ func TestEveryViewOfTheConsoleOpensOnTheDemo(t *testing.T) {
 		"actions?show=all":                  {"stripe.refund"},
 		"budgets":                           {"Tokens in the last 24 hours"},
 		"packages":                          {"Catalogue", "warehouse"},
-		"servers":                           {"Servers"},
+		"servers":                           {"courier"},
+		"servers/courier":                   {"track_parcel", "destroy_parcel"},
+		"actions":                           {"ch_1031"},
+		"config":                            {"Compare", "triggers."},
 		"policies":                          {"default"},
 		"policies/default":                  {"Test against history"},
 		"decisions":                         {"require approval"},

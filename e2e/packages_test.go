@@ -180,7 +180,7 @@ func TestPackagesEndAndComeBackWithTheServer(t *testing.T) {
 	assert.True(t, hasEnded(pid))
 	s.start()
 	s.awaitLogged("parent", "asked to end")
-	s.pidOf("clerk")
+	s.clerksEnvironment()
 	assert.Equal(t, "clerk is stopped.", s.cli("stop", "clerk"))
 	const stopped = `["it was stopped, and ended with exit status 0"]`
 	assert.JSONEq(t, `[["its node ended"],`+stopped+`,`+stopped+`]`,

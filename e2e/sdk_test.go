@@ -38,6 +38,18 @@ func (s *server) awaitAgent(id string) {
 	eventually(s.t, id+" registers", func() bool { return s.do("GET /v1/agents/"+id, "").status == http.StatusOK })
 }
 
+func TestAnAgentThatIsStoppedWhileItRegistersHasNotFailed(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	away := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		stop()
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	defer away.Close()
+	a := agent.New("early")
+	a.Client, a.Logger = &api.Client{URL: away.URL, Token: "any"}, slog.New(slog.DiscardHandler)
+	assert.NoError(t, a.Run(ctx))
+}
+
 // pendingApproval waits for the only one.
 func (s *server) pendingApproval() (a api.Approval) {
 	eventually(s.t, "someone asks", func() bool {

@@ -17,13 +17,18 @@ import (
 )
 
 // Registry is one node's metrics.
-type Registry struct{ registry *prometheus.Registry }
+type Registry struct {
+	registry *prometheus.Registry
+	unread   *prometheus.CounterVec
+}
 
 // New returns a registry with the figures of the process and of Go's runtime.
 func New() Registry {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return Registry{registry}
+	return Registry{registry, promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
+		Name: "parley_unread_gauges_total", Help: "Times that a gauge was left out of a scrape, because it could not be read.",
+	}, []string{"gauge"})}
 }
 
 // Handler serves the metrics.
@@ -94,7 +99,7 @@ func (r Registry) CountShutOut() func(agent string) {
 func (r Registry) MeasureLog(log command.Log) command.Log {
 	with := promauto.With(r.registry)
 	return measuredLog{
-		Log: log,
+		Log: log, outcomes: newOutcomes(with),
 		appends: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "parley_appends_total", Help: "Appends to the log. One append can hold many events.",
 		}, []string{"result"}),
@@ -112,6 +117,7 @@ type measuredLog struct {
 	command.Log
 	appends, events *prometheus.CounterVec
 	duration        prometheus.Histogram
+	outcomes        outcomes
 }
 
 func (m measuredLog) Append(ctx context.Context, events []event.Event) (event.Position, error) {
@@ -122,6 +128,9 @@ func (m measuredLog) Append(ctx context.Context, events []event.Event) (event.Po
 	if err == nil {
 		result = "ok"
 		m.events.WithLabelValues(events[0].Stream.Category()).Add(float64(len(events)))
+		for i := range events {
+			m.outcomes.count(&events[i])
+		}
 	} else if errors.Is(err, event.ErrConflict) {
 		result = "conflict"
 	}
@@ -135,10 +144,6 @@ func (r Registry) MeasureReactors() func(reactor string, took time.Duration, err
 		Name: "parley_reactor_message_seconds", Help: "Time that a reactor spent on its ticks and batches of events.",
 	}, []string{"reactor", "result"})
 	return func(reactor string, took time.Duration, err error) {
-		result := "ok"
-		if err != nil {
-			result = "error"
-		}
-		durations.WithLabelValues(reactor, result).Observe(took.Seconds())
+		durations.WithLabelValues(reactor, resultOf(err)).Observe(took.Seconds())
 	}
 }

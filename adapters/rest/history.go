@@ -19,6 +19,7 @@ type historyQuery struct {
 	Heartbeats  bool   `query:"heartbeats" default:"true" doc:"false leaves heartbeats out."`
 	After       string `query:"after" doc:"A cursor, or start. Without one, a page begins at the start and a stream at the present."`
 	Newest      bool   `query:"newest" doc:"true makes pages go back from the present."`
+	Partial     bool   `query:"partial" doc:"true ends a page after about 100 ms, even if it is empty; its next goes on from there. It is for auditors."`
 	Limit       int    `query:"limit" minimum:"1" maximum:"1000" default:"100"`
 	LastEventID string `header:"Last-Event-ID" doc:"Resumes a stream, and overrides after."`
 }
@@ -40,7 +41,11 @@ func (s *Server) HistoryRoutes(service *history.Service) {
 		func(ctx context.Context, r request, p *historyQuery) (EventPage, error) {
 			filter := p.filter()
 			filter.Backwards = p.Newest
-			page, err := service.History(ctx, r.by, filter, paging.Request{After: p.After, Limit: p.Limit})
+			search := service.History
+			if p.Partial {
+				search = service.PartialHistory
+			}
+			page, err := search(ctx, r.by, filter, paging.Request{After: p.After, Limit: p.Limit})
 			return EventPage(page), err
 		}, historyEdge{s, service}.followHistory)
 	route(s, operation("GET /v1/events/{cursor}", "getEvent", "Read one event"),

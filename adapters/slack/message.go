@@ -67,6 +67,10 @@ func Render(e event.Event, _ string, _ time.Time) (outbound.Rendering, error) {
 		return renderNotice("An action is in doubt", "An action of the agent "+fact.AgentID+" may or may not have happened.", "parley actions show "+fact.ActionID)
 	case call.Diverged:
 		return renderNotice("A call has diverged", "A rerun of "+fact.Target+" asks for something else than an earlier run did.", "parley calls resolve "+fact.CallID)
+	case call.Failed:
+		return renderNotice("A call has failed", fmt.Sprintf("A call of %s has failed, on attempt %d.", fact.Target, fact.Attempt), "parley calls show "+fact.CallID)
+	case call.TimedOut:
+		return renderNotice("A call has timed out", "A call of "+fact.Target+" has passed its deadline.", "parley calls show "+fact.CallID)
 	case incident.Alert:
 		if fact.AboutServer() {
 			return renderNotice("A server needs a look", "A server behind the gateway has raised the alert "+string(fact.Rule)+".", "parley alerts")
@@ -79,7 +83,7 @@ func Render(e event.Event, _ string, _ time.Time) (outbound.Rendering, error) {
 
 // renderNotice has no buttons, since the person has to look at the provider's records before they answer.
 func renderNotice(title, words, command string) (outbound.Rendering, error) {
-	body, err := codec.Encode(message{Text: title, Blocks: []block{section(words + "\nAnswer in the console, or see: " + command)}})
+	body, err := codec.Encode(message{Text: title, Blocks: []block{section(words + "\nOpen the console, or see: " + command)}})
 	return outbound.Rendering{Body: body}, err
 }
 

@@ -43,7 +43,7 @@ func channelsCommand() *cobra.Command {
 	}
 	set.Flags().StringVar((*string)(&d.Kind), "kind", string(channel.Webhook), "webhook, slack or aegis")
 	set.Flags().StringVar(&d.Secret, "secret", "", secretUsage)
-	set.Flags().StringSliceVar(&d.EventTypes, "event-type", nil, "an event `type` to tell of (default all that the kind can)")
+	set.Flags().StringSliceVar(&d.EventTypes, "event-type", nil, "an event `type` to tell of (default all that need a person, and no failed calls)")
 	set.Flags().StringVar(&d.ApproverGroup, "group", "", "leave out the requests for approval that do not need this group")
 	set.Flags().StringToStringVar(&d.Approvers, "approver", nil, "for slack: `USER=KEY`, a Slack user's id and the id of the key that they decide as")
 	cobra.CheckErr(set.MarkFlagRequired("secret"))

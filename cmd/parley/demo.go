@@ -36,7 +36,7 @@ func serveDemo(cmd *cobra.Command, config node.Config, listening func(url string
 	err := node.Run(serving, config, func(url string) {
 		listening(url)
 		fmt.Fprintf(cmd.OutOrStdout(), "\nThis is a demo, and its data goes when it stops. In another terminal, try:\n\n"+
-			"  export PARLEY_URL=%s PARLEY_DATA=%s\n  parley console\n  parley approvals\n", url, config.Data)
+			"  export PARLEY_URL=%s PARLEY_DATA=%s\n  parley console\n  parley approvals\n  parley actions --status in_doubt\n  parley servers show courier\n", url, config.Data)
 		started <- url
 	})
 	stop()

@@ -44,7 +44,7 @@ func rootCommand() *cobra.Command {
 		eraseCommand(), erasuresCommand(), legalHoldsCommand(), retentionCommand(),
 		auditCommand(), queryCommand(), viewsCommand(), initCommand(), consoleCommand(), signInCommand(), signOutCommand(),
 		tailCommand(), statusCommand(), keysCommand(), deadLettersCommand(), redeliverCommand(), logCommand(), versionCommand())
-	root.AddCommand(backupCommand(), restoreCommand(), heldCommand())
+	root.AddCommand(configCommand(), backupCommand(), restoreCommand(), heldCommand())
 	root.AddCommand(catalogueCommand(), installCommand(), upgradeCommand(), uninstallCommand(), startCommand(), stopCommand(), psCommand(), logsCommand(), exampleCommand())
 	return root
 }

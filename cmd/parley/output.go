@@ -112,6 +112,14 @@ func visible(text string) string {
 	return shown.String()
 }
 
+// counted is for a noun whose plural ends in s.
+func counted(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}
+
 func localTime(t time.Time) string {
 	if t.IsZero() {
 		return ""

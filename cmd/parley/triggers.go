@@ -66,6 +66,7 @@ func (r *remote) showTrigger(cmd *cobra.Command, client *api.Client, method, pat
 		{"ID", t.ID}, {"Name", t.Name}, {"Source", string(t.Source)}, {"Target", t.Target}, {"Status", string(t.Status)}, {"URL", t.URL}, {"Secret", secret},
 		{"Old secret until", localTime(t.PreviousSecretUntil)}, {"Event types", strings.Join(t.EventTypes, ",")},
 		{"Schedule", strings.TrimSpace(t.Schedule + " " + t.Timezone)}, {"Next tick", localTime(t.NextTick)}, {"Trust", string(t.Trust)},
+		{"Warning", t.Warning},
 	})
 }
 

@@ -115,6 +115,7 @@ type Ruling struct {
 // ruling lasts for the attempt that first applies it, which is a later one if the worker had gone.
 type ruling struct {
 	choice  Choice
+	by      event.Actor
 	pairs   []Pair
 	applied bool
 }
@@ -218,6 +219,8 @@ func (t Tree) Rule(id string, r Ruling, by event.Actor, now time.Time) ([]event.
 		return nil, fault.InvalidField.At("choice", "%.40q is not old, new or fail", r.Choice)
 	case r.Attempt < 1:
 		return nil, fault.InvalidField.At("attempt", "is required: give the one that diverged")
+	case !diverged && c.journal.ruling.by != "":
+		return nil, fault.AlreadyDecided.New("%s has answered first, and chose %s; this answer was not used", c.journal.ruling.by, c.journal.ruling.choice)
 	case !diverged:
 		return nil, fault.AlreadyDecided.New("the call %s has no divergence to answer", id)
 	case r.Attempt != c.Attempt:

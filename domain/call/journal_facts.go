@@ -177,7 +177,7 @@ func (c *Call) record(e *event.Event) {
 		j.run.diverged = true
 		j.run.quietAt = time.Time{}
 	case Ruled:
-		j.ruling = ruling{choice: fact.Choice, pairs: fact.Pairs}
+		j.ruling = ruling{choice: fact.Choice, by: e.Actor, pairs: fact.Pairs}
 		j.endHold(HoldEnded{})
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/parley/parley/domain/approval"
 	"github.com/parley/parley/domain/audit"
 	"github.com/parley/parley/domain/call"
+	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/incident"
@@ -38,15 +39,22 @@ const (
 	maxSecretBytes = 1024
 )
 
-// supportedTypes lists the event types that each kind can tell of.
-var supportedTypes = map[Kind][]string{
+// usualTypes lists the event types that each kind tells of by default.
+var usualTypes = map[Kind][]string{
 	Webhook: typesOf(
 		approval.Requested{}, approval.Approved{}, approval.Rejected{}, approval.Expired{}, approval.Withdrawn{}, approval.Consumed{},
 		action.InDoubt{}, action.Resolved{}, call.Diverged{},
-		incident.Alert{}, incident.Opened{}, incident.Closed{}, audit.Checkpoint{},
+		incident.Alert{}, incident.Opened{}, incident.Closed{},
 	),
 	Slack: typesOf(approval.Requested{}, action.InDoubt{}, call.Diverged{}, incident.Alert{}),
 	Aegis: typesOf(approval.Approved{}, approval.Rejected{}, approval.Expired{}),
+}
+
+// supportedTypes adds those that can be many, and so must be asked for.
+var supportedTypes = map[Kind][]string{
+	Webhook: slices.Concat(usualTypes[Webhook], typesOf(call.Failed{}, call.TimedOut{}, delivery.Parked{}, audit.Checkpoint{})),
+	Slack:   slices.Concat(usualTypes[Slack], typesOf(call.Failed{}, call.TimedOut{})),
+	Aegis:   usualTypes[Aegis],
 }
 
 func typesOf(facts ...event.Fact) (types []string) {
@@ -62,7 +70,7 @@ func Tells(eventType string) bool { return slices.Contains(supportedTypes[Webhoo
 // Settings is a channel without its secrets.
 type Settings struct {
 	Kind          Kind              `json:"kind,omitzero" enum:"webhook,slack,aegis" default:"webhook"`
-	EventTypes    []string          `json:"event_types,omitzero" doc:"By default all that its kind can tell of, but for checkpoints."`
+	EventTypes    []string          `json:"event_types,omitzero" doc:"By default all that its kind can tell of, but for failed calls, parked events and checkpoints."`
 	ApproverGroup string            `json:"approver_group,omitzero" doc:"Leaves out the requests for approval that do not need this group."`
 	Approvers     map[string]string `json:"approvers,omitzero" doc:"For slack: the id of the key that each Slack user id decides as."`
 }
@@ -109,7 +117,7 @@ func (f Removed) Header() event.Envelope {
 func (s Settings) Wants(e *event.Event) bool {
 	listed := slices.Contains(s.EventTypes, e.Type)
 	// A Slack channel that is sent requests for approval is also sent all else that needs a person.
-	implied := s.Kind == Slack && slices.Contains(supportedTypes[Slack], e.Type) &&
+	implied := s.Kind == Slack && slices.Contains(usualTypes[Slack], e.Type) &&
 		slices.Contains(s.EventTypes, approval.Requested{}.Header().Type)
 	if !listed && !implied {
 		return false
@@ -178,8 +186,7 @@ func (c Channels) Disable(posted Set) []event.Fact {
 func (c Channels) Define(name string, d Setup, keys access.Keyring, seal func(string) access.Sealed) ([]event.Fact, error) {
 	d.Kind = cmp.Or(d.Kind, Webhook)
 	if len(d.EventTypes) == 0 {
-		isCheckpoint := func(eventType string) bool { return eventType == audit.Checkpoint{}.Header().Type }
-		d.EventTypes = slices.DeleteFunc(slices.Clone(supportedTypes[d.Kind]), isCheckpoint)
+		d.EventTypes = usualTypes[d.Kind]
 	}
 	if _, exists := c.byName.Get(name); !exists && c.byName.Len() >= maxChannels {
 		return nil, fault.LimitReached.New("there are %d channels already", maxChannels)

@@ -224,13 +224,19 @@ func (c Connection) mapValues(convert func(name, value string) string) Connectio
 	return c
 }
 
-// Open returns how to reach the server, with its secrets in place, and those of its values that must never be shown.
-func (s Server) Open(secrets secret.Store, key access.MasterKey) (c Connection, hidden []string, err error) {
+// AsGiven returns the server's connection as its admin wrote it, with the names of secrets.
+func (s Server) AsGiven(key access.MasterKey) (c Connection, err error) {
 	stored, err := key.Open(s.Setup.Connection)
 	if err != nil {
-		return c, nil, err
+		return c, err
 	}
-	if err := codec.DecodeStored([]byte(stored), &c); err != nil {
+	err = codec.DecodeStored([]byte(stored), &c)
+	return c, err
+}
+
+// Open returns how to reach the server, with its secrets in place, and those of its values that must never be shown.
+func (s Server) Open(secrets secret.Store, key access.MasterKey) (c Connection, hidden []string, err error) {
+	if c, err = s.AsGiven(key); err != nil {
 		return c, nil, err
 	}
 	opened := map[string]string{}

@@ -279,7 +279,7 @@ func (s Server) Pin(by event.Actor, wanted Pins, catalogue guard.Catalogue) ([]e
 	var profiles []guard.ActionProfile
 	for i, pin := range wanted.Tools {
 		tool := s.Tool(pin.Name)
-		if err := s.checkPin(by, pin, tool); err != nil {
+		if err := s.CheckPin(by, pin); err != nil {
 			return nil, fault.Within("tools."+strconv.Itoa(i), err)
 		}
 		profile, _ := catalogue.Profile(s.Setup.Name, pin.Name)
@@ -299,7 +299,9 @@ func (s Server) Pin(by event.Actor, wanted Pins, catalogue guard.Catalogue) ([]e
 	return append([]event.Fact{pinned}, entry...), err
 }
 
-func (s Server) checkPin(by event.Actor, pin Pin, tool Tool) error {
+// CheckPin refuses one that the person cannot make now.
+func (s Server) CheckPin(by event.Actor, pin Pin) error {
+	tool := s.Tool(pin.Name)
 	// Policy sees names in lower case.
 	twin := slices.IndexFunc(s.Tools, func(t Tool) bool {
 		return t.Status != StatusNew && t.Name != pin.Name && strings.EqualFold(t.Name, pin.Name)
@@ -310,7 +312,7 @@ func (s Server) checkPin(by event.Actor, pin Pin, tool Tool) error {
 	case pin.Digest != "" && len(pin.Digest) < ShortDigest:
 		return fault.InvalidField.At("digest", "give at least its first %d digits", ShortDigest)
 	case !strings.HasPrefix(tool.Digest, pin.Digest):
-		return fault.VersionConflict.At("digest", "%s has changed again since it was read", pin.Name)
+		return fault.VersionConflict.At("digest", "%s has changed again since it was read; see 'parley servers diff %s'", pin.Name, s.Setup.Name)
 	case pin.Digest == "" && !tool.knownTo(by):
 		return tool.CheckShown(s.Setup.Name, by)
 	case twin >= 0:

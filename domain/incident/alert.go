@@ -44,6 +44,11 @@ const (
 	SensitiveResult   Rule = "sensitive_result"
 )
 
+// Rules lists them.
+func Rules() []Rule {
+	return []Rule{Tampering, UntrustedMutation, InDoubt, Contradiction, Diverged, Unaccounted, DeadLetter, QueueRefused, ToolChanged, SensitiveResult}
+}
+
 // Alert records one event that somebody should look at.
 type Alert struct {
 	AlertID  string    `json:"alert_id" doc:"The id of that event."`

@@ -45,7 +45,7 @@ func (s *Service) Erase(ctx context.Context, by command.Caller, request erasure.
 	if err := by.Need(access.Administer); err != nil {
 		return ErasureReport{}, err
 	}
-	if err := fault.First(request.Check(s.Node.Now()), s.needErasable()); err != nil {
+	if err := fault.First(request.Check(s.Node.Now()), s.NeedErasable()); err != nil {
 		return ErasureReport{}, err
 	}
 	if err := s.checkExist(ctx, "", request.Call); err != nil {

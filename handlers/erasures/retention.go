@@ -14,7 +14,7 @@ import (
 // SetRetention has the payloads of a kind erased once they reach an age, those that are older already included.
 func (s *Service) SetRetention(ctx context.Context, by command.Caller, wanted erasure.RuleSet) (erasure.RetentionRule, error) {
 	ledger, err := s.administer(ctx, by, command.Named("retention.set", wanted), func(ledger erasure.Ledger) ([]event.Fact, error) {
-		if err := s.needErasable(); err != nil {
+		if err := s.NeedErasable(); err != nil {
 			return nil, err
 		}
 		return ledger.SetRule(wanted)

@@ -64,7 +64,8 @@ func (s *Service) ledger(ctx context.Context) (erasure.Ledger, error) {
 	return s.Ledger.State(ctx, erasure.LedgerID)
 }
 
-func (s *Service) needErasable() error {
+// NeedErasable refuses a mesh that keeps its payloads in the clear.
+func (s *Service) NeedErasable() error {
 	if s.Node.Lookup.IsZero() {
 		return fault.NotErasable.New("this mesh keeps its payloads in the clear; start the server with --erasable, and those that come from then on can be erased")
 	}

@@ -44,7 +44,7 @@ func (s *Service) SetServer(ctx context.Context, by command.Caller, name string,
 	})
 	_, err = s.Directory.Administer(ctx, by, request, func(state control.State, _ time.Time) ([]event.Fact, error) {
 		facts, err := state.Servers.Define(name, setup, state.Secrets, s.MasterKey)
-		return facts, fault.First(err, s.checkReach(setup.Connection))
+		return facts, fault.First(err, s.CheckReach(setup.Connection))
 	})
 	if err != nil {
 		return Server{}, err
@@ -57,7 +57,8 @@ func (s *Service) SetServer(ctx context.Context, by command.Caller, name string,
 	return server, err
 }
 
-func (s *Service) checkReach(c gateway.Connection) error {
+// CheckReach refuses a connection that this node may not make.
+func (s *Service) CheckReach(c gateway.Connection) error {
 	switch {
 	case len(c.Command) > 0 && !s.AllowExec:
 		return fault.Forbidden.At("command", "Parley starts commands only if it was itself started with --allow-exec")
@@ -188,7 +189,12 @@ func (s *Service) RemoveServer(ctx context.Context, by command.Caller, name stri
 	if err != nil {
 		return removed, err
 	}
-	return removed, s.Grants.Apply(ctx, name, func(grant gateway.Grant, _ time.Time) ([]event.Fact, error) { return grant.End(), nil })
+	return removed, s.EndLogin(ctx, name)
+}
+
+// EndLogin forgets the OAuth tokens of a server that has been removed.
+func (s *Service) EndLogin(ctx context.Context, name string) error {
+	return s.Grants.Apply(ctx, name, func(grant gateway.Grant, _ time.Time) ([]event.Fact, error) { return grant.End(), nil })
 }
 
 // Pin accepts tools as the caller was last shown them.
@@ -196,6 +202,33 @@ func (s *Service) Pin(ctx context.Context, by command.Caller, name string, pins 
 	return s.change(ctx, by, name, command.Named("servers.pin", name, pins), func(state control.State, server gateway.Server) ([]event.Fact, error) {
 		return server.Pin(by.Actor, pins, state.Tools)
 	})
+}
+
+// PinListed asks a server for its tools, and pins each that has its digest. It says by tool why it has not pinned any other.
+func (s *Service) PinListed(ctx context.Context, by command.Caller, name string, pins gateway.Pins) (problems map[string]string, err error) {
+	listed, err := s.look(ctx, by, name, refreshUnshown)
+	if err != nil {
+		return nil, err
+	}
+	_, err = s.change(ctx, by, name, nil, func(state control.State, server gateway.Server) ([]event.Fact, error) {
+		var fitting gateway.Pins
+		problems = map[string]string{}
+		for _, pin := range pins.Tools {
+			switch refusal := server.CheckPin(by.Actor, pin); {
+			case refusal == nil:
+				fitting.Tools = append(fitting.Tools, pin)
+			case listed.Problem != "":
+				problems[pin.Name] = "the server could not be asked for its tools: " + listed.Problem
+			default:
+				problems[pin.Name] = refusal.Error()
+			}
+		}
+		if len(fitting.Tools) == 0 {
+			return nil, nil
+		}
+		return server.Pin(by.Actor, fitting, state.Tools)
+	})
+	return problems, err
 }
 
 // Unpin withholds a tool.

@@ -60,6 +60,8 @@ type Service struct {
 	Poster outbound.Poster
 	// AllowExec lets this node start commands.
 	AllowExec bool
+	// Observe is told of each request that a server is sent for a caller.
+	Observe func(server string, took time.Duration, err error)
 
 	Errands     *command.Streams[gateway.Errand]
 	Grants      *command.Streams[gateway.Grant]

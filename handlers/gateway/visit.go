@@ -161,7 +161,9 @@ func (v visit) send(ctx context.Context, subject string, m Message, limit time.D
 			}
 		}
 	}
+	began := time.Now()
 	result, err := v.session.Send(limited, m)
+	v.service.Observe(v.name, time.Since(began), err)
 	r := reply{result: clean(result), harmless: didNothing(err)}
 	if refusal, answered := errors.AsType[*ServerError](err); answered {
 		said := codec.Object{{Name: "message", Value: clean(codec.Quote(refusal.Message))}}

@@ -55,6 +55,10 @@ func (s *Service) History(ctx context.Context, by command.Caller, filter Filter,
 	if err != nil {
 		return page, err
 	}
+	return s.pageOf(ctx, by, found)
+}
+
+func (s *Service) pageOf(ctx context.Context, by command.Caller, found engine.Part[Entry]) (page paging.Page[codec.Raw], err error) {
 	if err := s.Trust.ReadEvents(ctx, by, found.Items); err != nil {
 		return page, err
 	}

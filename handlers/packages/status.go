@@ -172,3 +172,26 @@ func (s *Service) hasBeaten(ctx context.Context, agent, token string, since time
 	beats, err := s.Heartbeats.Beats(ctx, agent, since)
 	return slices.ContainsFunc(beats, func(beat mesh.Beat) bool { return beat.TokenID == token }), err
 }
+
+// Up gives 1 for each package that runs, and 0 for each that should and does not.
+func (s *Service) Up(ctx context.Context) (map[string]float64, error) {
+	state, err := s.Directory.Recent(ctx)
+	if err != nil {
+		return nil, err
+	}
+	up := map[string]float64{}
+	for p := range state.Packages.After("") {
+		shown, err := s.describe(ctx, state, p)
+		if err != nil {
+			return nil, err
+		}
+		switch shown.Status {
+		case packaging.Running:
+			up[p.Name] = 1
+		case packaging.Starting, packaging.Restarting, packaging.Unresponsive:
+			up[p.Name] = 0
+		default:
+		}
+	}
+	return up, nil
+}

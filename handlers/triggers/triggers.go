@@ -20,6 +20,10 @@ type Trigger = trigger.Described
 
 func (s *Service) describe(t trigger.Trigger) Trigger {
 	described := Trigger{Trigger: t}
+	// An agent can declare a trigger only for a function of its own.
+	if t.DeclaredBy == "" && t.Status != trigger.StatusRemoved {
+		described.Warning = s.Directory.Last().TargetFlaw(t.Target)
+	}
 	if t.Source != trigger.Cron {
 		described.URL = s.Node.PublicURL + "/hooks/" + t.ID
 	} else if timetable, err := t.Timetable(); err == nil && t.Status == trigger.StatusActive {

@@ -143,3 +143,18 @@ func OrNull[T ~string](text T) any {
 	}
 	return string(text)
 }
+
+// Tally runs a query for a label and a number.
+func Tally(ctx context.Context, from Querier, query string, args ...any) (map[string]float64, error) {
+	tally := map[string]float64{}
+	err := Each(ctx, from, query, args, func(rows *sql.Rows) error {
+		var (
+			label  string
+			number float64
+		)
+		err := rows.Scan(&label, &number)
+		tally[label] = number
+		return err
+	})
+	return tally, err
+}

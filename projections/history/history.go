@@ -22,6 +22,8 @@ type Filter struct {
 	Contains string
 	// Backwards gives the events before the seq, or with 0 the last, newest first.
 	Backwards bool
+	// Bound, if set, is the seq at which a search stops. It is not itself searched.
+	Bound int64
 	// Reader, if set, keeps only what that agent sent or received.
 	Reader string
 }
@@ -34,6 +36,16 @@ func (v *Reader) Newest(ctx context.Context, types []string, before int64, limit
 			SELECT e.seq FROM json_each(?1) t, event_rows e
 			WHERE e.seq IN (SELECT seq FROM event_rows WHERE type = t.value AND seq < ?2 ORDER BY seq DESC LIMIT +?3))
 		ORDER BY seq DESC`, engine.JSON(types), before, limit+1)
+}
+
+// Stretch returns the event that lies so many beyond a seq, without its body. It is the zero Entry if history ends sooner.
+func (v *Reader) Stretch(ctx context.Context, from int64, backwards bool, events int64) (end engine.Entry, err error) {
+	query, seq := `SELECT seq, stream, revision FROM event_rows WHERE seq >= ? ORDER BY seq LIMIT 1`, from+events
+	if backwards {
+		query, seq = `SELECT seq, stream, revision FROM event_rows WHERE seq <= ? ORDER BY seq DESC LIMIT 1`, from-events
+	}
+	_, err = engine.One(ctx, v.Lookups, query, []any{seq}, &end.Seq, (*string)(&end.Ref.Stream), &end.Ref.Revision)
+	return end, err
 }
 
 // SeqFor returns the place of an event, if it is one that the reader of a Filter

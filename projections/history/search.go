@@ -29,7 +29,9 @@ func (v *Reader) History(ctx context.Context, filter Filter, after int64, limit 
 		seqs, err = v.ofAgent(ctx, s, filter.Reader)
 	case strings.HasPrefix(filter.Type, event.ReservedPrefix) && strings.HasSuffix(filter.Type, "*"):
 		// Parley's own types are few, so each gives a page by the index and only those are sorted.
-		seqs = `SELECT found.seq FROM (` + typesBeginning + `) types, event_rows found WHERE found.seq IN (` + s.page(`event_rows e`, `type = types.name AND `+inRange) + `)`
+		seqs = s.byType(typesBeginning)
+	case filter == Filter{SkipHeartbeats: true, Backwards: true}:
+		seqs, err = v.pastHeartbeats(ctx, s, limit)
 	default:
 		seqs = s.page(`event_rows e`, inRange)
 	}
@@ -58,9 +60,9 @@ type search struct {
 }
 
 func newSearch(filter Filter, after int64, limit int) (*search, error) {
-	s := &search{low: after, high: math.MaxInt64}
+	s := &search{low: after, high: cmp.Or(filter.Bound, math.MaxInt64)}
 	if filter.Backwards {
-		s = &search{high: cmp.Or(after, math.MaxInt64), direction: " DESC"}
+		s = &search{low: filter.Bound, high: cmp.Or(after, math.MaxInt64), direction: " DESC"}
 	}
 	s.args = []any{sql.Named("low", s.low), sql.Named("high", s.high), sql.Named("limit", limit+1)}
 	if filter.SkipHeartbeats {
@@ -94,6 +96,23 @@ func (s *search) where(condition, name string, value any) {
 // page selects the first seqs that meet a condition and the filter.
 func (s *search) page(from, condition string) string {
 	return `SELECT seq FROM ` + from + ` WHERE ` + condition + s.conditions + ` ORDER BY seq` + s.direction + ` LIMIT +:limit`
+}
+
+// byType takes a page of each of the types that a query names.
+func (s *search) byType(types string) string {
+	return `SELECT found.seq FROM (` + types + `) types, event_rows found WHERE found.seq IN (` + s.page(`event_rows e`, `type = types.name AND `+inRange) + `)`
+}
+
+// pastHeartbeats goes by type where that costs little, since the latest events of a quiet fleet lie behind millions of heartbeats.
+func (v *Reader) pastHeartbeats(ctx context.Context, s *search, limit int) (string, error) {
+	const maxSorted = 20_000
+	most := maxSorted / (limit + 1)
+	types, err := engine.Column[string](ctx, v.Lookups, typesBeginning+` LIMIT +:most`, sql.Named("prefix", ""), sql.Named("most", most))
+	if err != nil || len(types) == most {
+		return s.page(`event_rows e`, inRange), err
+	}
+	s.args = append(s.args, sql.Named("types", engine.JSON(types)))
+	return s.byType(`SELECT value AS name FROM json_each(:types) WHERE value NOT IN (:heartbeat, :renewal)`), nil
 }
 
 // ofAgent takes a page from each place where an agent's events can be.

@@ -10,11 +10,13 @@ import (
 	"github.com/parley/parley/projections/engine"
 )
 
-// decisionsView only counts. The decisions themselves are in the view of events.
+// decisionsView counts decisions, and has what a list selects them by. The decisions themselves are in the view of events.
 var decisionsView = engine.View{
 	Name:    "decisions",
-	Version: 1,
+	Version: 2,
 	Schema: `
+CREATE TABLE decision_rows (seq INTEGER PRIMARY KEY, agent TEXT NOT NULL, decision TEXT NOT NULL) STRICT;
+
 CREATE TABLE decision_counts (
 	hour     INTEGER NOT NULL,
 	decision TEXT NOT NULL,
@@ -22,7 +24,7 @@ CREATE TABLE decision_counts (
 	count    INTEGER NOT NULL,
 	PRIMARY KEY (hour, decision, trust)
 ) STRICT, WITHOUT ROWID;`,
-	Fold: countDecisions,
+	Fold: foldDecisions,
 }
 
 type decisionClass struct {
@@ -31,11 +33,16 @@ type decisionClass struct {
 	trust    trust.Level
 }
 
-func countDecisions(tx *engine.Tx, rows iter.Seq[*engine.Row]) error {
+func foldDecisions(tx *engine.Tx, rows iter.Seq[*engine.Row]) error {
 	counts := map[decisionClass]int64{}
 	for r := range rows {
-		if fact, ok := r.Fact.(guard.Decided); ok {
-			counts[decisionClass{r.Recorded.Truncate(time.Hour).UnixMicro(), fact.Decision, fact.Trust}]++
+		fact, ok := r.Fact.(guard.Decided)
+		if !ok {
+			continue
+		}
+		counts[decisionClass{r.Recorded.Truncate(time.Hour).UnixMicro(), fact.Decision, fact.Trust}]++
+		if err := tx.Exec(`INSERT INTO decision_rows VALUES (?, ?, ?)`, r.Seq, fact.AgentID, string(fact.Decision)); err != nil {
+			return err
 		}
 	}
 	for class, count := range counts {
@@ -57,7 +64,6 @@ type DecisionFilter struct {
 // Decisions returns the events of decisions, newest first, from before a seq.
 func (v *Reader) Decisions(ctx context.Context, f DecisionFilter, before int64, limit int) (engine.Part[engine.Entry], error) {
 	return engine.Entries(ctx, v.Searches, limit, `
-		SELECT seq, stream, revision, parley_body(body) FROM event_rows WHERE type = ?1 AND seq < ?2
-		AND (?3 = '' OR CAST(parley_body(body) AS TEXT) ->> '$.data.agent_id' = ?3) AND (?4 = '' OR CAST(parley_body(body) AS TEXT) ->> '$.data.decision' = ?4)
-		ORDER BY seq DESC`, guard.Decided{}.Header().Type, before, f.Agent, string(f.Outcome))
+		SELECT seq, stream, revision, parley_body(body) FROM decision_rows CROSS JOIN event_rows USING (seq)
+		WHERE seq < ?1 AND ?2 IN ('', agent) AND ?3 IN ('', decision) ORDER BY seq DESC`, before, f.Agent, string(f.Outcome))
 }

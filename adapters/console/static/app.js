@@ -14,6 +14,7 @@ import { budgets } from "./views/budgets.js";
 import { call } from "./views/call.js";
 import { calls } from "./views/calls.js";
 import { channels } from "./views/channels.js";
+import { config } from "./views/config.js";
 import { decisions } from "./views/decisions.js";
 import { delayedMessages } from "./views/delayed.js";
 import { divergence } from "./views/divergence.js";
@@ -54,6 +55,7 @@ const SECTIONS = new Map(
     channels: { title: "Channels", list: channels, roles: ["auditor"] },
     keys: { title: "Keys and people", list: keys, roles: ["auditor"] },
     secrets: { title: "Secrets", list: secrets, roles: ["auditor"] },
+    config: { title: "Set-up", list: config, roles: ["auditor"] },
     held: { title: "Held work", list: heldWork, roles: ["admin"], unlisted: true },
     delayed: { title: "Delayed", list: delayedMessages, roles: ["auditor"] },
     "dead-letters": { title: "Dead letters", list: deadLetters, roles: ["auditor"] },

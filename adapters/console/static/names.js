@@ -28,3 +28,14 @@ export function nameOf(actor) {
   if (actor === "key:admin") return "admin";
   return { key: names.get(id) || actor, agent: id, trigger: "a trigger", system: "Parley" }[kind] ?? actor;
 }
+
+/** Throws a refusal again, with a name in the place of the key that it begins with. */
+export async function withNames(refusal) {
+  const [actor] = refusal.message.match(/^key:[\w-]+/i) ?? [];
+  if (actor) {
+    const key = `key${actor.slice(3)}`;
+    await learnNames(`"${key}"`);
+    refusal.message = nameOf(key) + refusal.message.slice(actor.length);
+  }
+  throw refusal;
+}

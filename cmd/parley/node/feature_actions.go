@@ -1,6 +1,8 @@
 package node
 
 import (
+	"context"
+
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/handlers/actions"
@@ -23,6 +25,11 @@ var actionsFeature = feature{
 		w.actions.Decisions.Finished = actions.Finished
 		w.actions.Nonces.Finished = func(command.Stateless) bool { return true }
 		w.reactors.Add(w.actions.Reactors()...)
+		w.watch("actions_in_doubt", "", "Actions that may or may not have happened.", w.actions.View.Doubts)
+		w.watch("approvals_pending", "", "Approvals that wait for a person.", w.actions.ApprovalView.Pending)
+		w.watch("approval_age_seconds", "", "Age of the oldest approval that waits for a person.", func(ctx context.Context) (tally, error) {
+			return w.actions.ApprovalView.PendingAge(ctx, w.node.Now())
+		})
 		w.rest.ActionRoutes(w.actions)
 		w.commands.AddActions(w.actions)
 		return nil

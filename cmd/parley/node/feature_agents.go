@@ -19,6 +19,7 @@ var agentsFeature = feature{
 		attempts := &agents.Attempts{Node: w.node, Streams: w.stateless(mesh.AttemptStreams), Count: w.metrics.CountShutOut()}
 		w.directory.OnAttempt = attempts.Note
 		w.tasks = append(w.tasks, attempts.Run)
+		w.watch("agents", "status", "Registered agents.", w.agents.View.Presence)
 		w.rest.AgentRoutes(w.agents)
 		w.commands.AddAgents(w.agents)
 		return nil

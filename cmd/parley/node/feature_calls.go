@@ -1,6 +1,8 @@
 package node
 
 import (
+	"context"
+
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/handlers/calls"
@@ -28,6 +30,10 @@ var callsFeature = feature{
 			Renewals: command.NewStreams[call.Renewal](w.writer, call.RenewalStreams), RenewalRetention: w.config.HeartbeatRetention,
 		}
 		w.reactors.Add(w.calls.Reactors()...)
+		w.watch("calls_open", "state", "Calls that are on offer, running, or waiting for a reason.", w.callsView.OpenCalls)
+		w.watch("call_queue_age_seconds", "agent", "Age of the oldest call that an agent has not claimed.", func(ctx context.Context) (tally, error) {
+			return w.callsView.OfferAges(ctx, w.node.Now(), worstShown)
+		})
 		w.rest.CallRoutes(w.calls)
 		w.commands.AddCalls(w.calls)
 		return nil

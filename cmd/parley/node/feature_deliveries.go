@@ -21,6 +21,7 @@ var deliveriesFeature = feature{
 			Streams: w.stateless(delivery.Streams),
 		}
 		w.reactors.Add(w.mail.Reactors()...)
+		w.watch("dead_letters", "", "Events that are parked.", w.mail.View.Parked)
 		w.rest.DeliveryRoutes(w.mail)
 		w.commands.AddDeliveries(w.mail)
 		return nil

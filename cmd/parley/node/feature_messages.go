@@ -1,6 +1,8 @@
 package node
 
 import (
+	"context"
+
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/handlers/command"
@@ -24,6 +26,9 @@ var messagesFeature = feature{
 			Leases:   command.NewStreams[mesh.Lease](w.writer, mesh.LeaseStreams),
 		}
 		w.reactors.Add(w.messages.Reactors()...)
+		w.watch("inbox_age_seconds", "agent", "Age of the oldest mail that an agent has not acked.", func(ctx context.Context) (tally, error) {
+			return w.messages.View.MailAges(ctx, w.node.Now(), worstShown)
+		})
 		w.rest.MessageRoutes(w.messages)
 		w.commands.AddMessages(w.messages)
 		return nil

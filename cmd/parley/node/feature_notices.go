@@ -22,6 +22,7 @@ var noticesFeature = feature{
 			Notices:   command.NewStreams[notice.Notice](w.writer, notice.Streams),
 		}
 		w.reactors.Add(service.Reactors()...)
+		w.watch("notices_failing", "channel", "Posts that have failed, and are being tried again.", service.View.Failing)
 		w.rest.ChannelRoutes(service, w.actions)
 		return nil
 	},

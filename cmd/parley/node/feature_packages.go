@@ -40,6 +40,7 @@ var packagesFeature = feature{
 		}
 		w.tasks = append(w.tasks, service.Run)
 		w.drainers = append(w.drainers, service.Drain)
+		w.watch("package_up", "package", "1 if a package that should run does.", service.Up)
 		w.rest.PackageRoutes(service)
 		return nil
 	},

@@ -46,6 +46,7 @@ func features() []feature {
 		auditFeature,
 		queryFeature,
 		erasuresFeature,
+		configFeature,
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/memory"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/handlers/actions"
@@ -48,6 +49,7 @@ func TestEachPathThroughHistoryFindsWhatAScanWould(t *testing.T) {
 	}{
 		"an agent's": {alice, history.Filter{}, func(event.Event) bool { return true }},
 		"its calls":  {alice, history.Filter{Type: "parley.call.*"}, func(e event.Event) bool { return call.Streams.Has(e.Stream) }},
+		"no beats":   {admin, history.Filter{SkipHeartbeats: true}, func(e event.Event) bool { return e.Type != mesh.Heartbeat{}.Header().Type }},
 		"a stream":   {admin, history.Filter{Stream: "m.messages-agent:bob"}, func(e event.Event) bool { return e.Stream == "m.messages-agent:bob" }},
 		"both":       {alice, history.Filter{Stream: "m.messages-agent:bob"}, func(e event.Event) bool { return e.Stream == "m.messages-agent:bob" }},
 	} {
@@ -71,6 +73,32 @@ func TestEachPathThroughHistoryFindsWhatAScanWould(t *testing.T) {
 			slices.Reverse(want)
 		}
 	}
+}
+
+func TestAPartialSearchFindsWhatAWholeOneDoes(t *testing.T) {
+	n := startNode(t, newLog(t), tempViews(t))
+	carol := n.register("carol")
+	n.sendToSelf(carol, 2500)
+	// The first filter has a match at each end of every stretch, and the last has stretches with none.
+	for _, filter := range []history.Filter{{Contains: "carol"}, {Type: "parley.agent.*"}} {
+		for _, filter.Backwards = range []bool{false, true} {
+			readAll := func(search func(context.Context, command.Caller, history.Filter, paging.Request) (paging.Page[codec.Raw], error), limit int) (all []codec.Raw) {
+				for page := (paging.Page[codec.Raw]{Next: paging.FromStart}); page.Next != ""; {
+					page = must(search(t.Context(), admin, filter, paging.Request{After: page.Next, Limit: limit}))
+					require.LessOrEqual(t, len(page.Items), limit)
+					all = append(all, page.Items...)
+				}
+				return all
+			}
+			want := readAll(n.history.History, 1000)
+			require.NotEmpty(t, want, filter)
+			for _, limit := range []int{300, 2000} {
+				assert.True(t, slices.EqualFunc(want, readAll(n.history.PartialHistory, limit), slices.Equal), "%+v, %d at a time", filter, limit)
+			}
+		}
+	}
+	_, err := n.history.PartialHistory(t.Context(), carol, history.Filter{}, paging.Request{Limit: 1})
+	assert.ErrorIs(t, err, fault.Forbidden)
 }
 
 func (n *testNode) sendToSelf(by command.Caller, count int) {

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"github.com/parley/parley/adapters/datadir"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -214,7 +215,9 @@ func TestAFailedOrSlowRenewalOfTheLeaseDoesNotEndTheTerm(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			log := newLog(t)
-			n := startNode(t, log, tempViews(t), func(given *parts) { given.config.EventStore = "shared" })
+			n := startNode(t, log, tempViews(t), func(given *parts) {
+				given.config.EventStore, given.config.Data = "shared", datadir.Dir(t.TempDir())
+			})
 			var terms, appends atomic.Int64
 			n.only(reactor.Follow("test", nil, func(context.Context, *reactor.Checkpoint) (reactor.Handler, error) {
 				terms.Add(1)

@@ -93,7 +93,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	}
 	s, err := a.register(ctx, transport, "")
 	if err != nil {
-		return err
+		return unlessStopped(ctx, err)
 	}
 	if s.Transport == "push" {
 		s.revokeToken(ctx)
@@ -112,8 +112,13 @@ func (a *Agent) Run(ctx context.Context) error {
 
 	s.drain()
 	s.revokeToken(ctx)
+	return unlessStopped(ctx, context.Cause(serving))
+}
+
+// unlessStopped drops an error once the agent has been told to stop, which is no failure.
+func unlessStopped(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // As above.
 	}
-	return context.Cause(serving)
+	return err
 }

@@ -1289,6 +1289,57 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/config": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Export the set-up, with no secret in it */
+        get: operations["exportConfig"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/config/apply": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make the set-up match a file */
+        post: operations["applyConfig"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/config/diff": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Compare a file with the set-up */
+        post: operations["diffConfig"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/connect": {
         parameters: {
             query?: never;
@@ -3492,7 +3543,7 @@ export interface components {
             callback_url?: string;
             /** @description Its URL answered 410, so it is told nothing until it is set again. */
             disabled?: boolean;
-            /** @description By default all that its kind can tell of, but for checkpoints. */
+            /** @description By default all that its kind can tell of, but for failed calls, parked events and checkpoints. */
             event_types?: string[];
             /** @description The rest of the URL is kept secret. */
             host: string;
@@ -3534,6 +3585,12 @@ export interface components {
         };
         Closure: {
             comment?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        Comparison: {
+            /** @description Empty if they are the same. */
+            differences: components["schemas"]["Difference"][];
         } & {
             [key: string]: unknown;
         };
@@ -3783,6 +3840,22 @@ export interface components {
             count: number;
             /** @description There may be more: counting stops at 10,000. */
             more: boolean;
+        } & {
+            [key: string]: unknown;
+        };
+        Difference: {
+            /** @description From the mesh's entry to the file's, in the unified format. It is empty if only a sealed value differs. */
+            diff: string;
+            /**
+             * @description keep is for what only the mesh has, without prune.
+             * @enum {string}
+             */
+            kind: "add" | "change" | "remove" | "keep";
+            /** @example policies.refunds */
+            path: string;
+            /** @description Why this was not applied, though all else was. Only a pin can have one. */
+            problem?: string;
+            warning?: string;
         } & {
             [key: string]: unknown;
         };
@@ -6322,7 +6395,7 @@ export interface components {
             approvers?: {
                 [key: string]: string;
             };
-            /** @description By default all that its kind can tell of, but for checkpoints. */
+            /** @description By default all that its kind can tell of, but for failed calls, parked events and checkpoints. */
             event_types?: string[];
             /**
              * @default webhook
@@ -6333,6 +6406,22 @@ export interface components {
             secret: string;
             /** @description For slack, that of an incoming webhook. */
             url: string;
+        } & {
+            [key: string]: unknown;
+        };
+        SetupExport: {
+            /** @description The paths of the values that are left out, and that no secret has. Another mesh cannot take those entries as they are. */
+            sealed: string[];
+            /** @description In YAML. */
+            source: string;
+        } & {
+            [key: string]: unknown;
+        };
+        SetupFile: {
+            /** @description Removes what only the mesh has, in the sections that the file has. */
+            prune?: boolean;
+            /** @description YAML or JSON, as an export has it, in up to 4 MiB. */
+            source: string;
         } & {
             [key: string]: unknown;
         };
@@ -6619,6 +6708,8 @@ export interface components {
             trust?: string;
             /** @description Where the provider posts. A cron trigger has none. */
             url?: string;
+            /** @description Why its target would start nothing now. */
+            warning?: string;
         } & {
             [key: string]: unknown;
         };
@@ -10384,6 +10475,129 @@ export interface operations {
             };
         };
     };
+    exportConfig: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SetupExport"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    applyConfig: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["SetupFile"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Comparison"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    diffConfig: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description From an earlier write: wait until this node has got that far. */
+                "Parley-Position"?: string;
+                /** @description The call that an agent makes this request for. Trust goes by it. */
+                "Parley-Call"?: string;
+                /** @description The id of the message that an agent makes this request for, percent-encoded. */
+                "Parley-Message"?: string;
+                /** @description A repeat with the same key gives the first answer and stores nothing. */
+                "Idempotency-Key"?: string;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                "application/json": components["schemas"]["SetupFile"];
+            };
+        };
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    "Parley-Position"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Comparison"];
+                };
+            };
+            /** @description Error */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     connectForRequests: {
         parameters: {
             query?: never;
@@ -10874,6 +11088,8 @@ export interface operations {
                 after?: string;
                 /** @description true makes pages go back from the present. */
                 newest?: boolean;
+                /** @description true ends a page after about 100 ms, even if it is empty; its next goes on from there. It is for auditors. */
+                partial?: boolean;
                 limit?: number;
             };
             header?: {

@@ -5,6 +5,7 @@ import { stringify } from "../json.js";
 import { live } from "../live.js";
 import { actor, agentLink, callPath, card, count, empty, facts, go, link, page, pager, table, tabs, value, words } from "../parts.js";
 import { keyed } from "../patch.js";
+import { search } from "../search.js";
 import { clock, zone } from "../time.js";
 
 const shortIDs = (text) => text.replace(/ ?\b[0-9a-f]{8}[0-9a-f-]{24,}(\.\d+)*/g, "").replace(/:$/, "");
@@ -67,6 +68,7 @@ function checkpoint([latest, key]) {
   ];
 }
 
+const PAGE = 25;
 const AROUND = 40;
 
 /** Shows why an event is among the results of a search. */
@@ -88,15 +90,14 @@ export function audit(query) {
     About: (e) => e.subject && h("span.id", e.subject),
     ...(contains && { Found: (e) => excerpt(e, contains) }),
   };
-  const list = ({ items, next }) => [
-    table(items, cells, empty("No event matches. Capitals count, and a type can end in *, as in parley.approval.*")),
-    pager(query, next),
+  const list = ({ items, next, isSearching }) => [
+    table(items, cells, !isSearching && empty("No event matches. Capitals count, and a type can end in *, as in parley.approval.*")),
+    isSearching ? h("p.quiet", { role: "status" }, "Searching older events…") : pager(query, next),
   ];
-  const load = () =>
-    get(
-      url`/v1/events?newest=true&heartbeats=false&limit=25&type=${type}&contains=${contains}&after=${after}`,
-      contains || type ? SLOW : undefined,
-    );
+  const path = url`/v1/events?newest=true&heartbeats=false&type=${type}&contains=${contains}`;
+  const load = () => get(path + url`&limit=${PAGE}&after=${after}`);
+  // No index finds text, or the beginning of a type that an agent chose.
+  const mustScan = contains || (type.endsWith("*") && !type.startsWith("parley."));
   const date = (name) => input(name, { type: "date" });
   return page(
     "Audit",
@@ -122,7 +123,7 @@ export function audit(query) {
           button("Trace"),
         ),
       ),
-      live(load, list, { once: Boolean(paused || after || contains) }),
+      mustScan ? search(path, after, PAGE, list) : live(load, list, { once: Boolean(paused || after) }),
     ),
     h(
       "div.split.even",

@@ -25,7 +25,7 @@ function setter() {
     field("Kind", select("kind", ["webhook", "slack", "aegis"])),
     field("URL", input("url", { type: "url", required: "" })),
     field("Signing secret", input("secret", { type: "password", required: "" })),
-    field("Event types", input("types", { placeholder: "all" })),
+    field("Event types", input("types", { placeholder: "all that need a person" })),
     field("Only for the group", input("approver_group")),
     field("Approvers, for Slack", input("approvers", { placeholder: "U024BE7LH=KEY_ID" })),
     primary("Set the channel"),

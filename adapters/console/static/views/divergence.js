@@ -2,6 +2,7 @@ import { get, orNull, post, url } from "../api.js";
 import { h } from "../dom.js";
 import { act, button, forApprovers, primary, quietField } from "../forms.js";
 import { live } from "../live.js";
+import { withNames } from "../names.js";
 import { auditorsLink, badge, callPath, card, empty, facts, link, page, value } from "../parts.js";
 import { keyed } from "../patch.js";
 
@@ -32,7 +33,7 @@ function sideBySide(d) {
 export function divergence(_, id) {
   const answerForm = (d) => {
     const submit = async ({ comment }, choice) => {
-      await post(url`/v1/calls/${id}/resolve`, { attempt: d.attempt, choice, comment });
+      await post(url`/v1/calls/${id}/resolve`, { attempt: d.attempt, choice, comment }).catch(withNames);
       return `You chose that ${d.target} ${{ old: "takes the old result", new: "runs the new as well", fail: "fails" }[choice]}.`;
     };
     const buttons = [

@@ -1,4 +1,4 @@
-import { get, orNull, post, remove, request, SLOW, url, viewer } from "../api.js";
+import { get, post, remove, request, SLOW, url, viewer } from "../api.js";
 import { h } from "../dom.js";
 import { act, action, button, copyable, field, input, listOf, primary, select } from "../forms.js";
 import { stringify } from "../json.js";
@@ -11,22 +11,7 @@ const SOURCES = ["github", "stripe", "slack", "standard", "shopify", "gitlab", "
 
 const titleOf = (t) => t.name || t.id;
 
-/** Says what would keep a trigger from starting anything. Its agent may well be deployed later, so the server takes it. */
-async function doubts({ target, event_types = [] }) {
-  const found = event_types
-    .filter((type) => type.includes("*"))
-    .map((type) => `No event is called ${type}: a type matches its family without a *.`);
-  const [id, name] = target.split(/\.(.*)/);
-  if (name === undefined) {
-    const { items } = await get(url`/v1/agents?capability=${target}&limit=1`);
-    return items.length > 0 ? found : [...found, `No agent has the capability ${target}.`];
-  }
-  const agent = await get(url`/v1/agents/${id}`).catch(orNull);
-  if (!agent) return [...found, `No agent ${id} is registered.`];
-  return agent.functions.some((f) => f.name === name) ? found : [...found, `${id} has no function ${name}.`];
-}
-
-const warnings = (found) => found.map((doubt) => h("p.problem", doubt));
+const warning = (t) => t.warning && h("p.problem", `It would start nothing now: ${t.warning}.`);
 
 const settingFields = (t) => [
   field("Target", input("target", { value: t.target, required: "", placeholder: "agent.function" })),
@@ -49,8 +34,7 @@ function creator() {
         URL: made.url && copyable(made.url),
         Secret: made.secret && [copyable(made.secret), h("small", "Give both to the provider now. The secret is not shown again.")],
       }),
-      // The secret must be shown even if these cannot be had. The trigger's page has them too.
-      warnings(await doubts(made).catch(() => [])),
+      warning(made),
     );
   };
   return act("row", submit, field("Name", input("name")), field("Source", select("source", SOURCES)), settingFields({}), primary("Create"));
@@ -110,10 +94,10 @@ function controls(t, path) {
   ];
 }
 
-function about([t, found], path) {
+function about(t, path) {
   return [
     h("h2", titleOf(t), " ", badge(t.status)),
-    warnings(found),
+    warning(t),
     facts({
       Source: t.source,
       Target: t.target,
@@ -146,10 +130,7 @@ function deliveries(query, id, path) {
 
 export function trigger(query, id) {
   const path = url`/v1/triggers/${id}`;
-  const load = async () => {
-    const t = await get(path);
-    return [t, await doubts(t)];
-  };
+  const load = () => get(path);
   const payload = () =>
     live(
       () => get(path + url`/deliveries/${query.delivery}`),

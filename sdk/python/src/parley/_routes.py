@@ -318,6 +318,18 @@ class Routes(Requester):
         """Set a channel up."""
         return cast(api.Channel, await self._request("PUT", f"/v1/channels/{segment(name)}", body, key, {}))
 
+    async def export_config(self) -> api.SetupExport:
+        """Export the set-up, with no secret in it."""
+        return cast(api.SetupExport, await self._request("GET", "/v1/config", None, "", {}))
+
+    async def apply_config(self, body: api.SetupFile, *, key: str = "") -> api.Comparison:
+        """Make the set-up match a file."""
+        return cast(api.Comparison, await self._request("POST", "/v1/config/apply", body, key, {}))
+
+    async def diff_config(self, body: api.SetupFile, *, key: str = "") -> api.Comparison:
+        """Compare a file with the set-up."""
+        return cast(api.Comparison, await self._request("POST", "/v1/config/diff", body, key, {}))
+
     async def get_credential(self, id: str) -> api.Secured:
         """Get the Verifiable Credential of a delivery or a finished call."""
         return cast(api.Secured, await self._request("GET", f"/v1/credentials/{segment(id)}", None, "", {}))
@@ -358,9 +370,9 @@ class Routes(Requester):
         """Read an erasure, or wait until it is done."""
         return cast(api.ErasureReport, await self._request("GET", f"/v1/erasures/{segment(id)}", None, "", {"wait": wait}))
 
-    async def history(self, *, type: str | None = None, stream: str | None = None, contains: str | None = None, heartbeats: bool | None = None, after: str | None = None, newest: bool | None = None, limit: int | None = None) -> api.EventPage:
+    async def history(self, *, type: str | None = None, stream: str | None = None, contains: str | None = None, heartbeats: bool | None = None, after: str | None = None, newest: bool | None = None, partial: bool | None = None, limit: int | None = None) -> api.EventPage:
         """Read history, or follow it with Accept: text/event-stream."""
-        return cast(api.EventPage, await self._request("GET", "/v1/events", None, "", {"type": type, "stream": stream, "contains": contains, "heartbeats": heartbeats, "after": after, "newest": newest, "limit": limit}))
+        return cast(api.EventPage, await self._request("GET", "/v1/events", None, "", {"type": type, "stream": stream, "contains": contains, "heartbeats": heartbeats, "after": after, "newest": newest, "partial": partial, "limit": limit}))
 
     async def list_recipients(self, cursor: str, *, after: str | None = None, limit: int | None = None) -> api.PageDelivery:
         """See what became of an event for each recipient."""

@@ -416,7 +416,7 @@ Channel = TypedDict("Channel", {
     "callback_url": NotRequired[str],
     # Its URL answered 410, so it is told nothing until it is set again.
     "disabled": NotRequired[bool],
-    # By default all that its kind can tell of, but for checkpoints.
+    # By default all that its kind can tell of, but for failed calls, parked events and checkpoints.
     "event_types": NotRequired[list[str]],
     # The rest of the URL is kept secret.
     "host": str,
@@ -447,6 +447,11 @@ Claim = TypedDict("Claim", {
 
 Closure = TypedDict("Closure", {
     "comment": NotRequired[str],
+})
+
+Comparison = TypedDict("Comparison", {
+    # Empty if they are the same.
+    "differences": 'list[Difference]',
 })
 
 Condition = TypedDict("Condition", {
@@ -637,6 +642,17 @@ Depth = TypedDict("Depth", {
     "count": int,
     # There may be more: counting stops at 10,000.
     "more": bool,
+})
+
+Difference = TypedDict("Difference", {
+    # From the mesh's entry to the file's, in the unified format. It is empty if only a sealed value differs.
+    "diff": str,
+    # keep is for what only the mesh has, without prune.
+    "kind": Literal["add", "change", "remove", "keep"],
+    "path": str,
+    # Why this was not applied, though all else was. Only a pin can have one.
+    "problem": NotRequired[str],
+    "warning": NotRequired[str],
 })
 
 Discard = TypedDict("Discard", {
@@ -2530,13 +2546,27 @@ Setup = TypedDict("Setup", {
     "approver_group": NotRequired[str],
     # For slack: the id of the key that each Slack user id decides as.
     "approvers": NotRequired[dict[str, str]],
-    # By default all that its kind can tell of, but for checkpoints.
+    # By default all that its kind can tell of, but for failed calls, parked events and checkpoints.
     "event_types": NotRequired[list[str]],
     "kind": NotRequired[Literal["webhook", "slack", "aegis"]],
     # Signs what is sent. For slack, the app's signing secret.
     "secret": str,
     # For slack, that of an incoming webhook.
     "url": str,
+})
+
+SetupExport = TypedDict("SetupExport", {
+    # The paths of the values that are left out, and that no secret has. Another mesh cannot take those entries as they are.
+    "sealed": list[str],
+    # In YAML.
+    "source": str,
+})
+
+SetupFile = TypedDict("SetupFile", {
+    # Removes what only the mesh has, in the sections that the file has.
+    "prune": NotRequired[bool],
+    # YAML or JSON, as an export has it, in up to 4 MiB.
+    "source": str,
 })
 
 SignIn = TypedDict("SignIn", {
@@ -2752,6 +2782,8 @@ Trigger = TypedDict("Trigger", {
     "trust": NotRequired[str],
     # Where the provider posts. A cron trigger has none.
     "url": NotRequired[str],
+    # Why its target would start nothing now.
+    "warning": NotRequired[str],
 })
 
 TriggerDelivery = TypedDict("TriggerDelivery", {
