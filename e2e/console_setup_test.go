@@ -151,6 +151,6 @@ func TestAnAdminEditsTheSetUpAsOneFile(t *testing.T) {
 	assert.Equal(t, "[]", s.get("/v1/budgets").at("items"))
 	b.press("Apply")
 	b.told("You applied 1 change: budgets.tokens.")
-	b.await(`document.querySelector("[name=source]").value.includes("policies:\\n  default:")`)
+	b.await(`document.querySelector("[name=source]").value.includes("policies:\n  default:")`)
 	assert.Equal(t, `["5"]`, s.get("/v1/budgets").at("items.#.limit"))
 }

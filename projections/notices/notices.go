@@ -50,8 +50,8 @@ func foldNotice(tx *engine.Tx, r *engine.Row) error {
 		}
 		return tx.Exec(`INSERT INTO outbox (id, recipient, host) VALUES (?, ?, ?)`, fact.CallID, engine.JSON(fact.Recipient), to.Host)
 	case call.End:
-		if !fact.End().Webhook {
-			return nil
+		if err := tellChannels(tx, r); err != nil || !fact.End().Webhook {
+			return err
 		}
 		tx.Wake(Notices)
 		return tx.Exec(`UPDATE outbox SET event = ?, due = ? WHERE id = ?`, r.Seq, r.Recorded.UnixMicro(), r.Subject)
