@@ -49,7 +49,7 @@ func TestTheManualsConfigAppliesOnceAndMovesToAnotherMesh(t *testing.T) {
 	s.restart()
 	assert.Contains(t, s.cli("config", "apply", file), "Nothing has changed.")
 	assert.Equal(t, stored, s.controlEvents())
-	assert.Equal(t, 1, len(s.history("parley.retention.set.v1").Array()))
+	assert.Equal(t, "1", s.history("parley.retention.set.v1").at("items.#"))
 	assert.Equal(t, "500.1", s.get("/v1/budgets/refunds").Get("limit").Str)
 	s.agent("bot").ask(`"tool":"stripe","action":"refund","parameters":{"amount":5,"currency":"EUR"}`)
 	assert.Equal(t, `["finance"]`, next().signedWith(t, webhookSecret).Get("data.approver_groups").Raw)
@@ -89,6 +89,9 @@ func TestConfigPinsOnlyTheDefinitionsThatItNames(t *testing.T) {
 	u.tool("pay", "Pays twice.", nil)
 	other.get("/v1/servers/bank")
 	assert.NotContains(t, other.exportedConfig(), "pay:\n", "an export must not accept a change")
+	u.tool("pay", "Pays.", nil)
+	other.cliFails("1 pin could not be made", "config", "apply", file)
+	assert.Equal(t, `["look"]`, bot.bankTools(), "only a person trusts a tool that has changed back")
 }
 
 func TestConfigRemovesOnlyWithPruneOnEveryNode(t *testing.T) {
@@ -104,6 +107,7 @@ func TestConfigRemovesOnlyWithPruneOnEveryNode(t *testing.T) {
 	b.cliFails("differs from the file in 2 places", "config", "diff", file)
 	assert.Equal(t, before, a.exportedConfig())
 
+	b.cliFails("line 1: tools.bank: needs the action look for as long as that tool is pinned", "config", "apply", "--prune", configFile(t, "tools:"))
 	assert.Contains(t, b.cli("config", "apply", "--prune", file), "remove servers.bank")
 	assert.Equal(t, sameAsTheFile, a.cli("config", "diff", file))
 	assert.Equal(t, `[]`, a.get("/v1/servers").at("items"))

@@ -77,16 +77,18 @@ func TestMetricsShowWhatIsWrongAndFeedTheDashboard(t *testing.T) {
 		`parley_calls_limited{target="worker.single"} 2`, `parley_calls_ended_total{status="failed"} 1`, `parley_calls_ended_total{status="timed_out"} 0`,
 		`parley_dead_letters 1`, `parley_approvals_pending 1`, `parley_approvals_total{status="pending"} 1`, `parley_decisions_total{decision="require_approval"} 1`,
 		`parley_actions_in_doubt 1`, `parley_action_tries_total{status="in_doubt"} 1`, `parley_alerts_total{rule="in_doubt"} 1`,
-		`parley_notices_failing{channel="deaf"} 1`, `parley_package_up{package="crasher"} 0`,
+		`parley_notices_failing{channel="deaf"} 1`, `parley_channel_disabled{channel="deaf"} 0`, `parley_package_up{package="crasher"} 0`,
 		`parley_gateway_server_up{server="bank"} 1`, `parley_gateway_server_up{server="gone"} 0`, `parley_gateway_tools_changed{server="bank"} 0`,
 		`parley_gateway_request_seconds_count{result="ok",server="bank"} 1`,
 	} {
 		eventually(t, want, func() bool { return strings.Contains(s.get("/metrics").body, "\n"+want+"\n") })
 	}
+	eventually(t, "a crash", func() bool { return s.history("parley.process.exited.v1").Get("items.0").Exists() })
 	metrics := s.get("/metrics").body
 	for _, age := range []string{`call_queue_age_seconds{agent="worker"}`, `inbox_age_seconds{agent="reader"}`, `approval_age_seconds`} {
 		assert.Regexp(t, `\nparley_`+regexp.QuoteMeta(age)+` \d{1,3}\.\d+\n`, metrics)
 	}
+	assert.Regexp(t, `\nparley_package_crashes_total [1-9]`, metrics)
 	assert.NotContains(t, metrics, `parley_inbox_age_seconds{agent="worker"}`)
 	for _, family := range regexp.MustCompile(`# TYPE (parley_\w+)`).FindAllStringSubmatch(metrics, -1) {
 		assert.Regexp(t, "`"+family[1]+"[`{]", readFile(t, "../docs/monitoring.md"))

@@ -134,13 +134,16 @@ tests:
     input_series:
       - {series: 'parley_notices_failing{job="parley",instance="a",channel="ops"}', values: 1x20}
       - {series: 'parley_notices_failing{job="parley",instance="a"}', values: 3x20}
+      - {series: 'parley_channel_disabled{job="parley",instance="a",channel="gone"}', values: 1x20}
     alert_rule_test:
       - {alertname: ParleyChannelFailing, eval_time: 5m}
       - alertname: ParleyChannelFailing
         eval_time: 12m
         exp_alerts:
           - exp_labels: {job: parley, severity: warning, channel: ops}
-            exp_annotations: {summary: "The channel ops does not take its posts, so people are not told."}
+            exp_annotations: {summary: "The channel ops has not taken some posts, so people have not been told."}
+          - exp_labels: {job: parley, severity: warning, channel: gone}
+            exp_annotations: {summary: "The channel gone has not taken some posts, so people have not been told."}
 
   - interval: 1m
     input_series:
@@ -178,7 +181,7 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'parley_dead_letters{job="parley",instance="a"}', values: 0 3x9}
+      - {series: 'parley_dead_letters{job="parley",instance="a"}', values: 0 3x5 stale 3 3}
     alert_rule_test:
       - {alertname: ParleyDeadLetters, eval_time: 3m}
       - alertname: ParleyDeadLetters
@@ -220,3 +223,14 @@ tests:
         exp_alerts:
           - exp_labels: {job: parley, severity: warning, server: files}
             exp_annotations: {summary: "A pinned tool has changed, and is withheld. See: parley servers diff files"}
+
+  - interval: 1m
+    input_series:
+      - {series: 'parley_package_crashes_total{job="parley",instance="a"}', values: 0 1x19 2+1x5}
+    alert_rule_test:
+      - {alertname: ParleyPackagesCrashing, eval_time: 10m}
+      - alertname: ParleyPackagesCrashing
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {job: parley, severity: warning}
+            exp_annotations: {summary: "Packages have crashed three times in 15 minutes. See: parley ps"}

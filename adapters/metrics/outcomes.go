@@ -12,12 +12,14 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/incident"
+	"github.com/parley/parley/domain/packaging"
 )
 
 // outcomes counts how things have turned out, by the events that this node stores.
 type outcomes struct {
 	byType            map[string]prometheus.Counter
 	decisions, alerts *prometheus.CounterVec
+	crashes           prometheus.Counter
 }
 
 // newOutcomes publishes each counter from 0, since Prometheus would miss the rise of one that began at 1.
@@ -39,6 +41,7 @@ func newOutcomes(with promauto.Factory) outcomes {
 	count("parley_action_tries_total", "Tries of actions that have come to a status.", map[string]event.Fact{
 		"begun": action.Begun{}, "succeeded": action.Succeeded{}, "failed": action.Failed{}, "in_doubt": action.InDoubt{}, "resolved": action.Resolved{},
 	})
+	o.crashes = with.NewCounter(prometheus.CounterOpts{Name: "parley_package_crashes_total", Help: "Processes of packages that have ended unasked, or could not start."})
 	o.decisions = with.NewCounterVec(prometheus.CounterOpts{Name: "parley_decisions_total", Help: "Decisions of policy."}, []string{"decision"})
 	for _, decision := range []guard.Outcome{guard.Allow, guard.RequireApproval, guard.Deny} {
 		o.decisions.WithLabelValues(string(decision))
@@ -57,6 +60,12 @@ func (o outcomes) count(e *event.Event) {
 		o.decisions.WithLabelValues(string(fact.Decision)).Inc()
 	case incident.Alert:
 		o.alerts.WithLabelValues(string(fact.Rule)).Inc()
+	case packaging.NotStarted:
+		o.crashes.Inc()
+	case packaging.Exited:
+		if !fact.RestartAt.IsZero() {
+			o.crashes.Inc()
+		}
 	default:
 		if counter, isCounted := o.byType[e.Type]; isCounted {
 			counter.Inc()

@@ -5,23 +5,24 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/parley/parley/domain/approval"
-	"github.com/parley/parley/handlers/audit"
+	"github.com/parley/parley/handlers/keys"
+	"github.com/parley/parley/handlers/paging"
 	api "github.com/parley/parley/sdk/go/client"
 )
 
-// answererOf names who answered an approval. An approver cannot list keys, but the chain of causes names those that took part.
+// answererOf names who answered an approval.
 func answererOf(ctx context.Context, client *api.Client, a approval.Approval) string {
-	if a.DecidedBy == "" {
-		return ""
+	id, isKey := strings.CutPrefix(string(a.DecidedBy), "key:")
+	if !isKey {
+		return string(a.DecidedBy)
 	}
-	// An agent may not read the chain, and is shown the key alone.
-	chain, _ := callAPI[audit.Chain](ctx, client, http.MethodGet, "/v1/audit/why?id="+url.QueryEscape(a.ID), nil)
-	for _, step := range chain.Steps {
-		if step.Actor == a.DecidedBy && step.ActorName != "" {
-			return fmt.Sprintf("%s (%s)", a.DecidedBy, step.ActorName)
-		}
+	// An agent may not read names, and is shown the key alone.
+	names, _ := callAPI[paging.Page[keys.KeyName]](ctx, client, http.MethodGet, "/v1/key-names?ids="+url.QueryEscape(id), nil)
+	if len(names.Items) == 0 {
+		return string(a.DecidedBy)
 	}
-	return string(a.DecidedBy)
+	return fmt.Sprintf("%s (%s)", a.DecidedBy, names.Items[0].Name)
 }

@@ -75,6 +75,8 @@ func compareCommand(r *remote, verb, short string, conclude func([]config.Differ
 		found, err := callAPI[config.Comparison](cmd.Context(), client, http.MethodPost, "/v1/config/"+verb, config.SetupFile{Source: string(source), Prune: *prune})
 		if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Field == "source" {
 			return fmt.Errorf("%s:%s", args[0], visible(strings.TrimPrefix(problem.Detail, "source:")))
+		} else if api.Temporary(err) && verb == "apply" {
+			return fmt.Errorf("%w\nThe file may or may not have been applied; it is safe to apply it again", err)
 		} else if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,28 +47,45 @@ func (m *Mesh) secret(field, text, current string) (string, error) {
 
 // url is secret for a URL, which may also be written out if it has no key in it.
 func (m *Mesh) url(text, current string) (string, error) {
-	hasDigit := func(part string) bool { return strings.ContainsAny(part, "0123456789") }
 	switch {
 	case strings.HasPrefix(text, secret.Reference("")):
 		return m.secret("url", text, current)
-	case current != "" && text == sealedURL(current):
+	case current != "" && (text == gateway.Sealed || text == sealedURL(current)):
 		return current, nil
 	case strings.HasSuffix(text, gateway.Sealed):
 		return "", errNothingSealed("url")
-	case slices.ContainsFunc(notice.KeysIn(text), hasDigit):
+	case holdsKey(text):
 		return "", errInTheClear("url")
 	default:
 		return text, nil
 	}
 }
 
-func sealedURL(url string) string {
-	return strings.TrimSuffix(notice.Origin(url), "/") + "/" + gateway.Sealed
+// plainWords is a part of a path such as workspace-prod-2024.
+var plainWords = regexp.MustCompile(`^([a-z]{1,15}|\d{1,4})([-_.]([a-z]{1,15}\d?|\d{1,4}))*$`)
+
+func holdsKey(text string) bool {
+	parsed, err := url.Parse(text)
+	if err != nil {
+		return false // It is refused for that.
+	}
+	for name := range parsed.Query() {
+		if secret.LooksSecret(name, parsed.Query().Get(name)) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(notice.KeysIn(text), func(part string) bool { return part != "" && !plainWords.MatchString(part) })
+}
+
+func sealedURL(whole string) string {
+	return strings.TrimSuffix(notice.Origin(whole), "/") + "/" + gateway.Sealed
 }
 
 // concealer puts names in the place of secrets, and lists the values that have none.
 type concealer struct {
 	nameOf map[string]string
+	// written has the values that the file at hand spells out, which are no secret from whoever has sent it.
+	written map[string]bool
 	// entry is the path of the one at hand.
 	entry  string
 	sealed []string
@@ -85,6 +103,22 @@ func newConcealer(m *Mesh) (*concealer, error) {
 		}
 	}
 	return c, nil
+}
+
+func (c Config) written() map[string]bool {
+	values := map[string]bool{}
+	for _, server := range c.Servers {
+		values[server.URL] = true
+		for _, given := range []map[string]string{server.Headers, server.Env} {
+			for _, value := range given {
+				values[value] = true
+			}
+		}
+	}
+	for _, channel := range c.Channels {
+		values[channel.URL] = true
+	}
+	return values
 }
 
 func (c *concealer) seal(field string) string {
@@ -106,15 +140,17 @@ func (c *concealer) secret(field, value string) string {
 // commonURL has only words in its path that no provider would take for a key.
 var commonURL = regexp.MustCompile(`^https?://[^/?#@]+(/(mcp|api|http|sse|hooks?|webhooks?|parley|v\d))*/?$`)
 
-func (c *concealer) url(url string) string {
+func (c *concealer) url(whole string) string {
 	switch {
-	case c.nameOf[url] != "":
-		return secret.Reference(c.nameOf[url])
-	case url == "" || commonURL.MatchString(url):
-		return url
+	case c.written[whole]:
+		return whole
+	case c.nameOf[whole] != "":
+		return secret.Reference(c.nameOf[whole])
+	case whole == "" || commonURL.MatchString(whole):
+		return whole
 	default:
 		c.seal("url")
-		return sealedURL(url)
+		return sealedURL(whole)
 	}
 }
 
@@ -122,7 +158,7 @@ func (c *concealer) url(url string) string {
 func (c *concealer) values(field string, values map[string]string) map[string]string {
 	shown := maps.Clone(values)
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if _, _, isNamed := secret.NamedIn(values[name]); !isNamed {
+		if _, _, isNamed := secret.NamedIn(values[name]); !isNamed && !c.written[values[name]] {
 			shown[name] = c.seal(field + "." + name)
 		}
 	}

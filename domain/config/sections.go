@@ -56,6 +56,9 @@ var triggers = section[trigger.Definition]{
 	},
 	read: func(m *Mesh, id string) (d trigger.Definition, exists bool, err error) {
 		t, missing := m.Triggers.Known(id)
+		if missing != nil {
+			return d, false, nil //nolint:nilerr // That it is missing is the answer.
+		}
 		d.Settings = t.Settings
 		d.EventTypes = orNil(d.EventTypes)
 		if d.Retry != nil {
@@ -65,7 +68,7 @@ var triggers = section[trigger.Definition]{
 		if t.HasSecret {
 			d.Secret, err = m.Vault.Open(t.Secrets(m.Now)[0])
 		}
-		return d, missing == nil, err
+		return d, true, err
 	},
 	put: func(m *Mesh, id string, wanted, current trigger.Definition) (_ []event.Fact, err error) {
 		if strings.Contains(id, ".") {
@@ -86,7 +89,27 @@ var triggers = section[trigger.Definition]{
 		d.Secret = c.secret("secret", d.Secret)
 		return d
 	},
-	warn: func(m *Mesh, id string) string { return m.TargetFlaw(m.Triggers.Any(id).Target) },
+	warn: warnOfTrigger,
+}
+
+func warnOfTrigger(m *Mesh, id string, facts []event.Fact) string {
+	t := m.Triggers.Any(id)
+	var warnings []string
+	if flaw := m.TargetFlaw(t.Target); flaw != "" {
+		warnings = append(warnings, flaw)
+	}
+	isKnown := t.HasSecret || t.Source == trigger.Cron
+	for _, fact := range facts {
+		set, _ := fact.(trigger.SecretSet)
+		isKnown = isKnown && !set.Generated
+		if !set.PreviousUntil.IsZero() {
+			warnings = append(warnings, "its old secret counts for another day, unless you give the new one to 'parley triggers secret "+id+" --secret - --overlap 0s'")
+		}
+	}
+	if !isKnown {
+		warnings = append(warnings, "it takes nothing until you run 'parley triggers secret "+id+"'")
+	}
+	return strings.Join(warnings, "; ")
 }
 
 var channels = section[channel.Setup]{
@@ -153,7 +176,7 @@ var retention = section[erasure.Age]{
 		return facts, fault.First(err, m.Checks.Erasable())
 	},
 	remove: func(m *Mesh, kind string) ([]event.Fact, error) { return m.Ledger.RemoveRule(erasure.Kind(kind)) },
-	warn: func(*Mesh, string) string {
+	warn: func(*Mesh, string, []event.Fact) string {
 		return "payloads that are older than this are erased at once, and for good"
 	},
 }

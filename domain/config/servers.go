@@ -9,6 +9,7 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/gateway"
+	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/secret"
 )
 
@@ -78,6 +79,10 @@ func (m *Mesh) connection(wanted, current gateway.Connection) (c gateway.Connect
 	if c.URL, err = m.url(wanted.URL, current.URL); err != nil {
 		return c, err
 	}
+	// A value that was given for one server is never sent to another.
+	if c.URL != current.URL || !slices.Equal(c.Command, current.Command) {
+		current = gateway.Connection{}
+	}
 	if c.Headers, err = unsealed("headers", wanted.Headers, current.Headers); err != nil {
 		return c, err
 	}
@@ -93,8 +98,8 @@ func unsealed(field string, wanted, current map[string]string) (_ map[string]str
 		case wanted[name] == gateway.Sealed && exists:
 			values[name] = value
 		case wanted[name] == gateway.Sealed:
-			return nil, errNothingSealed(field + "." + name)
-		case !isNamed && secret.LooksSecret(name, wanted[name]):
+			return nil, fault.InvalidField.At(field+"."+name, "is %s, and this mesh has no such value for that URL or command; %s", gateway.Sealed, advice)
+		case !isNamed && secret.CheckReference("", wanted[name]) == nil && secret.LooksSecret(name, wanted[name]):
 			return nil, errInTheClear(field + "." + name)
 		}
 	}
@@ -159,5 +164,18 @@ func (p *planner) reconcilePin(server gateway.Server, name string, wanted, curre
 	p.take(d, nil)
 	pin := gateway.Pin{Name: name, Digest: wanted.Digest, Idempotent: wanted.Idempotent, MutatesState: profile.MutatesState, Risk: profile.Risk}
 	p.Pins[of] = gateway.Pins{Tools: append(p.Pins[of].Tools, pin)}
+	return nil
+}
+
+// checkPinsKeepTheirProfiles refuses to prune what the catalogue says of a tool that stays pinned, which may be that a person must approve it.
+func (p *planner) checkPinsKeepTheirProfiles(before guard.Catalogue) error {
+	for _, name := range servers.names(p.Mesh) {
+		for _, tool := range slices.Sorted(maps.Keys(pinsOf(p.Mesh, name))) {
+			_, wasListed := before.Profile(name, tool)
+			if _, isListed := p.Tools.Profile(name, tool); wasListed && !isListed {
+				return fault.InvalidField.At("tools."+name, "needs the action %s for as long as that tool is pinned", tool)
+			}
+		}
+	}
 	return nil
 }

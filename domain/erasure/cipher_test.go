@@ -120,7 +120,7 @@ func TestEveryTextIsPayloadOrKnownToBeClear(t *testing.T) {
 			}
 			var root schema
 			require.NoError(t, json.Unmarshal(content, &root))
-			root.Properties["data"].eachText(root, "data", func(member string) bool { return IsPayload(category, word, member) }, func(member string) {
+			root.Properties["data"].eachText(root, "data", func(member string) bool { return layouts[category].has(word, member) }, func(member string) {
 				assert.True(t, slices.Contains(clearTexts, member), "%s has %s", word, member)
 			})
 			seen[category] = true

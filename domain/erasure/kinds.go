@@ -84,11 +84,6 @@ var freeReasons = map[string]bool{
 // KindOf returns "" for a stream that holds no payloads.
 func KindOf(stream event.Stream) Kind { return layouts[stream.Category()].kind }
 
-// IsPayload reports whether a member of that name is payload in the data of such an event.
-func IsPayload(category, eventType, member string) bool {
-	return layouts[category].has(eventType, member)
-}
-
 func (l layout) has(eventType, member string) bool {
 	return l.whole || slices.Contains(l.members, member) || slices.Contains(l.emptied, member) || member == "reason" && freeReasons[eventType]
 }

@@ -168,6 +168,9 @@ func (c Connection) check() error {
 		if strings.ContainsRune(argument, 0) {
 			return fault.InvalidField.At(field, "must not contain a NUL")
 		}
+		if err := secret.CheckReference(field, argument); err != nil {
+			return err
+		}
 		if _, _, isSecret := secret.InArgument(c.Command[max(0, i-1)], argument); isSecret {
 			return fault.InvalidField.At(field, "holds a password or a key, and a command is on the record; set it with 'parley secrets set NAME', and write secret:NAME")
 		}
@@ -182,6 +185,9 @@ func checkValues(field string, values map[string]string, names *regexp.Regexp, f
 		}
 		if strings.ContainsAny(values[name], forbidden) {
 			return fault.InvalidField.At(field+"."+name, "must not contain any of %q", forbidden)
+		}
+		if err := secret.CheckReference(field+"."+name, values[name]); err != nil {
+			return err
 		}
 	}
 	return nil

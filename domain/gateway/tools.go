@@ -58,6 +58,12 @@ type Tool struct {
 // Offered reports whether agents may see and call the tool.
 func (t Tool) Offered() bool { return t.Status == StatusPinned && !t.Gone }
 
+// HasChangedBack reports whether a tool that is withheld is again as it was pinned.
+func (t Tool) HasChangedBack() bool {
+	accepted, _ := ReadList([]codec.Raw{t.Accepted}) // It was read when it was pinned.
+	return t.Status == StatusChanged && len(accepted) == 1 && accepted[0].Digest == t.Digest
+}
+
 // knownTo reports whether a pin by that person would accept nothing that they have not been shown.
 func (t Tool) knownTo(person event.Actor) bool {
 	return t.Status == StatusPinned || slices.Contains(t.ShownTo, person)
@@ -312,7 +318,7 @@ func (s Server) CheckPin(by event.Actor, pin Pin) error {
 	case pin.Digest != "" && len(pin.Digest) < ShortDigest:
 		return fault.InvalidField.At("digest", "give at least its first %d digits", ShortDigest)
 	case !strings.HasPrefix(tool.Digest, pin.Digest):
-		return fault.VersionConflict.At("digest", "%s has changed again since it was read; see 'parley servers diff %s'", pin.Name, s.Setup.Name)
+		return fault.VersionConflict.At("digest", "%s has another digest, so it may have changed again since it was read; see 'parley servers diff %s'", pin.Name, s.Setup.Name)
 	case pin.Digest == "" && !tool.knownTo(by):
 		return tool.CheckShown(s.Setup.Name, by)
 	case twin >= 0:

@@ -121,6 +121,16 @@ func NamedIn(value string) (before, name string, found bool) {
 	return parts[1], parts[3], true
 }
 
+var nearReference = regexp.MustCompile(`(?i)(^|[\s=])secrets?: ?[\w-]+\s*$`)
+
+// CheckReference refuses a value that is surely meant to name a secret, and would be sent as it is written.
+func CheckReference(field, value string) error {
+	if _, _, isNamed := NamedIn(value); isNamed || !nearReference.MatchString(value) {
+		return nil
+	}
+	return fault.InvalidField.At(field, "names no secret; write just secret:NAME, or put Bearer, Basic, Token or --option= before it, and keep any other prefix in the secret itself")
+}
+
 var (
 	telling       = regexp.MustCompile(`(?i)key|token|secret|passw|credential|auth|cookie|dsn|(^|[_-])pat$`)
 	namesPassword = regexp.MustCompile(`(?i)(password|passwd|secret|token|api[_-]?key|authorization|(^|[_-])(pwd|pass))$`)

@@ -134,7 +134,7 @@ func (c Catalogue) Evolve(e event.Event) Catalogue {
 	switch fact := e.Fact.(type) {
 	case Configured:
 		t = c.Any(fact.TriggerID)
-		if t.ID == "" {
+		if t.ID == "" || t.isGone() {
 			t = Trigger{ID: fact.TriggerID, Status: StatusActive, CreatedAt: e.Recorded}
 		}
 		t.Settings = fact.Settings
@@ -200,8 +200,14 @@ type Vault struct {
 	Generate func() string
 }
 
-// Create decides on a new trigger.
+// isGone reports whether an admin's trigger was removed. One that takes its id begins afresh, since its secret may have leaked.
+func (t Trigger) isGone() bool { return t.Status == StatusRemoved && t.DeclaredBy == "" }
+
+// Create decides on an admin's trigger, in place of any with that id.
 func (c Catalogue) Create(id string, definition Definition, vault Vault, now time.Time) ([]event.Fact, error) {
+	if c.Any(id).isGone() {
+		c = Catalogue{}
+	}
 	return c.define(Configured{TriggerID: id}, definition, vault, now)
 }
 

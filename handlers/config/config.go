@@ -21,7 +21,8 @@ import (
 type Gateway interface {
 	// PinListed asks a server for its tools, and pins each that has its digest. It says why it has not pinned any other.
 	PinListed(ctx context.Context, by command.Caller, name string, pins gateway.Pins) (problems map[string]string, err error)
-	EndLogin(ctx context.Context, name string) error
+	// EndStrayLogin forgets the OAuth tokens under a name that no server has.
+	EndStrayLogin(ctx context.Context, name string) error
 }
 
 // Service is the feature.
@@ -99,6 +100,11 @@ func (s *Service) Apply(ctx context.Context, by command.Caller, given SetupFile)
 		return Comparison{}, err
 	}
 	by = command.As(by.Principal)
+	for name := range f.setup.Servers {
+		if err := s.Gateway.EndStrayLogin(ctx, name); err != nil {
+			return Comparison{}, err
+		}
+	}
 	var plan config.Plan
 	_, err = s.Directory.Administer(ctx, by, nil, func(state control.State, now time.Time) (_ []event.Fact, err error) {
 		plan, err = f.plan(s.mesh(state, mesh.Ledger, now))
@@ -110,7 +116,7 @@ func (s *Service) Apply(ctx context.Context, by command.Caller, given SetupFile)
 	if err := s.endLogins(ctx, plan); err != nil {
 		return Comparison{}, err
 	}
-	if _, err := s.Ledger.Execute(ctx, erasure.LedgerID, command.Command[erasure.Ledger]{By: by, Decide: command.Record[erasure.Ledger](plan.Retention...)}); err != nil {
+	if _, err := s.Ledger.Execute(ctx, erasure.LedgerID, command.Command[erasure.Ledger]{By: by, Decide: plan.Retain}); err != nil {
 		return Comparison{}, err
 	}
 	problems, err := s.pin(ctx, by, plan)
@@ -123,7 +129,7 @@ func (s *Service) Apply(ctx context.Context, by command.Caller, given SetupFile)
 func (s *Service) endLogins(ctx context.Context, plan config.Plan) error {
 	for _, fact := range plan.Control {
 		if removed, ok := fact.(gateway.ServerRemoved); ok {
-			if err := s.Gateway.EndLogin(ctx, removed.Name); err != nil {
+			if err := s.Gateway.EndStrayLogin(ctx, removed.Name); err != nil {
 				return err
 			}
 		}

@@ -53,7 +53,10 @@ func (f file) located(err error) error {
 	if !isRefusal {
 		return err
 	}
-	return refusal.Code.At("source", "line %d: %s", max(f.Line(refusal.Field), 1), refusal.Message())
+	if refusal.Field == "" {
+		return refusal.Code.At("source", "%s", refusal.Detail)
+	}
+	return refusal.Code.At("source", "line %d: %s", f.Line(refusal.Field), refusal.Message())
 }
 
 // Comparison is how a file and a mesh differ, or did until it was applied.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -90,7 +91,7 @@ triggers:
   made: {source: bearer, target: review}
   tick: {source: cron, target: bot.tick, schedule: "* * * * *"}
 channels:
-  ops: {kind: slack, url: "https://slack.example/ops", secret: secret:key, approvers: {}}
+  ops: {kind: slack, url: "https://slack.example/ops/workspace-prod-2024", secret: secret:key, approvers: {}}
 budgets:
   b: {limit: 12345678901234567890.10, per: day, sum: {tool: Stripe, action: refund, parameter: cents, currency: eur}}
 retention:
@@ -112,7 +113,7 @@ func TestDefaultsAndSpellingAreNoDifference(t *testing.T) {
 		assert.Contains(t, exported, want)
 	}
 	_, err = newMesh().apply(exported, false)
-	assert.ErrorContains(t, err, "servers.here.env.PORT: is (sealed), and this mesh has no such value to keep")
+	assert.ErrorContains(t, err, "servers.here.env.PORT: is (sealed), and this mesh has no such value")
 }
 
 func TestACopiedSecretDiffersOnceItIsSetAgain(t *testing.T) {
@@ -156,16 +157,101 @@ retention:
 	m.expect(t, everything, false, "change tools.stripe", "add servers.near", "add triggers.made", "add triggers.pr", "add retention.calls")
 }
 
+func TestASealedValueGoesNowhereElse(t *testing.T) {
+	m := newMesh()
+	_, err := m.apply(everything, false)
+	require.NoError(t, err)
+	for _, moved := range []string{
+		`servers: {near: {url: "https://b.example/mcp", headers: {X-Team: (sealed)}}}`,
+		`servers: {near: {url: "https://b.example/(sealed)"}}`,
+		`servers: {here: {command: [printenv], env: {PORT: (sealed)}}}`,
+	} {
+		_, err := m.apply(moved, false)
+		assert.ErrorContains(t, err, "this mesh has no such value", moved)
+	}
+}
+
+func TestADiffShowsWhatTheFileSpellsOutAndNoMore(t *testing.T) {
+	m := newMesh()
+	m.expect(t, `servers: {s: {command: [run], env: {PORT: 8080}}}`, false, "add servers.s")
+	f, err := parse(SetupFile{Source: `servers: {s: {command: [run], env: {PORT: 9090}}}`})
+	require.NoError(t, err)
+	plan, err := f.plan(m.Mesh)
+	require.NoError(t, err)
+	found, err := compare(plan, nil)
+	require.NoError(t, err)
+	assert.Contains(t, found.Differences[0].Diff, "-  PORT: (sealed)\n+  PORT: \"9090\"\n")
+}
+
+func TestATriggerThatTakesARemovedOnesIDBeginsAfresh(t *testing.T) {
+	m := newMesh()
+	m.expect(t, `triggers: {t: {source: bearer, target: a, secret: secret:key}}`, false, "add triggers.t")
+	m.expect(t, `triggers:`, true, "remove triggers.t")
+	_, err := m.apply(`triggers: {t: {source: bearer, target: a, secret: (sealed)}}`, false)
+	require.ErrorContains(t, err, "no such value")
+	m.expect(t, `triggers: {t: {source: stripe, target: a}}`, false, "add triggers.t")
+	assert.Equal(t, trigger.StatusActive, m.Triggers.Any("t").Status)
+	assert.Empty(t, m.Triggers.Any("t").Secrets(m.Now))
+}
+
+func TestATriggerWarnsOfASecretThatNobodyHasOrThatLingers(t *testing.T) {
+	m := newMesh()
+	warning := func(source string) string {
+		f, err := parse(SetupFile{Source: source})
+		require.NoError(t, err)
+		plan, err := f.plan(m.Mesh)
+		require.NoError(t, err)
+		m.store(plan.Control...)
+		return plan.Differences[0].Warning
+	}
+	assert.Equal(t, "no agent a is registered; it takes nothing until you run 'parley triggers secret t'", warning(`triggers: {t: {source: github, target: a.f}}`))
+	assert.Contains(t, warning(`triggers: {t: {source: github, target: a.f, secret: secret:key}}`), "its old secret counts for another day")
+	assert.Equal(t, "no agent has the capability a", warning(`triggers: {t: {source: github, target: a}}`))
+}
+
+func TestRetentionThatAnotherApplyHasSetIsNotStoredAgain(t *testing.T) {
+	m := newMesh()
+	f, err := parse(SetupFile{Source: `retention: {calls: 30d}`})
+	require.NoError(t, err)
+	plan, err := f.plan(m.Mesh)
+	require.NoError(t, err)
+	for _, want := range []int{1, 0} {
+		facts, err := plan.Retain(m.Ledger, m.Now)
+		require.NoError(t, err)
+		assert.Len(t, facts, want)
+		m.store(facts...)
+	}
+}
+
+func TestTooMuchAtOnceIsRefused(t *testing.T) {
+	var source strings.Builder
+	source.WriteString("triggers:\n")
+	for i := range 1000 {
+		fmt.Fprintf(&source, "  t%d: {source: github, target: a}\n", i)
+		if i == 499 {
+			_, err := newMesh().apply(source.String(), false)
+			require.NoError(t, err)
+		}
+	}
+	_, err := newMesh().apply(source.String(), false)
+	assert.ErrorIs(t, err, fault.LimitReached)
+}
+
 var refused = map[string]string{
-	"":                                   "is empty",
-	"---\n# nothing\n":                   "is empty",
-	"- a":                                "line 1: must be keys with values",
-	"policies: {}\nbudget: {}":           "line 2: budget: is an unknown key; the keys are budgets, channels,",
-	"budgets:\n  b:\n    Limit: 5":       "line 3: budgets.b.Limit: is an unknown key",
-	"budgets:\n  b: {}\n  b: {}":         "line 3: budgets.b: is there twice",
-	"budgets:\n  b:\n    per: day":       "line 2: budgets.b.limit: is required",
-	"budgets:\n  b:\n    limit: 1,000":   "line 3: budgets.b.limit: must be a number",
-	"budgets:\n  a: &a {}\n  b: *a":      "line 3: budgets.b: is an alias",
+	"":                                 "is empty",
+	"---\n# nothing\n":                 "is empty",
+	"- a":                              "must be keys with values",
+	"policies: {}\nbudget: {}":         "line 2: budget: is an unknown key; the keys are budgets, channels,",
+	"budgets:\n  b:\n    Limit: 5":     "line 3: budgets.b.Limit: is an unknown key",
+	"budgets:\n  b: {}\n  b: {}":       "line 3: budgets.b: is there twice",
+	"budgets:\n  b:\n    per: day":     "line 2: budgets.b.limit: is required",
+	"budgets:\n  b:\n    limit: 1,000": "line 3: budgets.b.limit: must be a number",
+	"budgets:\n  a: &a {}\n  b: *a":    "line 3: budgets.b: is an alias",
+	"servers: {s: {url: 'https://a.example', headers: {Authorization: ApiKey secret:key}}}": "servers.s.headers.Authorization: names no secret",
+	"servers: {s: {command: [run], env: {A: 'secret: key'}}}":                               "servers.s.env.A: names no secret",
+	"triggers:\n  t:\n    schedule: @daily":                                                 "line 3: has a value that begins with * or @",
+	"channels:\n  c:\n    secret: *sesame":                                                  "line 3: has a value that begins with *",
+	"channels:\n  c:\n    url: https://a.example?token=sesame":                              "line 3: channels.c.url: looks like a credential",
 	"budgets:\n\tb: {}":                  "line 2: is indented with a tab",
 	"budgets:\n---\n---\ntools:":         "has more than one document",
 	"retention:\n  calls: 6m":            "line 2: retention.calls.age: ",

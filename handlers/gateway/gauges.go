@@ -2,28 +2,36 @@ package gateway
 
 import "context"
 
-// Reachable gives 1 for each server that this node could use when it last tried, and 0 for any other. It leaves out those in quarantine.
+// Reachable gives 1 for each server that this node could use when it last tried, and 0 for each that it could not.
 func (s *Service) Reachable(ctx context.Context) (map[string]float64, error) {
-	return s.tally(ctx, func(summary ServerSummary) int {
-		if summary.Problem != "" {
-			return 0
+	servers, err := s.inUse(ctx)
+	up := map[string]float64{}
+	for _, server := range servers {
+		if server.Problem != "" {
+			up[server.Name] = 0
+		} else if server.Protocol != "" {
+			up[server.Name] = 1
 		}
-		return 1
-	})
+	}
+	return up, err
 }
 
 // ChangedTools counts those of each server that are withheld until a person accepts them again.
 func (s *Service) ChangedTools(ctx context.Context) (map[string]float64, error) {
-	return s.tally(ctx, func(summary ServerSummary) int { return summary.Changed })
+	servers, err := s.inUse(ctx)
+	changed := map[string]float64{}
+	for _, server := range servers {
+		changed[server.Name] = float64(server.Changed)
+	}
+	return changed, err
 }
 
-func (s *Service) tally(ctx context.Context, measure func(ServerSummary) int) (map[string]float64, error) {
+func (s *Service) inUse(ctx context.Context) (servers []ServerSummary, _ error) {
 	state, err := s.Directory.Recent(ctx)
-	tally := map[string]float64{}
 	for server := range state.Servers.After("") {
 		if server.Connects() && !server.Quarantined {
-			tally[server.Setup.Name] = float64(measure(s.summarize(server)))
+			servers = append(servers, s.summarize(server))
 		}
 	}
-	return tally, err
+	return servers, err
 }

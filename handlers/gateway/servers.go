@@ -35,6 +35,12 @@ const (
 
 // SetServer sets a server up, in place of any of that name, and reads its tools.
 func (s *Service) SetServer(ctx context.Context, by command.Caller, name string, setup gateway.ServerSetup) (Server, error) {
+	if err := by.Need(access.Administer); err != nil {
+		return Server{}, err
+	}
+	if err := s.EndStrayLogin(ctx, name); err != nil {
+		return Server{}, err
+	}
 	connection, err := codec.Encode(setup.Connection)
 	if err != nil {
 		return Server{}, err
@@ -189,11 +195,15 @@ func (s *Service) RemoveServer(ctx context.Context, by command.Caller, name stri
 	if err != nil {
 		return removed, err
 	}
-	return removed, s.EndLogin(ctx, name)
+	return removed, s.EndStrayLogin(ctx, name)
 }
 
-// EndLogin forgets the OAuth tokens of a server that has been removed.
-func (s *Service) EndLogin(ctx context.Context, name string) error {
+// EndStrayLogin forgets the OAuth tokens under a name that no server has. It follows a removal, and in case a crash came between, it precedes a server that takes the name.
+func (s *Service) EndStrayLogin(ctx context.Context, name string) error {
+	state, err := s.Directory.Fresh(ctx)
+	if _, exists := state.Servers.ByName.Get(name); err != nil || exists || !gateway.IsServerName(name) {
+		return err
+	}
 	return s.Grants.Apply(ctx, name, func(grant gateway.Grant, _ time.Time) ([]event.Fact, error) { return grant.End(), nil })
 }
 
@@ -215,6 +225,8 @@ func (s *Service) PinListed(ctx context.Context, by command.Caller, name string,
 		problems = map[string]string{}
 		for _, pin := range pins.Tools {
 			switch refusal := server.CheckPin(by.Actor, pin); {
+			case refusal == nil && server.Tool(pin.Name).HasChangedBack():
+				problems[pin.Name] = "it has changed, and changed back; if you trust it again, say so with 'parley servers pin'"
 			case refusal == nil:
 				fitting.Tools = append(fitting.Tools, pin)
 			case listed.Problem != "":

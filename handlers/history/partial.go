@@ -56,7 +56,8 @@ func (t *Tail) searchAWhile(ctx context.Context, limit int) (found engine.Part[E
 		if reached, err = view.Stretch(ctx, t.after, t.filter.Backwards, stretch); err != nil {
 			return found, reached, err
 		}
-		if t.filter.Bound = 0; reached.Seq != 0 {
+		t.filter.Bound = 0
+		if reached.Seq != 0 {
 			t.filter.Bound = reached.Seq + step
 		}
 		part, err := t.search(ctx, limit-len(found.Items))

@@ -74,6 +74,19 @@ func (s *Service) Channels(ctx context.Context, by command.Caller, want paging.R
 	}), nil
 }
 
+// Disabled gives 1 for each channel that is, and 0 for any other.
+func (s *Service) Disabled(ctx context.Context) (map[string]float64, error) {
+	state, err := s.Directory.Recent(ctx)
+	disabled := map[string]float64{}
+	for c := range state.Channels.After("") {
+		disabled[c.Name] = 0
+		if state.Channels.IsDisabled(c.Name) {
+			disabled[c.Name] = 1
+		}
+	}
+	return disabled, err
+}
+
 var errDisabled = errors.New("the channel is disabled, since its URL answered 410")
 
 // postToChannel goes by the channel's settings as they are now, so that a corrected URL gets what is still due.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,6 +66,9 @@ func Parse(content []byte) (*Reader, error) {
 	}
 }
 
+// starredValue is such as a schedule, which YAML takes for an alias or refuses.
+var starredValue = regexp.MustCompile(`^\s*(- |[\w.-]+: +)[*@]`)
+
 // pastedMark names what an editor or a web page has put in, which the library's errors do not.
 func pastedMark(text []byte) string {
 	for i, line := range strings.Split(string(text), "\n") {
@@ -73,6 +77,8 @@ func pastedMark(text []byte) string {
 			return fmt.Sprintf("line %d: is indented with a tab; use spaces", i+1)
 		case strings.HasPrefix(line, "```"):
 			return fmt.Sprintf("line %d: is a Markdown fence; take it out", i+1)
+		case starredValue.MatchString(line):
+			return fmt.Sprintf("line %d: has a value that begins with * or @; put it in quotation marks", i+1)
 		case strings.Contains(line, "\u00a0"):
 			return fmt.Sprintf("line %d: has a no-break space; use a plain one", i+1)
 		}

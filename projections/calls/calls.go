@@ -21,10 +21,10 @@ import (
 //   - adopter is the successor that has kept it as a child.
 //   - over is its last attempt that has ended.
 //   - quiet is when its held requests have waited long enough.
-//   - remind is when an offer that was passed over is made again.
+//   - offered is when an offer was first made, and remind when it is made again if it has been passed over.
 var callsView = engine.View{
 	Name:    "calls",
-	Version: 5,
+	Version: 6,
 	Schema: `
 CREATE TABLE call_rows (
 	seq        INTEGER PRIMARY KEY,
@@ -44,6 +44,7 @@ CREATE TABLE call_rows (
 	ended      INTEGER,
 	outcome    INTEGER,
 	offer      INTEGER,
+	offered    INTEGER,
 	deadline   INTEGER,
 	step       INTEGER,
 	grace      INTEGER NOT NULL DEFAULT 0,
@@ -132,10 +133,10 @@ func foldCall(tx *engine.Tx, r *engine.Row) error {
 func offerCall(tx *engine.Tx, r *engine.Row, fact call.Requested) error {
 	tx.Wake(OffersTo(fact.AgentID), AnyOffer)
 	return tx.Exec(`
-		INSERT INTO call_rows (seq, id, parent, caller, agent, function, capability, phase, attempt, created, offer, deadline, taint, remind)
-		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'queued', ?8, ?9, ?1, ?10, ?11, ?9 + ?12)
+		INSERT INTO call_rows (seq, id, parent, caller, agent, function, capability, phase, attempt, created, offer, offered, deadline, taint, remind)
+		VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'queued', ?8, ?9, ?1, ?9, ?10, ?11, ?9 + ?12)
 		ON CONFLICT (id) DO UPDATE SET agent = ?5, phase = 'queued', queued_for = '', attempt = ?8, offer = ?1, step = NULL, over = ?8 - 1, quiet = iif(attempt = ?8, quiet, NULL),
-			offers = iif(attempt = ?8, offers + 1, 1), remind = ?9 + min(?12 << iif(attempt = ?8, min(offers, 20), 0), ?13)`,
+			offered = iif(offer IS NULL, ?9, offered), offers = iif(attempt = ?8, offers + 1, 1), remind = ?9 + min(?12 << iif(attempt = ?8, min(offers, 20), 0), ?13)`,
 		r.Seq, r.Subject, fact.Parent, string(fact.Caller), fact.AgentID, fact.Function, engine.OrNull(fact.Capability),
 		fact.Attempt, r.Recorded.UnixMicro(), engine.MicrosOrNull(fact.Deadline), taintOf(fact.Trust),
 		call.FirstReminder.Microseconds(), call.LastReminder.Microseconds())

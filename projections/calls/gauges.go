@@ -18,8 +18,7 @@ func (v *Reader) OpenCalls(ctx context.Context) (map[string]float64, error) {
 
 // OfferAges gives, for the agents whose offers have waited longest, the seconds that the oldest has.
 func (v *Reader) OfferAges(ctx context.Context, now time.Time, limit int) (map[string]float64, error) {
-	// A reminder is a new event, so an offer that has been made again counts from when its call was made.
 	return engine.Tally(ctx, v.Searches, `
-		SELECT agent, max(0, ?1 - min(iif(offers > 1, created, (SELECT recorded FROM event_rows WHERE seq = offer)))) / 1e6
+		SELECT agent, max(0, ?1 - min(offered)) / 1e6
 		FROM call_rows INDEXED BY offers WHERE offer IS NOT NULL GROUP BY 1 ORDER BY 2 DESC LIMIT +?2`, now.UnixMicro(), limit)
 }

@@ -23,6 +23,7 @@ var noticesFeature = feature{
 		}
 		w.reactors.Add(service.Reactors()...)
 		w.watch("notices_failing", "channel", "Posts that have failed, and are being tried again.", service.View.Failing)
+		w.watch("channel_disabled", "channel", "1 if a channel is told nothing, because its URL answered 410.", service.Disabled)
 		w.rest.ChannelRoutes(service, w.actions)
 		return nil
 	},

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"errors"
-	"github.com/parley/parley/adapters/datadir"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/parley/parley/adapters/datadir"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/mesh"
