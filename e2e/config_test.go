@@ -30,8 +30,7 @@ func (s *server) controlEvents() string {
 
 func TestTheManualsConfigAppliesOnceAndMovesToAnotherMesh(t *testing.T) {
 	s := serve(t, "--erasable")
-	_, example, _ := strings.Cut(readFile(t, "../docs/config.md"), "```yaml\n")
-	example, _, _ = strings.Cut(example, "```")
+	example := codeBlocks(t, readFile(t, "../docs/config.md"), "yaml")[0]
 	file := configFile(t, strings.ReplaceAll(example, "\n", "\r\n"))
 	hookURL, next := receiver(t, "200")
 	secrets := map[string]string{"wiki": "wiki-sesame", "stripe-signing": "whsec_sesame", "finance-url": hookURL + "/sesame", "finance-signing": webhookSecret}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -153,4 +154,57 @@ func TestAnAdminEditsTheSetUpAsOneFile(t *testing.T) {
 	b.told("You applied 1 change: budgets.tokens.")
 	b.await(`document.querySelector("[name=source]").value.includes("policies:\n  default:")`)
 	assert.Equal(t, `["5"]`, s.get("/v1/budgets").at("items.#.limit"))
+}
+
+func TestAServersPageStaysTrueAndAPinLowersNoRisk(t *testing.T) {
+	s := serve(t)
+	u, _ := s.bank(`{"name":"pay","risk":"critical","at_least":"require_approval"}`, lookPin)
+	b := s.admin().consoleAt("servers/bank")
+	b.press("Withhold pay")
+	b.press("Pin pay")
+	b.told("pay of bank is pinned")
+	assert.Equal(t, `["pinned","critical","require_approval"]`, s.get("/v1/servers/bank").at(`tools.#(name=="pay").[status,risk,at_least]`))
+	s.cli("servers", "unpin", "bank", "pay")
+	s.cli("servers", "pin", "bank", "pay")
+	assert.Equal(t, `"critical"`, s.get("/v1/servers/bank").at(`tools.#(name=="pay").risk`))
+
+	s.cli("servers", "quarantine", "bank")
+	b.see("End the quarantine")
+	s.cli("servers", "restore", "bank")
+
+	u.tool("look", "Looks elsewhere.", nil)
+	s.get("/v1/servers/bank")
+	s.awaitAlerts(`["tool_changed"]`)
+	b.show("")
+	b.see("A pinned tool of bank has changed")
+	s.pin("bank", lookPin)
+	b.see("Nothing needs attention.")
+}
+
+func TestAnEditOfAnOlderSetUpUndoesNothing(t *testing.T) {
+	s := serve(t)
+	s.ok("PUT /v1/budgets/tokens", `{"limit":5,"per":"day"}`)
+	b := s.admin().consoleAt("config")
+	b.fill("[name=source]", "# a comment\n"+s.exportedConfig())
+	s.ok("PUT /v1/budgets/tokens", `{"limit":7,"per":"day"}`)
+	b.await(`!document.querySelector(".outdated button[value=apply]").click()`)
+	b.told("The set-up has changed since you began.")
+	assert.Equal(t, `["7"]`, s.get("/v1/budgets").at("items.#.limit"))
+}
+
+func TestTheConsoleSearchesPastWhatOneAnswerCovers(t *testing.T) {
+	s := serve(t)
+	ann := s.agent("ann")
+	ann.send(s.agent("bob").id, `"order 4711"`)
+	for round := range 3 {
+		filler := make([]string, 1000)
+		for i := range filler {
+			filler[i] = cloudEvent(fmt.Sprint(round, "-", i))
+		}
+		ann.ok(toBob, "["+strings.Join(filler, ",")+"]", batch)
+	}
+	b := s.admin().consoleAt("audit?contains=order%204711")
+	b.see("Message sent", "order 4711")
+	b.await(`!document.querySelector("[aria-busy]")`)
+	assert.Equal(t, "1", b.count("tbody tr"))
 }

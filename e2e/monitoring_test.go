@@ -114,8 +114,7 @@ func TestMetricsShowWhatIsWrongAndFeedTheDashboard(t *testing.T) {
 
 func (s *server) scrapedAsInTheManual() client {
 	t, dir := s.t, s.t.TempDir()
-	_, example, _ := strings.Cut(readFile(t, "../docs/monitoring.md"), "```yaml\n")
-	example, _, _ = strings.Cut(example, "```")
+	example := codeBlocks(t, readFile(t, "../docs/monitoring.md"), "yaml")[0]
 	example = strings.Replace(example, "127.0.0.1:7420", strings.TrimPrefix(s.url, "http://"), 1)
 	writeFile(t, filepath.Join(dir, "prometheus.yml"), "global: {scrape_interval: 1s}\n"+example)
 	writeFile(t, filepath.Join(dir, "alerts.yml"), readFile(t, "../monitoring/alerts.yml"))

@@ -85,7 +85,7 @@ func pinCommand(r *remote) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return r.say(cmd, server, "%s has %d pinned tools, %d new and %d changed.", server.Name, server.Pinned, server.New, server.Changed)
+		return r.say(cmd, server, "%s has %s, %d new and %d changed.", server.Name, counted(server.Pinned, "pinned tool"), server.New, server.Changed)
 	})
 	return cmd
 }

@@ -20,6 +20,9 @@ func Describe(e *event.Event) string {
 	case nil:
 		return fmt.Sprintf("message of the type %q to %s", e.Type, e.Address)
 	case trigger.Received:
+		if fact.EventType == "" {
+			return fmt.Sprintf("%s delivery to the trigger %s", fact.Source, fact.TriggerID)
+		}
 		return fmt.Sprintf("%s delivery %q to the trigger %s", fact.Source, fact.EventType, fact.TriggerID)
 	case call.Requested:
 		return fmt.Sprintf("call %s of %s.%s, attempt %d, at the trust %s",

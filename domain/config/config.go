@@ -36,11 +36,11 @@ type Mesh struct {
 
 // Checks refuse what this node could not use. They are asked only about what would change.
 type Checks struct {
-	Policy     func(guard.Policy) error
-	Connection func(gateway.Connection) error
-	ChannelURL func(url string) error
-	// Erasable refuses a mesh that can have no retention.
-	Erasable func() error
+	CheckPolicy     func(guard.Policy) error
+	CheckConnection func(gateway.Connection) error
+	CheckChannelURL func(url string) error
+	// CheckErasable refuses a mesh that can have no retention.
+	CheckErasable func() error
 }
 
 // section is the rules for one kind of entry.

@@ -38,7 +38,7 @@ var policies = section[guard.Text]{
 		if len(facts) == 0 {
 			return nil, err
 		}
-		return facts, m.Checks.Policy(guard.Policy{PolicySet: guard.PolicySet{Name: name, Text: wanted}})
+		return facts, m.CheckPolicy(guard.Policy{PolicySet: guard.PolicySet{Name: name, Text: wanted}})
 	},
 	remove: func(m *Mesh, name string) ([]event.Fact, error) { return m.Policies.Remove(name) },
 }
@@ -57,7 +57,7 @@ var triggers = section[trigger.Definition]{
 	read: func(m *Mesh, id string) (d trigger.Definition, exists bool, err error) {
 		t, missing := m.Triggers.Known(id)
 		if missing != nil {
-			return d, false, nil //nolint:nilerr // That it is missing is the answer.
+			return d, false, nil
 		}
 		d.Settings = t.Settings
 		d.EventTypes = orNil(d.EventTypes)
@@ -135,7 +135,7 @@ var channels = section[channel.Setup]{
 		if err != nil || wanted.URL == current.URL {
 			return facts, err
 		}
-		return facts, m.ChannelURL(wanted.URL)
+		return facts, m.CheckChannelURL(wanted.URL)
 	},
 	remove: func(_ *Mesh, name string) ([]event.Fact, error) {
 		return []event.Fact{channel.Removed{Name: name}}, nil
@@ -173,7 +173,7 @@ var retention = section[erasure.Age]{
 	},
 	put: func(m *Mesh, kind string, wanted, _ erasure.Age) ([]event.Fact, error) {
 		facts, err := m.Ledger.SetRule(erasure.RuleSet{Kind: erasure.Kind(kind), Retention: erasure.Retention{Age: wanted}})
-		return facts, fault.First(err, m.Checks.Erasable())
+		return facts, fault.First(err, m.CheckErasable())
 	},
 	remove: func(m *Mesh, kind string) ([]event.Fact, error) { return m.Ledger.RemoveRule(erasure.Kind(kind)) },
 	warn: func(*Mesh, string, []event.Fact) string {

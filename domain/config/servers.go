@@ -62,7 +62,7 @@ var servers = section[Server]{
 			return m.Servers.Define(name, gateway.ServerSetup{Terms: wanted.Terms}, m.Secrets, m.Vault.MasterKey)
 		}
 		facts, err := m.Servers.Define(name, gateway.ServerSetup{Connection: c, Terms: wanted.Terms}, m.Secrets, m.Vault.MasterKey)
-		return facts, fault.First(err, m.Connection(c))
+		return facts, fault.First(err, m.CheckConnection(c))
 	},
 	remove: func(_ *Mesh, name string) ([]event.Fact, error) {
 		return []event.Fact{gateway.ServerRemoved{Name: name}}, nil

@@ -294,8 +294,7 @@ func (s Server) Pin(by event.Actor, wanted Pins, catalogue guard.Catalogue) ([]e
 			profile.AtLeast = ""
 		}
 		if tool.Status == StatusNew {
-			// The catalogue may still describe a tool of this name that was unpinned, or another server's.
-			profile.MutatesState, profile.Risk = nil, ""
+			profile = profile.Cautious()
 		}
 		profile.MutatesState, profile.Risk = cmp.Or(pin.MutatesState, profile.MutatesState, new(true)), cmp.Or(pin.Risk, profile.Risk, guard.RiskMedium)
 		pin.MutatesState, pin.Risk, pin.Digest = profile.MutatesState, profile.Risk, tool.Digest
@@ -313,6 +312,8 @@ func (s Server) CheckPin(by event.Actor, pin Pin) error {
 		return t.Status != StatusNew && t.Name != pin.Name && strings.EqualFold(t.Name, pin.Name)
 	})
 	switch {
+	case len(s.Tools) == 0:
+		return fault.InvalidField.At("name", "the server lists no tools, and may still be starting; ask it again with 'parley servers show %s'", s.Setup.Name)
 	case tool.Name == "" || tool.Gone:
 		return fault.InvalidField.At("name", "the server %s lists no tool %.140q", s.Setup.Name, pin.Name)
 	case pin.Digest != "" && len(pin.Digest) < ShortDigest:

@@ -22,6 +22,15 @@ type ActionProfile struct {
 	AtLeast      Outcome `json:"at_least,omitzero" enum:"require_approval,deny" doc:"No policy can decide more leniently."`
 }
 
+// Cautious keeps only what makes policy stricter. It is for a tool that is pinned afresh, since the profile may be of an earlier one of its name.
+func (p ActionProfile) Cautious() ActionProfile {
+	p.MutatesState = nil
+	if p.Risk == RiskLow {
+		p.Risk = ""
+	}
+	return p
+}
+
 // Risk is how much harm an action can do.
 type Risk string
 

@@ -29,8 +29,8 @@ func newMesh() *mesh {
 	m := &mesh{config.Mesh{
 		Vault: trigger.Vault{MasterKey: masterKey, Generate: func() string { return "made-sesame" }}, Now: domaintest.Epoch,
 		Checks: config.Checks{
-			Policy: func(guard.Policy) error { return nil }, Connection: func(gateway.Connection) error { return nil },
-			ChannelURL: func(string) error { return nil }, Erasable: func() error { return nil },
+			CheckPolicy: func(guard.Policy) error { return nil }, CheckConnection: func(gateway.Connection) error { return nil },
+			CheckChannelURL: func(string) error { return nil }, CheckErasable: func() error { return nil },
 		},
 	}}
 	m.setSecret("key", "first-sesame")

@@ -64,7 +64,10 @@ func (s *Service) describe(state *control.State, name string) (Server, error) {
 	described := Server{ServerSummary: s.summarize(server), Tools: []ServerTool{}}
 	for _, tool := range server.Tools {
 		shown := ServerTool{Tool: tool}
-		if profile, listed := state.Tools.Profile(name, tool.Name); listed && tool.Status != gateway.StatusNew {
+		if profile, listed := state.Tools.Profile(name, tool.Name); listed {
+			if tool.Status == gateway.StatusNew {
+				profile = profile.Cautious()
+			}
 			shown.MutatesState, shown.Risk, shown.AtLeast = profile.MutatesState, profile.Risk, profile.AtLeast
 		}
 		if tool.Status == gateway.StatusChanged {

@@ -11,8 +11,8 @@ var configFeature = feature{
 		w.rest.ConfigRoutes(&config.Service{
 			Node: w.node, Directory: w.directory, Ledger: w.erasures.Ledger, Gateway: w.gateway, Vault: w.triggers.Vault(),
 			Checks: setup.Checks{
-				Policy: w.policies.Check, Connection: w.gateway.CheckReach, Erasable: w.erasures.NeedErasable,
-				ChannelURL: func(url string) error { return outbound.CheckURL(w.poster, "url", url) },
+				CheckPolicy: w.policies.Check, CheckConnection: w.gateway.CheckReach, CheckErasable: w.erasures.NeedErasable,
+				CheckChannelURL: func(url string) error { return outbound.CheckURL(w.poster, "url", url) },
 			},
 		})
 		return nil

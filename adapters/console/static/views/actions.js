@@ -97,7 +97,7 @@ function resolveForm(a) {
   const form = act(
     "stack",
     submit,
-    h("p", "Look for it in the provider’s records before you answer. If it did not happen, it can be begun again."),
+    h("p", `Look for try ${a.try} in the provider’s records before you answer. If it did not happen, it can be begun again.`),
     quietField("If it happened: what the tool would have returned, as JSON", "result"),
     quietField("Comment, for the record", "comment"),
     h("div.row.answers", button("It happened", { value: "happened" }), button("It did not happen", { value: "not" })),

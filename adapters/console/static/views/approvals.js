@@ -75,6 +75,8 @@ async function explainLoss(id, verb, refusal) {
   throw new Error(`Your ${verb === "edit" ? "changes were" : "answer was"} not used. ${outcomeOf(now)}${stands}`);
 }
 
+const particulars = ({ resource, parameters }) => [resource && [" on ", h("bdi", resource)], " with ", brief(parameters)];
+
 function answerForm(a) {
   const controls = h("div.stack");
   let editing;
@@ -84,7 +86,7 @@ function answerForm(a) {
       error.isUnsettled ? Promise.reject(error) : explainLoss(a.id, verb, error),
     );
     const did = verb === "reject" ? "rejected" : `approved${answered.original_action ? ", with your changes," : ""}`;
-    return [`You ${did} `, link(url`/approvals/${a.id}`, a.question), answered.action && [" ", brief(answered.action.parameters)]];
+    return [`You ${did} “`, link(url`/approvals/${a.id}`, a.question), "”", answered.action && particulars(answered.action)];
   };
   function offer(edits) {
     editing = edits;

@@ -12,6 +12,9 @@ const SHOWN = 5;
 const COUNTED = 100;
 const DAY = 86_400_000;
 
+/** What these alerts are about has a row of its own, which goes once it is settled. */
+const LISTED_WHILE_OPEN = ["in_doubt", "diverged", "dead_letter", "queue_refused", "tool_changed"];
+
 const ANSWERERS = ["approver", "auditor"];
 
 // Each has the roles that may read it, its route, the view of them all, and for one of them its address, its words and its time.
@@ -50,7 +53,7 @@ const KINDS = [
     roles: ["auditor"],
     route: "/v1/alerts?",
     all: "/incidents?show=alerts",
-    counts: (a) => Date.now() - new Date(a.seen_at) < DAY,
+    counts: (a) => !LISTED_WHILE_OPEN.includes(a.rule) && Date.now() - new Date(a.seen_at) < DAY,
     entry: (a) => [url`/audit/${a.evidence}`, a.summary, a.seen_at],
   },
   {
@@ -68,6 +71,23 @@ const KINDS = [
     limit: 500,
     counts: (p) => ["restarting", "unresponsive"].includes(p.status),
     entry: (p) => [url`/packages/${p.name}`, `The package ${p.name} is not running: ${p.problem}`],
+  },
+  {
+    status: "changed",
+    roles: ["auditor"],
+    route: "/v1/servers?",
+    all: "/servers",
+    limit: 200,
+    counts: (s) => s.changed > 0,
+    entry: (s) => [url`/servers/${s.name}`, `A pinned tool of ${s.name} has changed, and is withheld`],
+  },
+  {
+    status: "disabled",
+    roles: ["auditor"],
+    route: "/v1/channels?",
+    all: "/channels",
+    counts: (c) => c.disabled,
+    entry: (c) => ["/channels", `The channel ${c.name} is told nothing until it is set again`],
   },
   {
     status: "offline",

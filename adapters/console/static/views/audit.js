@@ -19,7 +19,7 @@ const plainly = (summary) =>
         .replace(/, at the trust (\w+)$/, (_, trust) => ` (trust: ${words(trust)})`)
         .replace("require_approval", "“ask a person”"),
     )
-    .replace(/^(\w+ delivery)(?: ""| (".*")) to the trigger \S+$/, "$1 $2 to a trigger");
+    .replace(/^(\w+ delivery)( ".*")? to the trigger \S+$/, "$1$2 to a trigger");
 
 const KINDS = {
   "parley.approval.*": "Approvals",
@@ -68,6 +68,8 @@ function checkpoint([latest, key]) {
   ];
 }
 
+const NO_MATCH =
+  "No event matches. Capitals count, and a type can end in *. Events name a person by the id of their key, which Keys and people links to.";
 const PAGE = 25;
 const AROUND = 40;
 
@@ -91,7 +93,7 @@ export function audit(query) {
     ...(contains && { Found: (e) => excerpt(e, contains) }),
   };
   const list = ({ items, next, isSearching }) => [
-    table(items, cells, !isSearching && empty("No event matches. Capitals count, and a type can end in *, as in parley.approval.*")),
+    table(items, cells, !isSearching && empty(NO_MATCH)),
     isSearching ? h("p.quiet", { role: "status" }, "Searching older events…") : pager(query, next),
   ];
   const path = url`/v1/events?newest=true&heartbeats=false&type=${type}&contains=${contains}`;
@@ -108,7 +110,7 @@ export function audit(query) {
         "div.toolbar",
         tabs("paused", paused, { "": "Live", yes: "Paused" }),
         filters(
-          field("Containing", input("contains", { value: contains, placeholder: "a name or an order number", maxlength: 200 })),
+          field("Containing", input("contains", { value: contains, placeholder: "an order number or an id", maxlength: 200 })),
           field("Type", input("type", { value: type, placeholder: "all", list: "kinds" })),
           h(
             "datalist",

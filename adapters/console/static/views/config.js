@@ -30,6 +30,9 @@ function editor(exported) {
   const compared = h("div.stack", { "aria-live": "polite" });
   const submit = async ({ source, prune }, verb) => {
     const file = { source, prune: Boolean(prune) };
+    // An edit of an older export would undo what others have done since.
+    if ((await get("/v1/config")).source !== exported)
+      throw new Error("The set-up has changed since you began. Carry your edit over to the newer one.");
     const { differences } = await post("/v1/config/diff", file);
     fill(compared, differences.length > 0 ? differences.map(difference) : h("p.done", "The mesh matches this."));
     const changes = differences.filter(isChange).map((d) => `${d.kind} ${d.path}${d.warning ? ` (${d.warning})` : ""}`);

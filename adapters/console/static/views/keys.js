@@ -1,7 +1,7 @@
 import { post, url, viewer } from "../api.js";
 import { h } from "../dom.js";
 import { act, button, checkbox, copyable, field, input, listOf, primary, select } from "../forms.js";
-import { actor, badge, card, counted, empty, facts, list, page } from "../parts.js";
+import { actor, badge, card, counted, empty, facts, link, list, page } from "../parts.js";
 import { when } from "../time.js";
 
 const ROLES = ["approver", "auditor", "analyst", "enroller", "admin"];
@@ -35,7 +35,7 @@ function creator() {
 
 export function keys(query) {
   const cells = {
-    Name: (key) => [h("bdi", key.name), h("div.id", key.id)],
+    Name: (key) => [h("bdi", key.name), h("div.id", link(url`/audit?contains=${`key:${key.id}`}`, key.id))],
     Role: (key) => key.role,
     Groups: (key) => key.groups?.join(", "),
     From: (key) => (key.identity ? `Sign-on at ${key.identity.issuer}` : actor(key.issued_by)),

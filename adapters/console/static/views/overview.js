@@ -22,7 +22,7 @@ function figures([mesh, guard]) {
     figure("/agents", `${count(mesh.online)} of ${count(mesh.total)}`, "agents online"),
     guard &&
       viewer.is("auditor") && [
-        figure("/approvals", count(guard.pending_approvals), "waiting for a person"),
+        figure("/approvals", count(guard.pending_approvals), `${plural(guard.pending_approvals, "approval")} waiting`),
         figure("/incidents", count(guard.open_incidents), plural(guard.open_incidents, "open incident")),
         figure(
           "/audit?type=parley.action.decided.v1",

@@ -29,17 +29,18 @@ export function servers(query) {
 function pinForm(server, tool) {
   const submit = async ({ effect, risk }) => {
     const pin = { name: tool.name, digest: tool.digest, risk, mutates_state: effect !== "reads", idempotent: tool.idempotent };
-    if (effect === "approval") pin.at_least = "require_approval";
+    if (effect === "require_approval" || effect === "deny") pin.at_least = effect;
     if (effect === "mutates" && tool.at_least) pin.at_least = "allow";
     await post(url`/v1/servers/${server.name}/pin`, { tools: [pin] }, SLOW);
-    return `${tool.name} of ${server.name} is pinned.`;
+    return `${tool.name} of ${server.name} is pinned, as this page showed it.`;
   };
   const effects = {
     mutates: "It changes something",
-    approval: "It changes something, and a person approves each call",
+    require_approval: "It changes something, and a person approves each call",
     reads: "It only reads",
+    ...(tool.at_least === "deny" && { deny: "Each call is denied" }),
   };
-  const before = tool.mutates_state === false ? "reads" : tool.at_least && "approval";
+  const before = tool.mutates_state === false ? "reads" : tool.at_least;
   return act(
     "row",
     submit,
@@ -81,35 +82,39 @@ function toolCard(server, tool) {
 
 const ORDER = ["changed", "new", "pinned"];
 
-function details(s) {
+function about(s) {
   const [label, verb] = s.quarantined ? ["End the quarantine", "restore"] : ["Quarantine", "quarantine"];
   const move = async () => {
     await post(url`/v1/servers/${s.name}/${verb}`);
     return `${s.name} is ${s.quarantined ? "out of" : "in"} quarantine.`;
   };
-  const tools = s.tools.toSorted((a, b) => ORDER.indexOf(a.status) - ORDER.indexOf(b.status));
   return [
-    card(
-      "",
-      facts({
-        At: place(s),
-        State: [state(s), " ", s.problem],
-        Protocol: s.protocol,
-        Agents: s.agents?.map((id) => [agentLink(id), " "]),
-        Capabilities: s.capabilities?.join(", "),
-        Trust: s.trust,
-        Secrets: s.secrets?.join(", "),
-      }),
-      viewer.is() && action(label, move),
-    ),
-    tools.map((tool) => keyed(`${tool.name} ${tool.digest} ${tool.status}`, toolCard(s, tool))),
+    facts({
+      At: place(s),
+      State: [state(s), " ", s.problem],
+      Protocol: s.protocol,
+      Agents: s.agents?.map((id) => [agentLink(id), " "]),
+      Capabilities: s.capabilities?.join(", "),
+      Trust: s.trust,
+      Secrets: s.secrets?.join(", "),
+    }),
+    viewer.is() && action(label, move),
   ];
 }
 
-// It is loaded once, so that a definition does not change while a person is reading it.
+const toolCards = (s) =>
+  s.tools
+    .toSorted((a, b) => ORDER.indexOf(a.status) - ORDER.indexOf(b.status))
+    .map((tool) => keyed(`${tool.name} ${tool.digest} ${tool.status}`, toolCard(s, tool)));
+
+// The tools are loaded once, so that a definition does not change while a person is reading it.
 export const server = (_, name) =>
   page(
     name,
     "",
-    live(() => get(url`/v1/servers/${name}`, SLOW), details, { once: true }),
+    card(
+      "",
+      live(() => get(url`/v1/servers/${name}?recorded=true`), about),
+    ),
+    live(() => get(url`/v1/servers/${name}`, SLOW), toolCards, { once: true }),
   );
