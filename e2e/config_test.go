@@ -107,6 +107,7 @@ func TestConfigRemovesOnlyWithPruneOnEveryNode(t *testing.T) {
 	assert.Equal(t, before, a.exportedConfig())
 
 	b.cliFails("line 1: tools.bank: needs the action look for as long as that tool is pinned", "config", "apply", "--prune", configFile(t, "tools:"))
+	assert.Contains(t, b.ok("POST /v1/config/diff", `{"source":"policies:","prune":true}`).Get("differences.0.warning").Str, "untrusted input")
 	assert.Contains(t, b.cli("config", "apply", "--prune", file), "remove servers.bank")
 	assert.Equal(t, sameAsTheFile, a.cli("config", "diff", file))
 	assert.Equal(t, `[]`, a.get("/v1/servers").at("items"))

@@ -187,7 +187,7 @@ func TestAnEditOfAnOlderSetUpUndoesNothing(t *testing.T) {
 	b := s.admin().consoleAt("config")
 	b.fill("[name=source]", "# a comment\n"+s.exportedConfig())
 	s.ok("PUT /v1/budgets/tokens", `{"limit":7,"per":"day"}`)
-	b.await(`!document.querySelector(".outdated button[value=apply]").click()`)
+	b.await(`[...document.querySelectorAll(".outdated button[value=apply]")].some(apply => !apply.click())`)
 	b.told("The set-up has changed since you began.")
 	assert.Equal(t, `["7"]`, s.get("/v1/budgets").at("items.#.limit"))
 }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -30,14 +31,14 @@ type tab struct {
 }
 
 // browse starts one. The test fails if a script throws, or breaks the content security policy.
-func browse(t *testing.T) tab {
+func browse(t *testing.T, options ...chromedp.ExecAllocatorOption) tab {
 	path, err := exec.LookPath(cmp.Or(os.Getenv("PARLEY_TEST_CHROMIUM"), "chromium"))
 	if err != nil && os.Getenv("CI") == "" {
 		t.Skip("Chromium is not installed; scripts/with-chromium installs it")
 	}
 	require.NoError(t, err)
 
-	allocator, release := chromedp.NewExecAllocator(context.Background(), append(chromedp.DefaultExecAllocatorOptions[:],
+	allocator, release := chromedp.NewExecAllocator(context.Background(), append(slices.Concat(chromedp.DefaultExecAllocatorOptions[:], options),
 		chromedp.ExecPath(path), chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.DisableGPU, chromedp.StartTimeout(patience), chromedp.WindowSize(1280, 800),
 		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)

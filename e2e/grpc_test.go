@@ -2,13 +2,8 @@ package e2e
 
 import (
 	"context"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"io"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -307,16 +302,9 @@ func TestGRPCStreamsCountAsOpenRequests(t *testing.T) {
 
 func TestGRPCOverTLSAnswersWhatItHasTakenOnAtShutdown(t *testing.T) {
 	t.Parallel()
-	// httptest has a certificate for 127.0.0.1, and a client that trusts it.
-	donor := httptest.NewTLSServer(nil)
-	t.Cleanup(donor.Close)
-	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
-	require.NoError(t, err)
-	certFile, keyFile := filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
-	require.NoError(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}), 0o600))
-	require.NoError(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
+	certFile, keyFile, trusting := loopbackCertificate(t)
 	s := newServer(t, "--tls-cert", certFile, "--tls-key", keyFile)
-	s.http = donor.Client()
+	s.http = trusting
 	s.start()
 
 	mesh := s.agent("alice").grpc(t)

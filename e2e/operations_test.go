@@ -3,6 +3,7 @@ package e2e
 import (
 	"crypto/x509"
 	"encoding/pem"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -88,20 +89,25 @@ func TestSecretsFromTheEnvironmentStayOffTheDisk(t *testing.T) {
 	assert.NoFileExists(t, filepath.Join(s.dir, "master.key"))
 }
 
-func TestTLS(t *testing.T) {
-	t.Parallel()
+func loopbackCertificate(t *testing.T) (certFile, keyFile string, trusting *http.Client) {
 	// httptest has a certificate for 127.0.0.1, and a client that trusts it.
 	donor := httptest.NewTLSServer(nil)
 	t.Cleanup(donor.Close)
 	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
 	require.NoError(t, err)
-	certFile, keyFile := filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
+	certFile, keyFile = filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
 	require.NoError(t, os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}), 0o600))
 	require.NoError(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
+	return certFile, keyFile, donor.Client()
+}
+
+func TestTLS(t *testing.T) {
+	t.Parallel()
+	certFile, keyFile, trusting := loopbackCertificate(t)
 
 	assert.Contains(t, newServer(t, "--tls-cert", certFile).refusal(), "--tls-cert and --tls-key go together")
 	s := newServer(t, "--tls-cert", certFile, "--tls-key", keyFile)
-	s.http = donor.Client()
+	s.http = trusting
 	s.start()
 	assert.Contains(t, s.url, "https://")
 	assert.Equal(t, "online", s.agent("alice").connect().call("heartbeat", "{}").Get("status").Str)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 )
 
 func (h holder) sql(text string) response {
@@ -162,4 +164,23 @@ func TestQueryOutputLosesNoRowAndReplacesNothingElse(t *testing.T) {
 	s.cliFails("give --format", "query", "select 1", "-o", filepath.Join(dir, "out.xlsx"))
 	s.cliFails("only a SELECT", "query", "delete from agents")
 	assert.Equal(t, "precious", readFile(t, kept))
+}
+
+func TestTheGrafanaRecipeGivesAnObjectForEachRow(t *testing.T) {
+	if _, err := exec.LookPath("jq"); err != nil && os.Getenv("CI") == "" {
+		t.Skip("the recipe needs jq")
+	}
+	s := serve(t)
+	bot := s.agent("bot", declares("work"))
+	began := time.Now()
+	bot.ok("POST /v1/calls/"+s.admin().call("bot.work", "{}")+"/result", `{"result":1}`)
+	page := readFile(t, "../docs/sql.md")
+	times := strings.NewReplacer("${__from}", fmt.Sprint(began.Add(-time.Hour).UnixMilli()), "${__to}", fmt.Sprint(began.Add(time.Hour).UnixMilli()))
+	selector := exec.CommandContext(t.Context(), "jq", codeBlocks(t, page, "jq")[0])
+	selector.Stdin = strings.NewReader(s.key("analyst").ok("POST /v1/query", times.Replace(codeBlocks(t, page, "json")[0])).body)
+	objects, err := selector.Output()
+	require.NoError(t, err)
+	assert.Equal(t, `["work"]`, gjson.GetBytes(objects, "#.function").Raw)
+	assert.Equal(t, gjson.Number, gjson.GetBytes(objects, "0.ms").Type)
+	assert.WithinDuration(t, began, time.UnixMilli(gjson.GetBytes(objects, "0.time").Int()), 2*time.Minute)
 }

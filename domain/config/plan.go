@@ -11,6 +11,7 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/gateway"
+	"github.com/parley/parley/domain/guard"
 )
 
 // Kind says what applying a file does about a difference.
@@ -133,11 +134,14 @@ func (p *planner) take(d Difference, facts []event.Fact) {
 
 // takeSurplus is for what the mesh has and the file does not.
 func (p *planner) takeSurplus(path string, entry any, removal []event.Fact) {
-	if p.prune {
-		p.take(Difference{Path: path, Kind: Remove, Before: entry}, removal)
-	} else {
-		p.take(Difference{Path: path, Kind: Keep, Before: entry}, nil)
+	d := Difference{Path: path, Kind: Remove, Before: entry}
+	switch {
+	case !p.prune:
+		d.Kind, removal = Keep, nil
+	case path == "policies."+guard.Default().Name:
+		d.Warning = "it is what forbids changes on untrusted input, and asks a person about the rest"
 	}
+	p.take(d, removal)
 }
 
 // reconcile removes first, which makes room where the number of entries has a limit.

@@ -1,7 +1,8 @@
-import { post, url, viewer } from "../api.js";
+import { get, post, url, viewer } from "../api.js";
 import { h } from "../dom.js";
 import { action } from "../forms.js";
-import { agentLink, card, empty, link, list, page, words } from "../parts.js";
+import { live } from "../live.js";
+import { agentLink, badge, card, empty, link, page, pager, table, words } from "../parts.js";
 import { when } from "../time.js";
 
 const EXPIRED = "/audit?type=parley.message.expired.v1";
@@ -13,7 +14,7 @@ function buttons(letter) {
   };
   return h(
     "div.row",
-    action("Send again", mend("retry", "has been sent again")),
+    !letter.hasExpired && action("Send again", mend("retry", "has been sent again")),
     action("Discard", mend("discard", "is discarded"), `Discard this event? It cannot be sent to ${letter.agent_id} again.`),
   );
 }
@@ -26,13 +27,21 @@ export function deadLetters(query) {
     Why: (letter) => words(letter.reason),
     Error: (letter) => letter.error ?? "",
     Parked: (letter) => when(letter.parked_at),
-    Expires: (letter) => when(letter.expires_at),
+    Expires: (letter) => [letter.hasExpired && [badge("expired"), " "], when(letter.expires_at)],
     "": (letter) => viewer.is() && buttons(letter),
+  };
+  // A letter expires with time alone, so that is made part of what the view compares.
+  const load = async () => {
+    const { items, next } = await get(url`/v1/dead-letters?limit=50&after=${query.after}`);
+    return { items: items.map((letter) => ({ ...letter, hasExpired: new Date(letter.expires_at) <= Date.now() })), next };
   };
   return page(
     "Dead letters",
     "Events that an agent could not handle, or that its queue would not take. Mend the agent, then send them again.",
-    card("", list(query, "/v1/dead-letters", cells, empty("Nothing is parked, so there is nothing to do."))),
-    h("p.quiet", "A letter that expires leaves this list without being delivered. ", link(EXPIRED, "See the messages that have expired.")),
+    card(
+      "",
+      live(load, ({ items, next }) => [table(items, cells, empty("Nothing is parked, so there is nothing to do.")), pager(query, next)]),
+    ),
+    h("p.quiet", "A message that expires before it is parked is not in this list. ", link(EXPIRED, "See all that have expired.")),
   );
 }
