@@ -19,7 +19,7 @@ const plainly = (summary) =>
         .replace(/, at the trust (\w+)$/, (_, trust) => ` (trust: ${words(trust)})`)
         .replace("require_approval", "“ask a person”"),
     )
-    .replace(/^(\w+ delivery)( ".*")? to the trigger \S+$/, "$1$2 to a trigger");
+    .replace(/^(\w+ delivery)( ".*")? to the trigger( \S+)?$/, "$1$2 to a trigger");
 
 const KINDS = {
   "parley.approval.*": "Approvals",
