@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -65,14 +64,11 @@ func compareCommand(r *remote, verb, short string, conclude func([]config.Differ
 	cmd := &cobra.Command{Use: verb + " FILE", Short: short, Args: exactly("FILE")}
 	prune := cmd.Flags().Bool("prune", false, "what only the mesh has is removed, in the sections that the file has")
 	cmd.RunE = r.run(func(cmd *cobra.Command, client *api.Client, args []string) error {
-		source, err := readFile(cmd, args[0])
+		source, err := readText(cmd, args[0])
 		if err != nil {
 			return err
 		}
-		if !utf8.Valid(source) {
-			return fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", args[0])
-		}
-		found, err := callAPI[config.Comparison](cmd.Context(), client, http.MethodPost, "/v1/config/"+verb, config.SetupFile{Source: string(source), Prune: *prune})
+		found, err := callAPI[config.Comparison](cmd.Context(), client, http.MethodPost, "/v1/config/"+verb, config.SetupFile{Source: source, Prune: *prune})
 		if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Field == "source" {
 			return fmt.Errorf("%s:%s", args[0], visible(strings.TrimPrefix(problem.Detail, "source:")))
 		} else if api.Temporary(err) && verb == "apply" {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -92,4 +93,13 @@ func readFile(cmd *cobra.Command, name string) ([]byte, error) {
 	}
 	defer file.Close()
 	return textfile.ReadAll(file)
+}
+
+// readText is readFile for what is sent as a string.
+func readText(cmd *cobra.Command, name string) (string, error) {
+	content, err := readFile(cmd, name)
+	if err == nil && !utf8.Valid(content) {
+		err = fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", name)
+	}
+	return string(content), err
 }

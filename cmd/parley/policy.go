@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -55,15 +54,12 @@ func draftCommand(r *remote, use, short string, run func(*cobra.Command, *api.Cl
 			if file == "-" && d.name == "" {
 				return errors.New("a policy from standard input needs --name")
 			}
-			source, err := readFile(cmd, file)
+			source, err := readText(cmd, file)
 			if err != nil {
 				return err
 			}
-			if !utf8.Valid(source) {
-				return fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", file)
-			}
 			d.name = cmp.Or(d.name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)))
-			d.Source = string(source)
+			d.Source = source
 			err = run(cmd, client, d)
 			problem, ok := errors.AsType[*api.Problem](err)
 			if ok && problem.Field == "source" {

@@ -69,8 +69,8 @@ func holdsKey(text string) bool {
 	if err != nil {
 		return false // It is refused for that.
 	}
-	for name := range parsed.Query() {
-		if secret.LooksSecret(name, parsed.Query().Get(name)) {
+	for name, values := range parsed.Query() {
+		if secret.LooksSecret(name, values[0]) {
 			return true
 		}
 	}

@@ -31,11 +31,10 @@ export function nameOf(actor) {
 
 /** Throws a refusal again, with a name in the place of the key that it begins with. */
 export async function withNames(refusal) {
-  const [actor] = refusal.message.match(/^key:[\w-]+/i) ?? [];
+  const [actor] = refusal.message.match(/^key:[\w-]+/) ?? [];
   if (actor) {
-    const key = `key${actor.slice(3)}`;
-    await learnNames(`"${key}"`);
-    refusal.message = nameOf(key) + refusal.message.slice(actor.length);
+    await learnNames(`"${actor}"`);
+    refusal.message = nameOf(actor) + refusal.message.slice(actor.length);
   }
   throw refusal;
 }

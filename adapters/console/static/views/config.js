@@ -7,15 +7,9 @@ import { live } from "../live.js";
 import { badge, card, counted, page } from "../parts.js";
 import { keyed } from "../patch.js";
 
-function difference({ path, kind, diff, warning, problem }) {
+function difference({ path, kind, diff, warning }) {
   const detail = kind === "keep" ? h("p.quiet", "Only the mesh has it.") : h("pre", { tabindex: 0 }, diff || "A sealed value differs.");
-  return h(
-    "div.entry",
-    h("h3", badge(kind), " ", h("bdi", path)),
-    detail,
-    warning && h("p.problem", `Warning: ${warning}.`),
-    problem && h("p.problem", `Not applied: ${problem}`),
-  );
+  return h("div.entry", h("h3", badge(kind), " ", h("bdi", path)), detail, warning && h("p.problem", `Warning: ${warning}.`));
 }
 
 const isChange = (d) => d.kind !== "keep";
