@@ -6,11 +6,11 @@ import (
 	"net"
 	"net/http"
 
-	"github.com/parley/parley/internal/joined"
-
 	"github.com/coder/websocket"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/parley/parley/internal/joined"
 )
 
 const giveCredit = `{"command":"credit","body":{"count":%d}}`

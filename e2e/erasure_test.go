@@ -230,6 +230,25 @@ func TestNothingRunsOnWhatIsErased(t *testing.T) {
 	assert.NotContains(t, fmt.Sprintf("%s", s.rawHistory()), "example.com")
 }
 
+func TestALateOutcomeBringsBackNothingThatWasBlankedAndErased(t *testing.T) {
+	s := serve(t, "--erasable")
+	bob := s.agent("bob")
+	s.policy("private", `@decision("redact") @redact_record("iban") permit (principal, action, resource in Tool::"vault");`)
+	s.policy("all", permitAll)
+	a := bob.propose(`"tool":"vault","action":"open","parameters":{"iban":"` + marker + `","for":"the deed"}`)
+	bob.ok("POST /v1/actions/"+a.id+"/begin", a.body())
+	const outcome = `{"try":1,"result":"opened ` + marker + `"}`
+	bob.ok("POST /v1/actions/"+a.id+"/outcome", `{"try":1,"error":"timed out"}`)
+	s.ok("POST /v1/actions/"+a.id+"/resolve", `{"try":1,"happened":true}`)
+	s.cli("erase", "--containing", "the deed", "--reason", "ticket 4711")
+
+	s.agent("thief").tell(a, "outcome", outcome).refused(404, "not_found", "id")
+	for range 2 {
+		assert.Equal(t, `["succeeded","[erased]"]`, bob.ok("POST /v1/actions/"+a.id+"/outcome", outcome).at("[status,result]"))
+	}
+	assert.NotContains(t, fmt.Sprintf("%s", s.rawHistory()), marker)
+}
+
 func TestErasuresOutlastARotationAndARestore(t *testing.T) {
 	s := serve(t, "--erasable")
 	m := mark(s)
@@ -258,7 +277,7 @@ func TestErasuresOutlastARotationAndARestore(t *testing.T) {
 	assert.Contains(t, m.shown(s), bystander)
 	assert.Empty(t, filesWith(t, s.dir, marker))
 	s.do("POST /v1/held/"+open+"/release", "").refused(410, "erased", "")
-	assert.Regexp(t, "Still held: .*"+open, s.cli("held", "release", "--all"))
+	assert.Regexp(t, "(?m)^Still held: .*"+open, s.cli("held", "release", "--all"))
 	eventually(t, "nobody to be asked about what is erased", func() bool { return s.get("/v1/approvals/"+pending.id).Get("status").Str == "withdrawn" })
 	repeated := s.get("/v1/erasures").Get("items.0")
 	assert.Contains(t, repeated.Get("reason").Str, "ticket 4711 (repeated by a restore; key:")

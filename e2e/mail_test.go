@@ -217,3 +217,17 @@ func TestASocketAndAReaderOverHTTPTakeTurns(t *testing.T) {
 	bob.ok("POST "+bob.path("/inbox/release"), `{"reader":"http"}`)
 	assert.Equal(t, "2", second.event().Get("event.data").Raw)
 }
+
+func TestARepeatedFailureOfACopyGetsItsFirstAnswer(t *testing.T) {
+	s := serve(t)
+	bob := s.agent("bob")
+	bob.send("bob", "1")
+	fail := func(cursor, key string) string {
+		return bob.ok("POST "+bob.path("/inbox/fail"), `{"cursor":"`+cursor+`","error":"no","final":true}`, "Idempotency-Key: "+key).at("[status,failures]")
+	}
+	fail(bob.inbox("").Get("cursor").Str, "first")
+	s.cli("dead-letters", "retry")
+	copied := bob.inbox("").Get("cursor").Str
+	assert.Equal(t, `["parked",1]`, fail(copied, "second"))
+	assert.Equal(t, `["parked",1]`, fail(copied, "second"))
+}

@@ -65,6 +65,7 @@ func TestMCPShowsTheMeshUnderTheCallersRole(t *testing.T) {
 	assert.Contains(t, asAgent.use("calc__maths_add", `{"a":"one","b":1}`, true), "integer")
 	assert.Contains(t, asAgent.use("calc__panic", `{}`, true), "oops")
 	assert.Equal(t, `["bob"]`, gjson.Get(asAgent.use("find_agents", `{"capability":"review"}`, false), "items.#.id").Raw)
+	assert.Contains(t, asAgent.use("find_agents", `{"status":"active"}`, true), "must be online or offline")
 	asAgent.use("send_message", `{"to":"bob","payload":"hello"}`, false)
 	assert.Equal(t, `["agent:ann","hello"]`, bob.next().at("[authid,data]"))
 

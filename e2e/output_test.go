@@ -251,6 +251,7 @@ func checkGoOutput(t *testing.T, s *server) {
 	s.start()
 	assert.Equal(t, "8", s.outcome(id).at("result"))
 	assert.Equal(t, `["BEFORE AFTER"]`, s.admin().output(id, "").at("items.#.text"))
+	assert.Contains(t, s.cli("calls", "-n", "1"), "There are more: add --after")
 }
 
 func TestOutputAgesOutAndLeavesAGap(t *testing.T) {

@@ -104,7 +104,7 @@ func TestAPackageGetsItsOwnTokenAndOnlyItsOwnSecrets(t *testing.T) {
 	eventually(t, "the old token is revoked", func() bool { return clerk.do("GET /v1/agents", "").status == 401 })
 
 	s.admin().call("clerk.work", "{}", `"delay":"1h"`)
-	assert.Contains(t, s.cli("uninstall", "clerk"), "It has open calls")
+	assert.Contains(t, s.cli("uninstall", "clerk"), "\nIt has open calls")
 	assert.Equal(t, `["SHARED","UNASKED","other:OWN"]`, s.get("/v1/secrets").at("items.#.name"))
 	assert.NoDirExists(t, env["PARLEY_PACKAGE_DATA"])
 	assert.Equal(t, "[]", s.get("/v1/packages").at("items"))

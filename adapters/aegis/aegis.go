@@ -1,5 +1,5 @@
 // Package aegis lets AegisAgent's SDK and commands talk to Parley. It only
-// translates; package handlers decides, roles included.
+// translates; the services in handlers decide, roles included.
 package aegis
 
 import (
@@ -9,14 +9,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/parley/parley/handlers/gateway"
-
 	"github.com/parley/parley/adapters/edge"
 	"github.com/parley/parley/adapters/rest"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/handlers/actions"
 	"github.com/parley/parley/handlers/agents"
+	"github.com/parley/parley/handlers/gateway"
 	"github.com/parley/parley/handlers/history"
 	"github.com/parley/parley/handlers/incidents"
 	"github.com/parley/parley/handlers/paging"

@@ -4,9 +4,8 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/parley/parley/domain/guard"
-
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/handlers/agents"
 	"github.com/parley/parley/handlers/command"

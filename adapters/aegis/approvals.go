@@ -174,7 +174,7 @@ func approvalRow(a approval.Approval) object {
 	return row
 }
 
-// Render makes the callback that the SDK's WebhookHandler reads. It is a outbound.Renderer.
+// Render makes the callback that the SDK's WebhookHandler reads. It is an outbound.Renderer.
 func Render(e event.Event, secret string, now time.Time) (outbound.Rendering, error) {
 	var p approval.Parties
 	body := object{"event_id": e.ID, "approver_user_id": nil}

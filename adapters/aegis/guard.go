@@ -8,14 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/parley/parley/domain/codec"
-	"github.com/parley/parley/domain/mesh"
-	"github.com/parley/parley/domain/redact"
-
 	"github.com/parley/parley/adapters/edge"
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/guard"
+	"github.com/parley/parley/domain/mesh"
+	"github.com/parley/parley/domain/redact"
 	"github.com/parley/parley/domain/trust"
 	"github.com/parley/parley/handlers/actions"
 	"github.com/parley/parley/handlers/paging"

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/handlers/agents"
 	"github.com/parley/parley/handlers/command"
@@ -34,9 +33,6 @@ func (t *Table) AddAgents(service *agents.Service) {
 		return command.Done(service.Unregister(ctx, by, id))
 	})
 	add(t, "agents", func(ctx context.Context, _ command.Caller, d discoveryBody) command.Pending[paging.Page[agents.Agent]] {
-		if d.Status != "" && d.Status != mesh.Online && d.Status != mesh.Offline {
-			return command.Refused[paging.Page[agents.Agent]](fault.InvalidField.At("status", "must be online or offline"))
-		}
 		return command.Done(service.Agents(ctx, d.AgentFilter, paging.Request{After: d.After, Limit: commandPage}))
 	})
 }

@@ -55,9 +55,9 @@ func (c *requests) admit() error {
 	case c.server.Node.IsDraining():
 		return command.ErrShuttingDown
 	case c.server.Limits.Open.Load() >= edge.MaxOpen:
-		return fault.Overloaded.New("%d requests and connections are open already", edge.MaxOpen)
+		return edge.ErrTooManyOpen
 	case c.allowance.Open.Load() >= edge.MaxOpenPerCaller || !c.running.TryAcquire(1):
-		return fault.RateLimited.New("this caller has %d requests and connections open already", edge.MaxOpenPerCaller)
+		return edge.ErrCallerHasTooManyOpen
 	default:
 		c.server.Limits.CountOpen(c.allowance, 1)
 		return nil

@@ -50,9 +50,7 @@ func (d Dir) AdminTokenFile() string { return d.path("admin.token") }
 
 func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
 
-// Claim creates the folder if need be, and locks it until release is called or
-// the process ends.
-func (d Dir) Claim() (release func() error, err error) {
+func (d Dir) lock() (*flock.Flock, error) {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return nil, fmt.Errorf("create the data folder: %w", err)
 	}
@@ -63,6 +61,16 @@ func (d Dir) Claim() (release func() error, err error) {
 	}
 	if !locked {
 		return nil, fmt.Errorf("the data folder %s is in use by another parley process; stop it, or choose another folder", d)
+	}
+	return lock, nil
+}
+
+// Claim creates the folder if need be, and locks it until release is called or
+// the process ends.
+func (d Dir) Claim() (release func() error, err error) {
+	lock, err := d.lock()
+	if err != nil {
+		return nil, err
 	}
 	if err := d.checkNotRestoring(); err != nil {
 		return nil, errors.Join(err, lock.Unlock())

@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/parley/parley/domain/access"
 )
 
-func (d Dir) masterKeyFile() string { return d.path("master.key") }
+// MasterKeyFile holds the master key, unless that comes from the environment.
+func (d Dir) MasterKeyFile() string { return d.path("master.key") }
 
 // MasterKey reads master.key. It makes one only if mayCreate is set, since a
 // new key is of no use to a log that already has one.
@@ -21,10 +20,10 @@ func (d Dir) MasterKey(mayCreate bool) (access.MasterKey, error) {
 	text, err := d.MasterKeys()
 	if errors.Is(err, fs.ErrNotExist) {
 		if !mayCreate {
-			return access.MasterKey{}, fmt.Errorf("the log needs its master key: set PARLEY_KEY or restore %s", d.masterKeyFile())
+			return access.MasterKey{}, fmt.Errorf("the log needs its master key: set PARLEY_KEY or restore %s", d.MasterKeyFile())
 		}
 		text = hex.EncodeToString(randomKey())
-		err = writeDurably(d.masterKeyFile(), text)
+		err = writeDurably(d.MasterKeyFile(), text)
 	}
 	if err != nil {
 		return access.MasterKey{}, err
@@ -34,12 +33,12 @@ func (d Dir) MasterKey(mayCreate bool) (access.MasterKey, error) {
 
 // MasterKeys returns the text of master.key, if that is a list of keys.
 func (d Dir) MasterKeys() (string, error) {
-	text, err := readLine(d.masterKeyFile())
+	text, err := readLine(d.MasterKeyFile())
 	if err != nil {
 		return "", err
 	}
 	if _, err := access.ParseMasterKey(text); err != nil {
-		return "", fmt.Errorf("%s: %w", d.masterKeyFile(), err)
+		return "", fmt.Errorf("%s: %w", d.MasterKeyFile(), err)
 	}
 	return text, nil
 }
@@ -57,7 +56,7 @@ func (d Dir) AddMasterKey() (fingerprint string, _ error) {
 		return "", err
 	}
 	// An operator who has linked the file to a safer place expects the new key there too.
-	path, err := filepath.EvalSymlinks(d.masterKeyFile())
+	path, err := filepath.EvalSymlinks(d.MasterKeyFile())
 	if err != nil {
 		return "", err
 	}
@@ -76,12 +75,5 @@ func writeDurably(path, text string) error {
 	if err := writeLine(path, text); err != nil {
 		return err
 	}
-	if runtime.GOOS == "windows" {
-		return nil // There a folder cannot be synced, and the rename writes through.
-	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return SyncFolder(filepath.Dir(path))
 }

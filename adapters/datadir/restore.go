@@ -8,8 +8,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-
-	"github.com/gofrs/flock"
 )
 
 // stagingName is the folder in which a restore builds the log. It is inside the data folder, which may be a mount point.
@@ -23,14 +21,9 @@ func (d Dir) Restore(masterKey string, fill func(staging string) error) (err err
 		return err
 	}
 	_, errStat := os.Stat(string(d))
-	if err := os.MkdirAll(string(d), 0o700); err != nil {
-		return fmt.Errorf("create the data folder: %w", err)
-	}
-	lock := flock.New(d.path("lock"))
-	if locked, err := lock.TryLock(); err != nil {
-		return fmt.Errorf("lock the data folder: %w", err)
-	} else if !locked {
-		return fmt.Errorf("the data folder %s is in use by another parley process; stop it, or choose another folder", d)
+	lock, err := d.lock()
+	if err != nil {
+		return err
 	}
 	err = errors.Join(d.restoreLocked(masterKey, fill), lock.Unlock())
 	if err != nil && errors.Is(errStat, fs.ErrNotExist) {
@@ -73,9 +66,6 @@ func (d Dir) restoreLocked(masterKey string, fill func(staging string) error) er
 	}
 	return SyncFolder(string(d))
 }
-
-// MasterKeyFile holds the master key, unless that comes from the environment.
-func (d Dir) MasterKeyFile() string { return d.path("master.key") }
 
 // checkEmpty allows the master key, what an unfinished restore leaves, and what a new file system has.
 func (d Dir) checkEmpty() error {

@@ -43,7 +43,7 @@ func (a *Allowance) OpenAccount(account *quota.Account) { account.Open(a.answers
 func (a *Allowance) Admit() error {
 	switch {
 	case a.Open.Load() > MaxOpenPerCaller:
-		return refuseSlowly(fault.RateLimited.New("this caller has %d requests and connections open already", MaxOpenPerCaller))
+		return refuseSlowly(ErrCallerHasTooManyOpen)
 	case a.Unread.Load() >= MaxUnreadPerCaller:
 		return refuseSlowly(fault.RateLimited.New("this caller has left %d large answers unread", MaxUnreadPerCaller))
 	case !a.requests.Allow():

@@ -30,6 +30,11 @@ const (
 // MaxBodyBytes is the size of the largest body or frame.
 func (l *Limits) MaxBodyBytes() int64 { return int64(l.maxEventBytes) + envelopeRoom }
 
+// BodyTooLarge refuses one that is larger.
+func (l *Limits) BodyTooLarge() error {
+	return fault.TooLarge.At("body", "is over the limit of %d bytes (--max-event-bytes)", l.maxEventBytes)
+}
+
 // Budget is the pools of bytes that a large body draws on, each in full.
 type Budget []*semaphore.Weighted
 

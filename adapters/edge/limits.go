@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/internal/quota"
 )
 
@@ -34,6 +35,12 @@ type Rates struct {
 	// Requests are those of HTTP, and Commands the frames of WebSockets and gRPC streams and what is published over AMQP, which cost less.
 	Requests, Commands int
 }
+
+// The refusals at MaxOpen and at MaxOpenPerCaller.
+var (
+	ErrTooManyOpen          = fault.Overloaded.New("%d requests and connections are open already", MaxOpen)
+	ErrCallerHasTooManyOpen = fault.RateLimited.New("this caller has %d requests and connections open already", MaxOpenPerCaller)
+)
 
 // Limits is what all of a node's callers share, and the allowance of each.
 type Limits struct {

@@ -56,7 +56,7 @@ func (l *Log) Read(ctx context.Context, stream event.Stream, from int64, limit i
 	if err != nil {
 		return nil, err
 	}
-	return l.DecryptAll(ctx, records)
+	return l.decryptAll(ctx, records)
 }
 
 // Last implements command.Log.
@@ -75,7 +75,7 @@ func (l *Log) Head(ctx context.Context) (event.Position, error) { return l.store
 // Follow implements command.Log.
 func (l *Log) Follow(ctx context.Context, after event.Position, handle func([]event.Record) error) error {
 	return l.store.Follow(ctx, after, func(records []event.Record) error {
-		records, err := l.DecryptAll(ctx, records)
+		records, err := l.decryptAll(ctx, records)
 		if err != nil {
 			return err
 		}
@@ -83,8 +83,8 @@ func (l *Log) Follow(ctx context.Context, after event.Position, handle func([]ev
 	})
 }
 
-// DecryptAll leaves the records as they are, since other followers may share them.
-func (k *Keys) DecryptAll(ctx context.Context, records []event.Record) (plain []event.Record, err error) {
+// decryptAll leaves the records as they are, since other followers may share them.
+func (k *Keys) decryptAll(ctx context.Context, records []event.Record) (plain []event.Record, err error) {
 	plain = make([]event.Record, len(records))
 	for i, record := range records {
 		if plain[i], err = k.Decrypt(ctx, record); err != nil {

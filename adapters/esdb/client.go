@@ -59,12 +59,22 @@ type connector struct {
 
 // acquire returns a connection that counts the caller among its calls.
 func (c *connector) acquire(ctx context.Context) (*connection, error) {
+	conn, began, err := c.join(ctx)
+	if err != nil && !began && ctx.Err() == nil {
+		// That discovery is older than the call, and the server may have come back since.
+		conn, _, err = c.join(ctx)
+	}
+	return conn, err
+}
+
+// join waits for the current connection's discovery, and begins one if there is no connection.
+func (c *connector) join(ctx context.Context) (_ *connection, began bool, err error) {
 	c.mu.Lock()
 	if c.closed {
 		c.mu.Unlock()
-		return nil, errClosed
+		return nil, false, errClosed
 	}
-	if c.current == nil {
+	if began = c.current == nil; began {
 		c.current = &connection{ready: make(chan struct{}), retired: make(chan struct{})}
 		c.current.calls.Add(1)
 		go c.discover(context.WithoutCancel(ctx), c.current)
@@ -73,7 +83,6 @@ func (c *connector) acquire(ctx context.Context) (*connection, error) {
 	conn.calls.Add(1)
 	c.mu.Unlock()
 
-	var err error
 	select {
 	case <-conn.ready:
 		err = conn.err
@@ -82,9 +91,9 @@ func (c *connector) acquire(ctx context.Context) (*connection, error) {
 	}
 	if err != nil {
 		conn.calls.Done()
-		return nil, fmt.Errorf("%w: %w", errNotSent, err)
+		return nil, began, fmt.Errorf("%w: %w", errNotSent, err)
 	}
-	return conn, nil
+	return conn, began, nil
 }
 
 func (c *connector) discover(ctx context.Context, conn *connection) {

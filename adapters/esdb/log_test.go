@@ -6,6 +6,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"net"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -165,6 +166,38 @@ func TestCallsFailDuringAnOutageAndWorkAfterIt(t *testing.T) {
 		return err == nil && len(records) == 1
 	}, time.Minute, 10*time.Millisecond, "a read alone must be enough to reconnect")
 	require.NoError(t, add(t, log, 1))
+}
+
+// watchedContext says when a call has begun to wait.
+type watchedContext struct {
+	context.Context //nolint:containedctx // It is one itself.
+	waits           func()
+}
+
+func (c watchedContext) Done() <-chan struct{} {
+	c.waits()
+	return c.Context.Done()
+}
+
+func TestACallOutlivesADiscoveryFromTheEndOfAnOutage(t *testing.T) {
+	cluster := start(t, &esdbtest.Cluster{}, 1)
+	log := open(t, esdb.Options{URL: urlOf(cluster.Members...)})
+	cluster.Stop()
+	_, err := log.Read(t.Context(), stream, 0, 1)
+	require.Error(t, err)
+
+	// The next discovery gets a connection that says nothing.
+	mute, err := new(net.ListenConfig).Listen(t.Context(), "tcp", cluster.Members[0].Address())
+	require.NoError(t, err)
+	var early sync.WaitGroup
+	defer early.Wait()
+	early.Go(func() { _, _ = log.Read(t.Context(), stream, 0, 1) }) // It may fail, since it began in the outage.
+	stale, err := mute.Accept()
+	require.NoError(t, errors.Join(err, mute.Close()))
+
+	require.NoError(t, cluster.Members[0].Restart())
+	_, err = log.Read(watchedContext{t.Context(), sync.OnceFunc(func() { assert.NoError(t, stale.Close()) })}, stream, 0, 1)
+	assert.NoError(t, err)
 }
 
 func TestCloseEndsCallsInProgress(t *testing.T) {

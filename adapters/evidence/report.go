@@ -61,7 +61,7 @@ type approvalLine struct {
 }
 
 func newReport(manifest *Manifest, evidence *auditing.Evidence) report {
-	return report{Manifest: manifest, Key: evidence.Signer.Public, Checkpoint: evidence.Checkpoint,
+	return report{Manifest: manifest, Key: evidence.Signer.String(), Checkpoint: evidence.Checkpoint,
 		names: map[event.Actor]string{}, lastOfApproval: map[event.Stream]int64{}}
 }
 

@@ -43,7 +43,7 @@ func (m *meter) Read(p []byte) (int, error) {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		m.refusal = fault.TooSlow.At("body", "came too slowly")
 	case size > m.server.Limits.MaxBodyBytes():
-		m.refusal = fault.TooLarge.At("body", "is over the limit of %d bytes (--max-event-bytes)", m.server.Node.MaxEventBytes)
+		m.refusal = m.server.Limits.BodyTooLarge()
 	case size > edge.SmallBody && m.held == 0:
 		m.refusal = m.admitLarge()
 	}

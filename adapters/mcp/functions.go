@@ -8,12 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/parley/parley/domain/gateway"
-
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/gateway"
 	"github.com/parley/parley/handlers/agents"
 	"github.com/parley/parley/handlers/paging"
 )

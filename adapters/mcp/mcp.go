@@ -9,21 +9,19 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/rs/zerolog"
 
-	"github.com/parley/parley/adapters/rest"
-	"github.com/parley/parley/domain/fault"
-	"github.com/parley/parley/handlers/gateway"
-	memories "github.com/parley/parley/handlers/memory"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/parley/parley/adapters/edge"
+	"github.com/parley/parley/adapters/rest"
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/handlers/agents"
 	"github.com/parley/parley/handlers/calls"
 	"github.com/parley/parley/handlers/command"
+	"github.com/parley/parley/handlers/gateway"
+	memories "github.com/parley/parley/handlers/memory"
 	"github.com/parley/parley/handlers/messages"
 	"github.com/parley/parley/handlers/query"
 	"github.com/parley/parley/internal/quota"

@@ -38,12 +38,16 @@ func (r Registry) Handler() http.Handler {
 
 // WatchLag publishes parley_<kind>_lag_seconds for each name that lags returns.
 func (r Registry) WatchLag(kind string, lags func() map[string]time.Duration) {
-	description := prometheus.NewDesc("parley_"+kind+"_lag_seconds", "Age of the oldest work that the "+kind+" has not finished.", []string{kind}, nil)
-	r.registry.MustRegister(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		for name, lag := range lags() {
-			out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, lag.Seconds(), name)
-		}
-	}))
+	r.Watch(Gauge{
+		Name: kind + "_lag_seconds", Label: kind, Help: "Age of the oldest work that the " + kind + " has not finished.",
+		Read: func(context.Context) (map[string]float64, error) {
+			seconds := map[string]float64{}
+			for name, lag := range lags() {
+				seconds[name] = lag.Seconds()
+			}
+			return seconds, nil
+		},
+	})
 }
 
 // WatchSkipped publishes how many events the views have left out.

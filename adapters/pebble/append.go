@@ -118,12 +118,8 @@ func (l *Log) stage(g *group, pending *pendingAppend) error {
 		e := &pending.events[i]
 		g.head++
 		g.records = append(g.records, event.Record{Ref: e.Ref(), Position: positionOf(g.head), Bytes: e.Stored(), Shared: &event.Shared{Sealed: e}})
-		key := eventKey(g.head)
 		g.value = appendEventValue(g.value[:0], e)
-		if err := g.batch.Set(key, g.value, nil); err != nil {
-			return err
-		}
-		if err := g.batch.Set(streamKey(stream, e.Revision), key[1:], nil); err != nil {
+		if err := setEvent(g.batch, g.head, e.Ref(), g.value); err != nil {
 			return err
 		}
 	}

@@ -69,12 +69,8 @@ func Restore(ctx context.Context, options Options, next func() (event.Record, er
 
 // put adds a record to the batch, and commits the batch if that has filled it.
 func put(batch *pebble.Batch, record event.Record) error {
-	key := eventKey(record.Position.Commit)
 	stored := event.Event{Stamp: event.Stamp{Stream: record.Stream, Revision: record.Revision}, Bytes: record.Bytes}
-	if err := batch.Set(key, appendEventValue(nil, &stored), nil); err != nil {
-		return err
-	}
-	if err := batch.Set(streamKey(record.Stream, record.Revision), key[1:], nil); err != nil {
+	if err := setEvent(batch, record.Position.Commit, record.Ref, appendEventValue(nil, &stored)); err != nil {
 		return err
 	}
 	if batch.Len() < groupBytes {

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/cockroachdb/pebble/v2"
+
 	"github.com/parley/parley/domain/event"
 )
 
@@ -65,3 +67,12 @@ func recordOf(number uint64, value []byte) (event.Record, error) {
 }
 
 func positionOf(number uint64) event.Position { return event.Position{Commit: number, Prepare: number} }
+
+// setEvent stores an event under its number, and that number under its place in its stream.
+func setEvent(batch *pebble.Batch, number uint64, ref event.Ref, value []byte) error {
+	key := eventKey(number)
+	if err := batch.Set(key, value, nil); err != nil {
+		return err
+	}
+	return batch.Set(streamKey(ref.Stream, ref.Revision), key[1:], nil)
+}

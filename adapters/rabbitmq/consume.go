@@ -37,12 +37,11 @@ type queueHandler interface {
 
 // Services are what takes the things that agents publish, and the dead letters.
 type Services struct {
-	Directory     *directory.Directory
-	Messages      *messages.Service
-	Relay         *relay.Service
-	Commands      *commands.Table
-	Limits        *edge.Limits
-	MaxEventBytes int
+	Directory *directory.Directory
+	Messages  *messages.Service
+	Relay     *relay.Service
+	Commands  *commands.Table
+	Limits    *edge.Limits
 	// Readiness gives the state of each part that serving depends on; nil is good.
 	Readiness func(context.Context) map[string]error
 }

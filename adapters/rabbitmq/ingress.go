@@ -18,11 +18,7 @@ import (
 	"github.com/parley/parley/handlers/command"
 )
 
-const (
-	excerptBytes = 256
-	// envelopeRoom is how far a body may exceed --max-event-bytes. The exact limit is on the stored event.
-	envelopeRoom = 64 << 10
-)
+const excerptBytes = 256
 
 // ingress turns what agents publish into commands.
 type ingress struct {

@@ -1,7 +1,6 @@
 package rabbitmq
 
 import (
-	"errors"
 	"math"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -37,7 +36,7 @@ func exchangeOf(address event.Address) string {
 // logins. The broker compares this one argument whenever the exchange is declared.
 func claimVhost(channel *amqp.Channel, logID string) error {
 	err := channel.ExchangeDeclare(ownerExchange, amqp.ExchangeFanout, true, false, true, false, amqp.Table{"alternate-exchange": logID})
-	if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Code == amqp.PreconditionFailed {
+	if hasCode(err, amqp.PreconditionFailed) {
 		return fault.Unavailable.New("the broker's vhost belongs to another log; check --data and --eventstore, " +
 			"or delete the streams " + streamA + " and " + streamB + " and the exchange " + ownerExchange + " to hand the vhost over")
 	}

@@ -41,8 +41,8 @@ func commandOf(d *amqp.Delivery) (name string, isCommand bool) {
 // start submits one delivery.
 func (in ingress) start(ctx context.Context, by command.Caller, j *job) command.Pending[any] {
 	d := j.Delivery
-	if limit := in.MaxEventBytes; len(d.Body) > limit+envelopeRoom {
-		return command.Refused[any](fault.TooLarge.At("body", "is over the limit of %d bytes (--max-event-bytes)", limit))
+	if int64(len(d.Body)) > in.Limits.MaxBodyBytes() {
+		return command.Refused[any](in.Limits.BodyTooLarge())
 	}
 	by.Work.CallID, _ = d.Headers["parley-call"].(string)
 	by.Work.MessageID, _ = d.Headers["parley-message"].(string)

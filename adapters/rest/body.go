@@ -83,14 +83,14 @@ func discardBody(r request) {
 
 func (s *Server) readWithin(budget edge.Budget, w http.ResponseWriter, r *http.Request) (body []byte, release func(), err error) {
 	if r.ContentLength > s.limits.MaxBodyBytes() {
-		return nil, nil, s.bodyTooLarge()
+		return nil, nil, s.limits.BodyTooLarge()
 	}
 	body, release, err = s.limits.ReadBounded(r.Context(), budget, http.MaxBytesReader(exchangeOf(w).ResponseWriter, r.Body, s.limits.MaxBodyBytes()), r.ContentLength, func() {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(edge.LargeBodyTimeout)) // If it fails, so does the next read.
 	})
 	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
 	case tooLarge:
-		return nil, nil, s.bodyTooLarge()
+		return nil, nil, s.limits.BodyTooLarge()
 	case errors.Is(err, fault.Overloaded):
 		return nil, nil, err
 	case errors.Is(err, os.ErrDeadlineExceeded):
@@ -99,8 +99,4 @@ func (s *Server) readWithin(budget edge.Budget, w http.ResponseWriter, r *http.R
 		return nil, nil, fault.MalformedRequest.At("body", "did not arrive whole: %v", err)
 	}
 	return body, release, nil
-}
-
-func (s *Server) bodyTooLarge() error {
-	return fault.TooLarge.At("body", "is over the limit of %d bytes (--max-event-bytes)", s.node.MaxEventBytes)
 }

@@ -56,7 +56,7 @@ func (s *Server) inflate(ctx context.Context, encoding string, sent []byte) (bod
 	}
 	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
 	case tooLarge:
-		return nil, nil, s.bodyTooLarge()
+		return nil, nil, s.limits.BodyTooLarge()
 	case err != nil && !errors.Is(err, fault.Overloaded):
 		return nil, nil, fault.MalformedRequest.At("body", "is not %s, as Content-Encoding says: %v", encoding, err)
 	default:

@@ -10,10 +10,6 @@ import (
 )
 
 type (
-	erasureQuery struct {
-		ByID
-		Waiting
-	}
 	kindPath struct {
 		Kind erasure.Kind `path:"kind" enum:"messages,calls,actions,webhooks,memory,other"`
 	}
@@ -33,7 +29,7 @@ func (s *Server) ErasureRoutes(service *erasures.Service) {
 			return service.Erasures(ctx, r.by, p.paging())
 		})
 	route(s, operation("GET /v1/erasures/{id}", "getErasure", "Read an erasure, or wait until it is done"),
-		func(ctx context.Context, r request, p *erasureQuery) (erasures.ErasureReport, error) {
+		func(ctx context.Context, r request, p *waitingByID) (erasures.ErasureReport, error) {
 			wait, err := p.duration()
 			if err != nil {
 				return erasures.ErasureReport{}, err

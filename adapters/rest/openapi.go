@@ -6,17 +6,16 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/parley/parley/domain/output"
-	"github.com/parley/parley/domain/secret"
-	outputs "github.com/parley/parley/handlers/output"
-
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/parley/parley/adapters/edge"
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/output"
 	"github.com/parley/parley/domain/packaging"
+	"github.com/parley/parley/domain/secret"
+	outputs "github.com/parley/parley/handlers/output"
 	"github.com/parley/parley/handlers/paging"
 	"github.com/parley/parley/handlers/query"
 	"github.com/parley/parley/handlers/triggers"

@@ -11,7 +11,7 @@ import (
 const authorizePattern = "POST /v1/authorize"
 
 type (
-	// ByName names the policy, tool or channel that a route is about.
+	// ByName names what a route is about.
 	ByName struct {
 		Name string `path:"name"`
 	}

@@ -75,7 +75,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if isRPC {
 			refuse = s.rpc.Refuse
 		}
-		refuse(w, r, fault.Overloaded.New("%d requests and connections are open already", edge.MaxOpen))
+		refuse(w, r, edge.ErrTooManyOpen)
 		return
 	}
 	x := &exchange{ResponseWriter: w}

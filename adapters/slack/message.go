@@ -60,7 +60,7 @@ func plain(words string) text { return text{Type: "plain_text", Text: words, Emo
 
 func section(words string) block { return block{Type: "section", Text: plain(words)} }
 
-// Render makes the message for an event that needs a person. It is a outbound.Renderer.
+// Render makes the message for an event that needs a person. It is an outbound.Renderer.
 func Render(e event.Event, _ string, _ time.Time) (outbound.Rendering, error) {
 	switch fact := e.Fact.(type) {
 	case action.InDoubt:

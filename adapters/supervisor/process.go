@@ -29,8 +29,6 @@ type Program struct {
 	Dir string
 	// Env is all that it gets, but for the few of Parley's variables that programs cannot do without.
 	Env map[string]string
-	// Stderr, if it is set, also gets all that the program writes there.
-	Stderr io.Writer
 }
 
 func (program Program) cmd() *exec.Cmd {
@@ -80,9 +78,6 @@ func Start(program Program) (*Process, error) {
 	defer closeAll(theirOutput)
 	p.Stdin, p.Stdout = input, output
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = theirInput, theirOutput, &p.stderr, stopGrace/4
-	if program.Stderr != nil {
-		cmd.Stderr = io.MultiWriter(&p.stderr, program.Stderr)
-	}
 	if p.group, err = startInGroup(cmd); err != nil {
 		closeAll(input, output)
 		return nil, fmt.Errorf("could not start it: %w", err)

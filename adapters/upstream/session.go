@@ -24,8 +24,8 @@ import (
 
 const (
 	progressBacklog = 64
-	// IdempotencyKeyMeta is the member of _meta that has an action's idempotency key.
-	IdempotencyKeyMeta = "parley/idempotencyKey"
+	// idempotencyKeyMeta is the member of _meta that has an action's idempotency key.
+	idempotencyKeyMeta = "parley/idempotencyKey"
 )
 
 // session implements gateway.Session.
@@ -125,7 +125,7 @@ func (s *session) exchange(ctx context.Context, x *exchange, m gateway.Message) 
 	defer cancel()
 	meta := mcp.Meta{}
 	if m.IdempotencyKey != "" {
-		meta[IdempotencyKeyMeta] = m.IdempotencyKey
+		meta[idempotencyKeyMeta] = m.IdempotencyKey
 	}
 	if m.Capabilities != nil && s.Protocol() >= rules.StatelessSince {
 		meta[mcp.MetaKeyClientCapabilities] = json.RawMessage(m.Capabilities)

@@ -5,13 +5,12 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/parley/parley/domain/guard"
-
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/function"
+	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/handlers/agents"
 	"github.com/parley/parley/handlers/paging"

@@ -14,10 +14,7 @@ import (
 )
 
 func tokenCommand(r *remote) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "token", Short: "Issue, list and revoke an agent's tokens, and leave its registration as it is", Args: exactly(),
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := commandGroup("token", "Issue, list and revoke an agent's tokens, and leave its registration as it is")
 	cmd.AddCommand(issueTokenCommand(r), listTokensCommand(r), revokeTokenCommand(r))
 	return cmd
 }

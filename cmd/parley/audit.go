@@ -15,7 +15,7 @@ import (
 )
 
 func auditCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "audit", Short: "Export, verify and replay the log"}
+	cmd := commandGroup("audit", "Export, verify and replay the log")
 	r := newRemote(cmd)
 	key := &cobra.Command{
 		Use: "key", Short: "Print the public key that checks the mesh's signatures", Args: exactly(),

@@ -90,16 +90,21 @@ func readRecipients(keys, files []string) (all []age.Recipient, _ error) {
 		}
 		all = append(all, recipients...)
 	}
-	for _, path := range files {
+	listed, err := parseFiles(files, backupfile.ParseRecipients)
+	return append(all, listed...), err
+}
+
+func parseFiles[T any](paths []string, parse func([]byte) ([]T, error)) (all []T, _ error) {
+	for _, path := range paths {
 		text, err := textfile.Read(path)
 		if err != nil {
 			return nil, err
 		}
-		recipients, err := backupfile.ParseRecipients(text)
+		parsed, err := parse(text)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		all = append(all, recipients...)
+		all = append(all, parsed...)
 	}
 	return all, nil
 }

@@ -32,22 +32,12 @@ func callsCommand() *cobra.Command {
 }
 
 func listCalls(cmd *cobra.Command, r *remote) {
-	query := queryFlags(cmd, map[string]string{
-		"status": "only calls with this status", "agent": "only calls to this agent", "function": "only calls of this function",
-	})
+	filters := map[string]string{"status": "only calls with this status", "agent": "only calls to this agent", "function": "only calls of this function"}
+	listPage(r, "/v1/calls", filters, []string{"ID", "TARGET", "STATUS", "CALLER", "CREATED"}, func(c calls.CallSummary) []string {
+		status := withReason(c.Status, c.Reason) + queuedFor(c.QueuedFor, c.RetryAt)
+		return []string{c.ID, c.AgentID + "." + c.Function, status, string(c.Caller), localTime(c.CreatedAt)}
+	})(cmd)
 	completeFlag(cmd, "status", "queued", "running", "waiting", "succeeded", "failed", "cancelled", "timed_out")
-	cmd.RunE = r.run(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-		calls, err := callAPI[paging.Page[calls.CallSummary]](cmd.Context(), client, http.MethodGet, "/v1/calls?"+query(), nil)
-		if err != nil {
-			return err
-		}
-		rows := [][]string{{"ID", "TARGET", "STATUS", "CALLER", "CREATED"}}
-		for _, c := range calls.Items {
-			status := withReason(c.Status, c.Reason) + queuedFor(c.QueuedFor, c.RetryAt)
-			rows = append(rows, []string{c.ID, c.AgentID + "." + c.Function, status, string(c.Caller), localTime(c.CreatedAt)})
-		}
-		return r.table(cmd, calls, rows)
-	})
 }
 
 func describeStatus(c calls.CallState) string {

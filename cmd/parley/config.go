@@ -18,10 +18,7 @@ import (
 )
 
 func configCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "config", Short: "Keep policies, tools, servers, triggers, channels, budgets and retention in a file",
-		Args: exactly(), RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	cmd := commandGroup("config", "Keep policies, tools, servers, triggers, channels, budgets and retention in a file")
 	r := newRemote(cmd)
 	cmd.AddCommand(exportConfigCommand(r),
 		compareCommand(r, "diff", "Show how a file differs from the mesh, and fail if it does", concludeDiff),
@@ -70,7 +67,7 @@ func compareCommand(r *remote, verb, short string, conclude func([]config.Differ
 		}
 		found, err := callAPI[config.Comparison](cmd.Context(), client, http.MethodPost, "/v1/config/"+verb, config.SetupFile{Source: source, Prune: *prune})
 		if problem, ok := errors.AsType[*api.Problem](err); ok && problem.Field == "source" {
-			return fmt.Errorf("%s:%s", args[0], visible(strings.TrimPrefix(problem.Detail, "source:")))
+			return errInSource(args[0], problem)
 		} else if api.Temporary(err) && verb == "apply" {
 			return fmt.Errorf("%w\nThe file may or may not have been applied; it is safe to apply it again", err)
 		} else if err != nil {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/mesh"
-	"github.com/parley/parley/handlers/paging"
 	api "github.com/parley/parley/sdk/go/client"
 )
 
@@ -44,17 +43,9 @@ func delayedCommand() *cobra.Command {
 }
 
 func listDelayed(cmd *cobra.Command, r *remote) {
-	query := queryFlags(cmd, map[string]string{"status": "only messages with this status"})
+	filters := map[string]string{"status": "only messages with this status"}
+	listPage(r, "/v1/delayed-messages", filters, []string{"ID", "SENDER", "ADDRESS", "AT", "STATUS", "REFUSAL"}, func(m mesh.DelayedMessage) []string {
+		return []string{m.ID, string(m.Sender), string(m.Address), localTime(m.At), string(m.Status), brief(m.Refusal)}
+	})(cmd)
 	completeFlag(cmd, "status", "scheduled", "due", "sent", "failed", "cancelled")
-	cmd.RunE = r.run(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-		page, err := callAPI[paging.Page[mesh.DelayedMessage]](cmd.Context(), client, http.MethodGet, "/v1/delayed-messages?"+query(), nil)
-		if err != nil {
-			return err
-		}
-		rows := [][]string{{"ID", "SENDER", "ADDRESS", "AT", "STATUS", "REFUSAL"}}
-		for _, m := range page.Items {
-			rows = append(rows, []string{m.ID, string(m.Sender), string(m.Address), localTime(m.At), string(m.Status), brief(m.Refusal)})
-		}
-		return r.table(cmd, page, rows)
-	})
 }

@@ -10,7 +10,8 @@ import (
 var builtIn = map[string][]string{"refunds": {"parley", "example", "refunds"}}
 
 func exampleCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "example", Short: "Run an example that is built in", Hidden: true}
+	cmd := commandGroup("example", "Run an example that is built in")
+	cmd.Hidden = true
 	cmd.AddCommand(&cobra.Command{Use: "refunds", Args: exactly(), Run: func(*cobra.Command, []string) { refunds.Main() }})
 	return cmd
 }

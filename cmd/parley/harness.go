@@ -15,7 +15,7 @@ import (
 )
 
 func harnessCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "harness", Short: "Work with the coding agents that functions hand tasks to"}
+	cmd := commandGroup("harness", "Work with the coding agents that functions hand tasks to")
 	cmd.AddCommand(harnessDoctorCommand(), &cobra.Command{
 		Use: "run", Short: "Run a coding agent for an SDK, which starts this command itself", Args: exactly(),
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -55,21 +54,15 @@ func releaseHeldCommand(r *remote) *cobra.Command {
 					return err
 				}
 			}
-			// Releasing much can take longer than a request is otherwise given.
-			answer, err := client.Open(cmd.Context(), http.MethodPost, path+"/release", nil)
+			released, err := callAPI[backups.ReleasedWork](cmd.Context(), client, http.MethodPost, path+"/release", nil)
 			if err != nil {
-				return err
-			}
-			defer answer.Close()
-			var released backups.ReleasedWork
-			if err := json.NewDecoder(answer).Decode(&released); err != nil {
 				return err
 			}
 			summary := strings.TrimSpace(fmt.Sprintf("Released %d. %s", released.Count, released.Warning))
 			if len(released.StillHeld) > 0 {
 				summary += fmt.Sprintf("\nStill held: %s. Work that was erased cannot go on; cancel it.", strings.Join(released.StillHeld, ", "))
 			}
-			return r.say(cmd, released, "%s", summary)
+			return r.text(cmd, released, summary)
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "release all that is still held")

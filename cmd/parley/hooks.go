@@ -25,7 +25,7 @@ const (
 var plainURL = regexp.MustCompile(`^[\w:/.~\[\]-]+$`)
 
 func hooksCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "hooks", Short: "Put a coding agent's own tools under policy"}
+	cmd := commandGroup("hooks", "Put a coding agent's own tools under policy")
 	r := newRemote(cmd)
 	settings := &cobra.Command{
 		Use: "claude-code", Short: "Print the settings with which Claude Code asks before each tool", Args: exactly(),

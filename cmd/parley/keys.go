@@ -54,10 +54,7 @@ func createKeyCommand(r *remote) *cobra.Command {
 			return r.reveal(cmd, key, key.Token, "Created the %s key %s. Its token is not shown again.", key.Role, key.ID)
 		}),
 	}
-	var roles []string
-	for _, role := range access.Roles() {
-		roles = append(roles, string(role))
-	}
+	roles := texts(access.Roles())
 	cmd.Flags().StringVar((*string)(&request.Role), "role", "", "one of "+strings.Join(roles, ", "))
 	cmd.Flags().StringVar(&request.TTL, "ttl", "", "how long the key works, such as 720h (default for ever)")
 	cmd.Flags().StringSliceVarP(&request.Capabilities, "capability", "c", nil, "for an enroller: a capability that its agents may hold (default any)")

@@ -46,7 +46,7 @@ key is not copied.`,
 	}
 	copyCommand.Flags().StringVar(&mesh, "mesh", defaultMesh, "the mesh whose events to copy (PARLEY_MESH)")
 	out.addFlag(copyCommand.Flags())
-	cmd := &cobra.Command{Use: "log", Short: "Work on a log directly"}
+	cmd := commandGroup("log", "Work on a log directly")
 	cmd.AddCommand(copyCommand, holdLogCommand())
 	return cmd
 }

@@ -117,3 +117,8 @@ func texts[T ~string](values []T) []string {
 	}
 	return plain
 }
+
+// commandGroup has only subcommands. Without a RunE, cobra would answer a mistyped one with help and exit 0.
+func commandGroup(use, short string) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: exactly(), RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+}

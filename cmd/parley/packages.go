@@ -158,7 +158,7 @@ func uninstallCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return r.say(cmd, removed, "Removed %s with its data, its log and its own secrets.%s", removed.Name, callsLeft(cmd.Context(), client, removed.Name))
+		return r.text(cmd, removed, "Removed "+removed.Name+" with its data, its log and its own secrets."+callsLeft(cmd.Context(), client, removed.Name))
 	})
 	return cmd
 }

@@ -63,7 +63,7 @@ func draftCommand(r *remote, use, short string, run func(*cobra.Command, *api.Cl
 			err = run(cmd, client, d)
 			problem, ok := errors.AsType[*api.Problem](err)
 			if ok && problem.Field == "source" {
-				return fmt.Errorf("%s:%s", file, strings.TrimPrefix(problem.Detail, "source:"))
+				return errInSource(file, problem)
 			}
 			if ok && problem.Field == "name" {
 				return fmt.Errorf("%w\nGive the policy another name with --name", err)
@@ -126,4 +126,9 @@ func showTrial(r *remote, cmd *cobra.Command, trial policies.Trial) error {
 		which = "the last"
 	}
 	return r.say(cmd, nil, "Of %s %d decisions, %d would change.", which, trial.Replayed, len(trial.Items))
+}
+
+// errInSource names the file in place of the field that it was sent as.
+func errInSource(file string, problem *api.Problem) error {
+	return fmt.Errorf("%s:%s", file, visible(strings.TrimPrefix(problem.Detail, "source:")))
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"filippo.io/age"
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -72,7 +71,7 @@ func (f *restoreFlags) restore(cmd *cobra.Command, path string) (err error) {
 		return errors.New("--data must name a folder")
 	}
 	restore := node.Restore{Data: f.data}
-	identities, err := readIdentities(f.identityFiles)
+	identities, err := parseFiles(f.identityFiles, backupfile.ParseIdentities)
 	if err != nil {
 		return err
 	}
@@ -193,21 +192,6 @@ func parseMasterKeyFrom(source, text string) (access.MasterKey, error) {
 		return key, fmt.Errorf("%s: %w", source, err)
 	}
 	return key, nil
-}
-
-func readIdentities(files []string) (all []age.Identity, _ error) {
-	for _, path := range files {
-		text, err := textfile.Read(path)
-		if err != nil {
-			return nil, err
-		}
-		identities, err := backupfile.ParseIdentities(text)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
-		all = append(all, identities...)
-	}
-	return all, nil
 }
 
 func describeHeld(held backups.Tally) string {

@@ -43,7 +43,7 @@ func serveCommand() *cobra.Command {
 		Long: `Run the server.
 
 Each flag can also be given as PARLEY_<FLAG>, such as PARLEY_MAX_EVENT_BYTES.
-Two secrets come only from the environment. Without them, the server makes its
+Secrets come only from the environment. Without these two, the server makes its
 own and keeps them in the data folder:
 
   PARLEY_KEY          the master key, 64 hex digits (master.key)

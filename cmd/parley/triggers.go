@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"unicode/utf8"
 
@@ -13,7 +12,6 @@ import (
 
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/trigger"
-	"github.com/parley/parley/handlers/paging"
 	"github.com/parley/parley/handlers/triggers"
 	api "github.com/parley/parley/sdk/go/client"
 )
@@ -22,16 +20,9 @@ func triggersCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "triggers", Short: "List and manage webhook and cron triggers"}
 	r := newRemote(cmd)
 	withList(cmd, "List the triggers", func(cmd *cobra.Command) {
-		cmd.RunE = r.run(func(cmd *cobra.Command, client *api.Client, _ []string) error {
-			listed, err := listAPI[triggers.Trigger](cmd.Context(), client, "/v1/triggers", url.Values{})
-			if err != nil {
-				return err
-			}
-			rows := [][]string{{"ID", "NAME", "SOURCE", "TARGET", "STATUS", "URL OR SCHEDULE"}}
-			for _, t := range listed {
-				rows = append(rows, []string{t.ID, t.Name, string(t.Source), t.Target, string(t.Status), cmp.Or(t.URL, t.Schedule)})
-			}
-			return r.table(cmd, paging.Page[triggers.Trigger]{Items: listed}, rows)
+		header := []string{"ID", "NAME", "SOURCE", "TARGET", "STATUS", "URL OR SCHEDULE"}
+		cmd.RunE = listAll(r, "/v1/triggers", header, func(t triggers.Trigger) []string {
+			return []string{t.ID, t.Name, string(t.Source), t.Target, string(t.Status), cmp.Or(t.URL, t.Schedule)}
 		})
 	})
 	cmd.AddCommand(createTriggerCommand(r), changeTriggerCommand(r), triggerSecretCommand(r),

@@ -56,17 +56,15 @@ func hookDeliveriesCommand(r *remote) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		rows := [][]string{{"ID", "RECEIVED", "EVENT TYPE", "STATUS", "OUTCOME"}}
-		for _, d := range page.Items {
+		return showPage(r, cmd, page, []string{"ID", "RECEIVED", "EVENT TYPE", "STATUS", "OUTCOME"}, func(d triggers.TriggerDelivery) []string {
 			outcome := d.Reason
 			if d.CallID != "" {
 				outcome = fmt.Sprintf("call %s %s", d.CallID, d.CallStatus)
 			} else if d.MessageID != "" {
 				outcome = "message " + d.MessageID
 			}
-			rows = append(rows, []string{d.ID, localTime(d.ReceivedAt), d.EventType, string(d.Status), outcome})
-		}
-		return r.table(cmd, page, rows)
+			return []string{d.ID, localTime(d.ReceivedAt), d.EventType, string(d.Status), outcome}
+		})
 	})
 	return cmd
 }

@@ -37,7 +37,7 @@ func viewsCommand() *cobra.Command {
 	flags.StringVar(&config.Mesh, "mesh", defaultMesh, "as for parley serve")
 	flags.StringVar(&config.EventStore, "eventstore", "", "as for parley serve")
 	out.addFlag(flags)
-	cmd := &cobra.Command{Use: "views", Short: "Work on the views directly"}
+	cmd := commandGroup("views", "Work on the views directly")
 	cmd.AddCommand(rebuild)
 	return cmd
 }

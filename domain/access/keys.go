@@ -118,22 +118,27 @@ func (r Keyring) Bootstrap(now time.Time) (Key, bool) {
 	return Key{}, false
 }
 
+// HeldBy returns the key of an actor that is one.
+func (r Keyring) HeldBy(actor event.Actor) (Key, bool) {
+	return r.Key(strings.TrimPrefix(string(actor), "key:"))
+}
+
 // IdentityOf is zero for an actor that is not a person who signs on.
 func (r Keyring) IdentityOf(actor event.Actor) Identity {
-	key, _ := r.Key(strings.TrimPrefix(string(actor), "key:"))
+	key, _ := r.HeldBy(actor)
 	return key.Identity
 }
 
 // NameOf is empty for an actor that is not a key.
 func (r Keyring) NameOf(actor event.Actor) string {
-	key, _ := r.Key(strings.TrimPrefix(string(actor), "key:"))
+	key, _ := r.HeldBy(actor)
 	return key.Name
 }
 
 // Allowance returns the only capabilities that the owner's agents may hold, or
 // nil if there is no limit.
 func (r Keyring) Allowance(owner event.Actor) []string {
-	key, _ := r.Key(strings.TrimPrefix(string(owner), "key:"))
+	key, _ := r.HeldBy(owner)
 	return key.Capabilities
 }
 
@@ -180,8 +185,8 @@ func Issue(request KeyRequest, credential Credential, now time.Time) ([]event.Fa
 	if strings.TrimSpace(request.Name) == "" {
 		return nil, fault.InvalidField.At("name", "is required")
 	}
-	if flaw := event.TextFlaw(request.Name, maxKeyNameBytes); flaw != "" {
-		return nil, fault.InvalidField.At("name", "%s", flaw)
+	if err := event.CheckLine("name", request.Name, maxKeyNameBytes); err != nil {
+		return nil, err
 	}
 	if !slices.Contains(Roles(), request.Role) {
 		return nil, fault.InvalidField.At("role", "%.40q is not %s", request.Role, spell(Roles()))
@@ -196,7 +201,7 @@ func Issue(request KeyRequest, credential Credential, now time.Time) ([]event.Fa
 		}
 	}
 	if len(request.Groups) > 0 {
-		if !slices.Contains(Approve.roles, request.Role) {
+		if !request.Role.Can(Approve) {
 			return nil, fault.InvalidField.At("groups", "only an approver's or an admin's key can be in groups")
 		}
 		if issued.Groups, err = DistinctNames("groups", request.Groups); err != nil {

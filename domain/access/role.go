@@ -64,8 +64,11 @@ type Principal struct {
 // Is reports whether the caller is that agent.
 func (p Principal) Is(agent string) bool { return p.Actor == event.AgentActor(agent) }
 
+// Can reports whether the role has the permission.
+func (r Role) Can(permission Permission) bool { return slices.Contains(permission.roles, r) }
+
 // Can reports whether the caller has the permission.
-func (p Principal) Can(permission Permission) bool { return slices.Contains(permission.roles, p.Role) }
+func (p Principal) Can(permission Permission) bool { return p.Role.Can(permission) }
 
 // Need refuses a caller who lacks the permission.
 func (p Principal) Need(permission Permission) error {

@@ -2,14 +2,13 @@ package action
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/parley/parley/domain/approval"
 	"github.com/parley/parley/domain/budget"
+	"github.com/parley/parley/domain/canon"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/guard"
@@ -145,8 +144,7 @@ func (a Action) checkHash(claimed string) error {
 // providerKey is the idempotency key for the tool's provider. Agents of two meshes that use the
 // same request key can get the same action id, so the time of the decision is hashed in too.
 func (a Action) providerKey() string {
-	sum := sha256.Sum256([]byte(a.ID + event.FormatTime(a.DecidedAt)))
-	return hex.EncodeToString(sum[:16])
+	return canon.ShortSum(a.ID + event.FormatTime(a.DecidedAt))
 }
 
 // Repeatable reports whether an action in doubt may be begun again without asking anyone.

@@ -30,9 +30,6 @@ type About struct {
 	approval.Subject
 }
 
-// Concerns lets any fact about an action give its About.
-func (a About) Concerns() About { return a }
-
 func (a About) header(eventType string) event.Envelope {
 	return event.Envelope{Type: eventType, Subject: a.ActionID}
 }

@@ -1,10 +1,9 @@
 package action
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"time"
 
+	"github.com/parley/parley/domain/canon"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 )
@@ -29,6 +28,5 @@ func NonceID(agent, nonce string, madeAt, now time.Time) (string, error) {
 	if !madeAt.IsZero() && now.Sub(madeAt).Abs() > maxSkew {
 		return "", fault.Replayed.At("timestamp", "is more than %s from the server's time", maxSkew)
 	}
-	sum := sha256.Sum256([]byte(agent + "\x00" + nonce))
-	return hex.EncodeToString(sum[:16]), nil
+	return canon.ShortSum(agent + "\x00" + nonce), nil
 }

@@ -1,11 +1,10 @@
 package action
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"slices"
 	"strings"
 
+	"github.com/parley/parley/domain/canon"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/guard"
@@ -20,8 +19,7 @@ func OnceID(agent string, a guard.Action, once string) string {
 	if strings.HasPrefix(once, "parley:") {
 		once = "parley:" + agent + "\x00" + once
 	}
-	sum := sha256.Sum256([]byte(guard.Normal(a.Tool) + "\x00" + guard.Normal(a.Action) + "\x00" + once))
-	return hex.EncodeToString(sum[:16])
+	return canon.ShortSum(guard.Normal(a.Tool) + "\x00" + guard.Normal(a.Action) + "\x00" + once)
 }
 
 // Holder gives a deed's name to an action. It is the state of its stream too.

@@ -3,11 +3,8 @@ package action
 import (
 	"bytes"
 	"slices"
+	"strconv"
 	"time"
-
-	"github.com/parley/parley/domain/trust"
-
-	"github.com/parley/parley/domain/redact"
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/approval"
@@ -15,6 +12,8 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/function"
+	"github.com/parley/parley/domain/redact"
+	"github.com/parley/parley/domain/trust"
 )
 
 const maxCommentBytes = 4096
@@ -42,7 +41,7 @@ func (o Outcome) Check(maxBytes int) error {
 // Blanked returns the outcome without those fields. A tool often says the same again in
 // prose or in an error, so what they held, there or in the parameters, is struck too.
 func (o Outcome) Blanked(fields []string, parameters codec.Raw) Outcome {
-	if len(fields) == 0 || o.Gateway {
+	if len(fields) == 0 {
 		return o
 	}
 	mask := redact.NewMask(fields, parameters, o.Result)
@@ -50,6 +49,19 @@ func (o Outcome) Blanked(fields []string, parameters codec.Raw) Outcome {
 	if o.Error != nil {
 		failure := *o.Error
 		failure.Message, failure.Traceback, failure.Details = mask.Text(failure.Message), mask.Text(failure.Traceback), mask.Value(failure.Details)
+		o.Error = &failure
+	}
+	return o
+}
+
+// Struck returns the outcome with a placeholder for all that the tool has said.
+func (o Outcome) Struck(placeholder string) Outcome {
+	if o.Result != nil {
+		o.Result = codec.Raw(strconv.Quote(placeholder))
+	}
+	if o.Error != nil {
+		failure := *o.Error
+		failure.Message, failure.Traceback, failure.Details = placeholder, "", nil
 		o.Error = &failure
 	}
 	return o

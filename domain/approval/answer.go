@@ -86,7 +86,7 @@ func (a Approval) Edit(by Approver, edit Edit, decide func(guard.Query) guard.De
 	if a.Action == nil {
 		return nil, fault.InvalidField.At("id", "the approval %s is a question, and has no action to edit", a.ID)
 	}
-	q := guard.Query{Kind: guard.ToolCall, AgentID: a.AgentID, Action: *a.Action, Trust: a.Trust, LoweredBy: a.LoweredBy, Setting: a.setting}
+	q := guard.Query{Kind: guard.ToolCall, AgentID: a.AgentID, Action: *a.Action, Trust: a.Trust, LoweredBy: a.LoweredBy, Pin: a.pin, Setting: a.setting}
 	q.Action.Resource = cmp.Or(edit.Resource, q.Action.Resource)
 	if edit.Parameters != nil {
 		q.Action.Parameters = edit.Parameters

@@ -52,6 +52,7 @@ type Approval struct {
 	Answer
 
 	setting guard.Setting
+	pin     string
 	// redacted says that policy blanks some of its parameters.
 	redacted bool
 }
@@ -67,11 +68,14 @@ func (a Approval) Weight() int {
 	return weight
 }
 
+// Label is the trust of the work that asked.
+func (a Approval) Label() trust.Label { return trust.Label{Trust: a.Trust, LoweredBy: a.LoweredBy} }
+
 // Evolve applies one event.
 func (a Approval) Evolve(e event.Event) Approval {
 	switch fact := e.Fact.(type) {
 	case guard.Decided:
-		a.setting = fact.Setting
+		a.setting, a.pin = fact.Setting, fact.Pin
 		a.redacted = a.redacted || fact.Redact.TouchesParameters()
 	case Requested:
 		a = Approval{
@@ -79,7 +83,7 @@ func (a Approval) Evolve(e event.Event) Approval {
 			Question: fact.Question, Details: fact.Details, Action: fact.Action, ActionHash: fact.ActionHash,
 			Trust: fact.Trust, LoweredBy: fact.LoweredBy, Mutates: fact.Mutates, Risk: fact.Risk, Reason: fact.Reason,
 			ApproverGroups: fact.ApproverGroups, OverBudget: fact.OverBudget, RequestedAt: e.Recorded, ExpiresAt: fact.ExpiresAt,
-			setting: a.setting, redacted: a.redacted,
+			setting: a.setting, pin: a.pin, redacted: a.redacted,
 		}
 	case Approved:
 		a.Status = StatusApproved

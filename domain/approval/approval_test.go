@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/codec"
@@ -188,6 +189,19 @@ func TestEdit(t *testing.T) {
 	spec.RequireRefusal(t, Refusal(decided(board)), fault.Forbidden, "")
 	spec.RequireRefusal(t, Refusal(Tampered{}), fault.HashMismatch, "action_hash")
 	assert.NoError(t, Refusal(yes))
+}
+
+func TestAnEditIsJudgedUnderThePinOfItsAction(t *testing.T) {
+	pinned := asked
+	pinned.Pin = "the pin"
+	var judged guard.Query
+	_, err := spec.Fold[Approval](Record(pinned, expires)...).Edit(clerk, Edit{Ruling: ruling(refund.ActionHash), Resource: new("another")},
+		func(q guard.Query) guard.Decided {
+			judged = q
+			return guard.Decided{Query: q, Verdict: finance}
+		}, spec.Epoch)
+	require.NoError(t, err)
+	assert.Equal(t, "the pin", judged.Pin)
 }
 
 func consume(agent, hash string, now time.Time) command {

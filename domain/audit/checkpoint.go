@@ -164,8 +164,6 @@ func (k Key) readCheckpoint(text string) (tree tlog.Tree, _ error) {
 // Signer signs for one mesh.
 type Signer struct {
 	Key
-	// Public is the Key as text.
-	Public  string
 	private ed25519.PrivateKey
 	// rotations are the lines that lead from the mesh's first key to this one.
 	rotations string
@@ -183,7 +181,7 @@ func NewSigner(mesh, logID string, keys ...ed25519.PrivateKey) (s Signer, _ erro
 			key.before = append(s.before, s.Key) //nolint:gocritic // The signer before is dropped.
 			s.rotations += s.rotationLine(key)
 		}
-		s.Key, s.Public, s.private = key, key.text, private
+		s.Key, s.private = key, private
 	}
 	return s, nil
 }

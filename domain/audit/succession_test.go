@@ -29,7 +29,7 @@ func signerOf(t testing.TB, seeds ...byte) Signer {
 
 // publicOf is a key as an auditor has it.
 func publicOf(t testing.TB, seed byte) Key {
-	key, err := ParseKey(signerOf(t, seed).Public)
+	key, err := ParseKey(signerOf(t, seed).String())
 	require.NoError(t, err)
 	return key
 }
@@ -45,7 +45,7 @@ func TestAnyKeyThatAMeshHasHadChecksItsLaterCheckpoints(t *testing.T) {
 	for _, seed := range []byte{1, 2, 3} {
 		signer, err := publicOf(t, seed).SignerOf(noteOf(t, third))
 		require.NoError(t, err)
-		assert.Equal(t, third.Public, signer.String())
+		assert.Equal(t, third.String(), signer.String())
 		for _, earlier := range []Signer{signerOf(t, 1), signerOf(t, 1, 2), third} {
 			tree, err := signer.OpenEarlier(noteOf(t, earlier))
 			require.NoError(t, err)
@@ -105,6 +105,6 @@ func FuzzRotationLines(f *testing.F) {
 		}
 		tree, err := first.OpenCheckpoint([]byte(text))
 		require.NoError(t, err)
-		require.Equal(t, []any{someTree, signer.Public}, []any{tree, signedBy.String()})
+		require.Equal(t, []any{someTree, signer.String()}, []any{tree, signedBy.String()})
 	})
 }

@@ -2,11 +2,10 @@ package budget
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"time"
 
+	"github.com/parley/parley/domain/canon"
 	"github.com/parley/parley/domain/fault"
 )
 
@@ -77,8 +76,7 @@ func (b Budget) Account(rootID string, now time.Time) Account {
 	if s.Currency != "" && s.CurrencyParameter != defaultCurrencyParameter {
 		parts = append(parts, s.CurrencyParameter)
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
-	account.AccountID = hex.EncodeToString(sum[:16])
+	account.AccountID = canon.ShortSum(fmt.Sprintf("%q", parts))
 	return account
 }
 

@@ -97,12 +97,12 @@ func (s Scope) actionClaims(budgets []Budget, a guard.Action, alias string, now 
 }
 
 func (s Sum) inCurrency(parameters codec.Raw) bool {
-	return s.Currency == "" || strings.EqualFold(textOf(valueAt(parameters, s.CurrencyParameter)), s.Currency)
+	return s.Currency == "" || strings.EqualFold(textOf(codec.At(parameters, s.CurrencyParameter)), s.Currency)
 }
 
 func (b Budget) amountIn(parameters codec.Raw) (Amount, error) {
 	field := "parameters." + b.Sum.Parameter
-	value := valueAt(parameters, b.Sum.Parameter)
+	value := codec.At(parameters, b.Sum.Parameter)
 	if value == nil {
 		return "", fault.InvalidField.At(field, "is required, since %s adds it up", titleOf(b.Name))
 	}
@@ -111,15 +111,4 @@ func (b Budget) amountIn(parameters codec.Raw) (Amount, error) {
 		return "", fault.InvalidField.At(field, "%s, since %s adds it up", refusal.Message(), titleOf(b.Name))
 	}
 	return amount, nil
-}
-
-// valueAt is nil if there is nothing at that path.
-func valueAt(value codec.Raw, path string) codec.Raw {
-	for name := range strings.SplitSeq(path, ".") {
-		if value.Kind() != '{' {
-			return nil
-		}
-		value = codec.ObjectOf(value).Get(name)
-	}
-	return value
 }

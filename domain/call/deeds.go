@@ -241,10 +241,7 @@ func (c Call) Unfinished() []string { return slices.Collect(c.journal.run.unfini
 
 // Uncertain returns some actions of earlier runs that the call takes for effects, and that may turn out not to have happened.
 func (c Call) Uncertain() []string {
-	ids := c.Unfinished()
-	for id := range c.journal.doubts.Under("") {
-		ids = append(ids, id)
-	}
+	ids := slices.AppendSeq(c.Unfinished(), c.journal.doubts.Under(""))
 	return ids[:min(len(ids), maxShown)]
 }
 

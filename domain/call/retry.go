@@ -2,6 +2,7 @@ package call
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -129,12 +130,7 @@ func (t Tree) following(c Call, next Requested, limits Limits) (Requested, error
 }
 
 // Lineage returns the calls whose journals a successor of this one would go by: itself, and all below it.
-func (t Tree) Lineage(id string) (calls []Call) {
-	for c := range t.family(id) {
-		calls = append(calls, c)
-	}
-	return calls
-}
+func (t Tree) Lineage(id string) []Call { return slices.Collect(t.family(id)) }
 
 // MayHaveOrigin reports whether an id is that of a successor, or of a call below one.
 func MayHaveOrigin(id string) bool { return strings.Contains(id, "~") }

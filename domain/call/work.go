@@ -231,8 +231,8 @@ func (r Report) Repeats(fact event.Fact) bool {
 	if r.Error != nil {
 		r.Result = nil
 		r.Error = r.publicError()
-		r.Forget = nil
 	}
+	r.Forget = nil
 	given, err := codec.Encode(r)
 	if err != nil {
 		return false

@@ -4,6 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
+	"github.com/parley/parley/domain/codec"
 	spec "github.com/parley/parley/domain/domaintest"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
@@ -35,4 +38,11 @@ func TestAnErrorIsFinalUnlessItIsRetryable(t *testing.T) {
 		{Name: "unless that is the last", Given: second, When: report(2, busy), Then: failed(2, busy)},
 		{Name: "an attempt that is over cannot fail the call", Given: second, When: report(1, final), Refused: fault.StaleAttempt, Field: "attempt"},
 	})
+}
+
+func TestAReportRepeatsASuccessWhateverItWouldForget(t *testing.T) {
+	first := Succeeded{Result: codec.Raw("1")}
+	first.Attempt = 1
+	assert.True(t, Report{Result: codec.Raw("1"), Forget: []string{}}.Repeats(first))
+	assert.False(t, Report{Result: codec.Raw("2")}.Repeats(first))
 }

@@ -42,6 +42,9 @@ func Sum(form []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// ShortSum is the first half of the Sum of a text, which is enough to name it.
+func ShortSum(text string) string { return Sum([]byte(text))[:32] }
+
 func appendNext(out []byte, in *jsontext.Decoder) ([]byte, error) {
 	token, err := in.ReadToken()
 	if err != nil {

@@ -26,7 +26,7 @@ func NumberOf(literal string) Number {
 	if digits == "" {
 		return Number{}
 	}
-	power, _ := strconv.Atoi(exponent) // None is 0, and the canonical form has refused one out of range.
+	power, _ := strconv.Atoi(exponent) // None is 0, and one out of range is clamped.
 	return Number{negative, strings.TrimLeft(digits, "0"), power + len(whole) - len(digits)}
 }
 

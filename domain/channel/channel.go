@@ -239,7 +239,7 @@ func (d Setup) checkApprovers(keys access.Keyring) error {
 		if err := access.CheckName("approvers", user); err != nil {
 			return err
 		}
-		if key, _ := keys.Key(d.Approvers[user]); !(access.Principal{Role: key.Role}).Can(access.Approve) {
+		if key, _ := keys.Key(d.Approvers[user]); !key.Role.Can(access.Approve) {
 			return fault.InvalidField.At("approvers."+user, "must be the id of an approver's key, which the list of keys shows")
 		}
 	}

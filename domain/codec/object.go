@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -94,4 +95,12 @@ func (o Object) Encode() Raw {
 func Quote(text string) Raw {
 	quoted, _ := jsontext.AppendQuote(nil, text) // The error only says that it had to.
 	return quoted
+}
+
+// At follows a path of names with dots between them. It is nil if there is nothing there.
+func At(value Raw, path string) Raw {
+	for name := range strings.SplitSeq(path, ".") {
+		value = ObjectOf(value).Get(name)
+	}
+	return value
 }

@@ -55,6 +55,8 @@ type section[T any] struct {
 	// conceal takes an entry's secrets out, and warn says what a reader should know of it. Either may be nil.
 	conceal func(*concealer, T) T
 	warn    func(m *Mesh, name string, facts []event.Fact) string
+	// removalWarnings are by name.
+	removalWarnings map[string]string
 }
 
 func (s section[T]) shown(hider *concealer, name string, entry T) T {

@@ -11,7 +11,6 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/gateway"
-	"github.com/parley/parley/domain/guard"
 )
 
 // Kind says what applying a file does about a difference.
@@ -74,6 +73,7 @@ func (c Config) Plan(m Mesh, prune bool) (Plan, error) {
 
 // checkSize keeps the plan within one append to EventStoreDB, as that is set up by default.
 func (p Plan) checkSize() error {
+	// The facts have no envelopes yet, so each is allowed that of a large one.
 	const maxBytes, envelopeBytes = 900 << 10, 600
 	encoded, err := codec.Encode(p.Control)
 	if size := len(encoded) + envelopeBytes*len(p.Control); size > maxBytes {
@@ -119,9 +119,10 @@ func (m Mesh) after(facts []event.Fact) *Mesh {
 	return &m
 }
 
-func (p *planner) take(d Difference, facts []event.Fact) {
+// take adds a difference, with the facts that end it and the mesh as they leave it.
+func (p *planner) take(d Difference, facts []event.Fact, changed *Mesh) {
 	p.Differences = append(p.Differences, d)
-	p.Mesh = p.after(facts)
+	p.Mesh = changed
 	for _, fact := range facts {
 		switch fact.(type) {
 		case erasure.RuleSet, erasure.RetentionRemoved:
@@ -133,15 +134,12 @@ func (p *planner) take(d Difference, facts []event.Fact) {
 }
 
 // takeSurplus is for what the mesh has and the file does not.
-func (p *planner) takeSurplus(path string, entry any, removal []event.Fact) {
-	d := Difference{Path: path, Kind: Remove, Before: entry}
-	switch {
-	case !p.prune:
-		d.Kind, removal = Keep, nil
-	case path == "policies."+guard.Default().Name:
-		d.Warning = "it is what forbids changes on untrusted input, and asks a person about the rest"
+func (p *planner) takeSurplus(d Difference, removal []event.Fact) {
+	d.Kind = Remove
+	if !p.prune {
+		d.Kind, d.Warning, removal = Keep, "", nil
 	}
-	p.take(d, removal)
+	p.take(d, removal, p.after(removal))
 }
 
 // reconcile removes first, which makes room where the number of entries has a limit.
@@ -158,7 +156,7 @@ func reconcile[T any](p *planner, s section[T], wanted map[string]T) error {
 		if err := fault.First(errRead, err); err != nil {
 			return fault.Within(s.name+"."+name, err)
 		}
-		p.takeSurplus(s.name+"."+name, s.shown(p.hider, name, entry), removal)
+		p.takeSurplus(Difference{Path: s.name + "." + name, Before: s.shown(p.hider, name, entry), Warning: s.removalWarnings[name]}, removal)
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		if err := s.reconcileOne(p, name, wanted[name]); err != nil {
@@ -190,6 +188,6 @@ func (s section[T]) reconcileOne(p *planner, name string, wanted T) error {
 	if s.warn != nil {
 		d.Warning = s.warn(changed, name, facts)
 	}
-	p.take(d, facts)
+	p.take(d, facts, changed)
 	return nil
 }

@@ -41,6 +41,9 @@ var policies = section[guard.Text]{
 		return facts, m.CheckPolicy(guard.Policy{PolicySet: guard.PolicySet{Name: name, Text: wanted}})
 	},
 	remove: func(m *Mesh, name string) ([]event.Fact, error) { return m.Policies.Remove(name) },
+	removalWarnings: map[string]string{
+		guard.Default().Name: "it is what forbids changes on untrusted input, and asks a person about the rest",
+	},
 }
 
 // triggers are those of admins. One that an agent declares belongs to its code.
@@ -160,6 +163,13 @@ var budgets = section[budget.Plan]{
 		return m.Budgets.Set(name, wanted)
 	},
 	remove: func(m *Mesh, name string) ([]event.Fact, error) { return m.Budgets.Remove(name) },
+	warn: func(m *Mesh, name string, _ []event.Fact) string {
+		b, _ := m.Budgets.ByName.Get(name)
+		if agent, _ := m.Agents.Agent(b.Agent); b.Agent != "" && !agent.Registered {
+			return "no agent " + b.Agent + " is registered"
+		}
+		return ""
+	},
 }
 
 var retention = section[erasure.Age]{

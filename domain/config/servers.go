@@ -130,7 +130,7 @@ func (p *planner) reconcilePins(wanted map[string]Server) error {
 		current, pins := pinsOf(p.Mesh, name), wanted[name].Pins
 		for _, tool := range slices.Sorted(maps.Keys(current)) {
 			if _, isWanted := pins[tool]; !isWanted {
-				p.takeSurplus(PinPath(name, tool), current[tool], []event.Fact{gateway.Unpinned{Server: name, Tool: tool}})
+				p.takeSurplus(Difference{Path: PinPath(name, tool), Before: current[tool]}, []event.Fact{gateway.Unpinned{Server: name, Tool: tool}})
 			}
 		}
 		for _, tool := range slices.Sorted(maps.Keys(pins)) {
@@ -161,7 +161,7 @@ func (p *planner) reconcilePin(server gateway.Server, name string, wanted, curre
 	if tool.Name != "" && !matches {
 		d.Warning = "the server last listed another definition; read it with 'parley servers diff " + of + "'"
 	}
-	p.take(d, nil)
+	p.take(d, nil, p.Mesh)
 	pin := gateway.Pin{Name: name, Digest: wanted.Digest, Idempotent: wanted.Idempotent, MutatesState: profile.MutatesState, Risk: profile.Risk}
 	p.Pins[of] = gateway.Pins{Tools: append(p.Pins[of].Tools, pin)}
 	return nil

@@ -61,7 +61,7 @@ func (p *planner) keepSurplusActions(name string, wanted guard.Actions) (kept []
 	for _, profile := range current.Actions {
 		if !isWanted[profile.Action] {
 			kept = append(kept, profile)
-			p.takeSurplus("tools."+name+".actions."+profile.Action, profile, nil)
+			p.takeSurplus(Difference{Path: "tools." + name + ".actions." + profile.Action, Before: profile}, nil)
 		}
 	}
 	return kept

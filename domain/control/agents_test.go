@@ -123,3 +123,17 @@ func TestRevokingWhatAKeyMade(t *testing.T) {
 	assert.Equal(t, spec.Facts(leaked, t1), revoke(admin, control.Revocation{Tokens: true}))
 	assert.Equal(t, spec.Facts(grandchild, t1, t2, leaked), revoke(access.Principal{Credential: "leaked"}, control.Revocation{Keys: true, Tokens: true}))
 }
+
+func TestTheLastPushAgentToGoWithAKeyLeavesItsCapabilityWithoutAnAgent(t *testing.T) {
+	state := doneBy(control.State{}, event.System, access.KeyIssued{KeyID: "leaked"})
+	for _, id := range list("alice", "bob") {
+		state = doneBy(state, "key:leaked",
+			mesh.Registered{AgentID: id, Capabilities: list("pay"), Transport: mesh.TransportPush, Endpoint: "https://a.example"},
+			mesh.TokenIssued{AgentID: id, TokenID: id})
+	}
+	facts, err := state.RevokeKey(admin, "leaked", control.Revocation{Tokens: true})
+	require.NoError(t, err)
+	assert.Empty(t, facts[1].(mesh.Departed).SoleCapabilities)
+	assert.Equal(t, list("pay"), facts[2].(mesh.Departed).SoleCapabilities)
+	assert.Contains(t, facts, mesh.TokenRevoked{AgentID: "bob", TokenID: "bob"})
+}

@@ -6,11 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/parley/parley/domain/gateway"
-	"github.com/parley/parley/domain/secret"
 
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/budget"
@@ -18,9 +14,11 @@ import (
 	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
+	"github.com/parley/parley/domain/gateway"
 	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/packaging"
+	"github.com/parley/parley/domain/secret"
 	"github.com/parley/parley/domain/trigger"
 )
 
@@ -186,7 +184,7 @@ func (s State) CheckStanding(actor event.Actor, now time.Time) error {
 		_, err := s.Agents.PrincipalOf(agent)
 		return err
 	}
-	key, _ := s.Keys.Key(strings.TrimPrefix(string(actor), "key:"))
+	key, _ := s.Keys.HeldBy(actor)
 	if _, err := key.Principal(now); errors.Is(err, fault.TokenRevoked) {
 		return err
 	}

@@ -3,7 +3,6 @@ package control
 import (
 	"cmp"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/parley/parley/domain/access"
@@ -167,7 +166,7 @@ func (s State) Retire(by access.Principal) ([]event.Fact, error) {
 
 // retirement renews the key of whoever asks for it, so that they are not locked out.
 func (s State) retirement(by event.Actor, current int) (facts []event.Fact) {
-	if key, isKey := s.Keys.Key(strings.TrimPrefix(string(by), "key:")); isKey && !key.IsPersonal() {
+	if key, isKey := s.Keys.HeldBy(by); isKey && !key.IsPersonal() {
 		facts = s.KeepRenewed(key.ID, current)
 	}
 	return append(facts, MasterKeyRetired{current - 1})

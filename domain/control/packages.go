@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -141,10 +140,10 @@ func (s State) stripAgent(id string) []event.Fact {
 	return facts
 }
 
-// FailDeployment decides on ending the open deployment, if it is of that release. Without a release, it is whichever is open.
+// FailDeployment decides on ending the open deployment, if it is of that release.
 func (s State) FailDeployment(name, releaseID, reason string) []event.Fact {
 	p := s.Packages.Any(name)
-	if cmp.Or(releaseID, p.Last.Release.ID) != p.Last.Release.ID {
+	if releaseID != p.Last.Release.ID {
 		return nil
 	}
 	return p.Cancel(reason)
@@ -156,7 +155,7 @@ func (s State) StopPackage(name string) ([]event.Fact, error) {
 	if err != nil {
 		return nil, err
 	}
-	facts := s.FailDeployment(name, "", "it was stopped")
+	facts := p.Cancel("it was stopped")
 	if p.Current.Exists() && p.Enabled {
 		facts = append(facts, packaging.Disabled{Name: name})
 	}

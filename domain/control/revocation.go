@@ -42,15 +42,20 @@ func (s State) RevokeKey(by access.Principal, id string, with Revocation) ([]eve
 		}
 	}
 	if with.Tokens {
+		tokens := s.TokensFrom(ended)
 		// A push agent is given its calls without showing a token.
 		for _, agent := range s.pushAgentsOf(ended) {
 			departure, err := s.Agents.Unregister(by, agent)
 			if err != nil {
 				return nil, err
 			}
+			// The next departure says which capabilities are left without an agent, once this one has gone.
+			for _, fact := range departure {
+				s.Agents = s.Agents.Evolve(event.Event{Fact: fact})
+			}
 			facts = append(facts, departure...)
 		}
-		for _, token := range s.TokensFrom(ended) {
+		for _, token := range tokens {
 			facts = append(facts, mesh.TokenRevoked{AgentID: token.AgentID, TokenID: token.ID})
 		}
 	}

@@ -3,11 +3,10 @@
 package exposure
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"slices"
 	"time"
 
+	"github.com/parley/parley/domain/canon"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/trust"
 )
@@ -56,8 +55,7 @@ func (h Holder) StreamID() string {
 	if h.MessageID == "" {
 		return h.AgentID
 	}
-	sum := sha256.Sum256([]byte(h.MessageID))
-	return h.AgentID + "." + hex.EncodeToString(sum[:16])
+	return h.AgentID + "." + canon.ShortSum(h.MessageID)
 }
 
 // Exposed lists all the exposures of a holder that are in force.

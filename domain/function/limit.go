@@ -99,9 +99,7 @@ func (all Limits) KeyOf(value codec.Raw) string {
 	if all.KeyPath() == "" {
 		return ""
 	}
-	for name := range strings.SplitSeq(all.KeyPath(), ".") {
-		value = codec.ObjectOf(value).Get(name)
-	}
+	value = codec.At(value, all.KeyPath())
 	form, err := canon.Form(value)
 	if err != nil || value.Kind() == 'n' {
 		return ""
@@ -111,5 +109,5 @@ func (all Limits) KeyOf(value codec.Raw) string {
 	if value.Kind() == '0' {
 		text = canon.NumberOf(text).String()
 	}
-	return canon.Sum([]byte(text))[:32]
+	return canon.ShortSum(text)
 }

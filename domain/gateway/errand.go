@@ -8,11 +8,10 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/parley/parley/domain/canon"
-	"github.com/parley/parley/domain/guard"
-
 	"github.com/parley/parley/domain/action"
+	"github.com/parley/parley/domain/canon"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/guard"
 )
 
 // ErrandStreams has one stream for each errand: one agent's asking for one tool with one set of arguments. An MCP client has no

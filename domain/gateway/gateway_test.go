@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/parley/parley/domain/redact"
-
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -17,6 +15,7 @@ import (
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/gateway"
 	"github.com/parley/parley/domain/guard"
+	"github.com/parley/parley/domain/redact"
 )
 
 var admin = event.KeyActor("admin")

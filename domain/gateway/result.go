@@ -4,10 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/parley/parley/domain/fault"
-
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/redact"
 )
 

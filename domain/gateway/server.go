@@ -77,6 +77,9 @@ func (s Server) Evolve(e event.Event) Server {
 // Connects reports whether Parley reaches the server itself. It only keeps the pins of one that AegisAgent's SDK has registered.
 func (s Server) Connects() bool { return s.Setup.Connection != access.Sealed{} }
 
+// InUse reports whether the gateway keeps a link to the server.
+func (s Server) InUse() bool { return s.Connects() && !s.Quarantined }
+
 // Admits reports whether an agent with those capabilities may use the server.
 func (s Server) Admits(agent string, capabilities []string) bool {
 	return s.Connects() && (slices.Contains(s.Setup.Agents, agent) ||

@@ -89,7 +89,7 @@ func (t Tool) WhyWithheld() string {
 	}
 }
 
-// Input checks arguments against the tool's schema.
+// Input returns a function with the tool's input schema, by which arguments can be checked.
 func (l Listed) Input() function.Function {
 	return function.Function{Name: "tool", InputSchema: codec.ObjectOf(l.Definition).Get("inputSchema")}
 }
@@ -165,7 +165,7 @@ func (s Server) Listing() (listed []Listed) {
 
 // PinOf ties an action to the tool as it is now, on the server where it is now.
 func (s Server) PinOf(t Tool) string {
-	return canon.Sum(fmt.Append(nil, s.Setup.Place, t.Digest, t.Idempotent))[:32]
+	return canon.ShortSum(fmt.Sprint(s.Setup.Place, t.Digest, t.Idempotent))
 }
 
 // readingPin is that of a request for a resource or a prompt, which have none of their own.

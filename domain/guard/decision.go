@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/access"
-
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"

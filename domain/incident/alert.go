@@ -5,13 +5,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/parley/parley/domain/gateway"
-
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/approval"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/gateway"
 	"github.com/parley/parley/domain/guard"
 )
 
@@ -143,6 +142,3 @@ func (f *Alert) contradiction(contradicts bool, about action.About, how string) 
 		f.Summary = fmt.Sprintf("the tool says that the action %s, %s.%s, %s", about.ActionID, about.Tool, about.ActionName, how)
 	}
 }
-
-// CallTypes are the only events of calls that raise an alert.
-var CallTypes = []string{call.Diverged{}.Header().Type, call.Strayed{}.Header().Type}

@@ -75,7 +75,7 @@ func (m Mapping) Grant(groups []string, chosen access.Role) (Grant, error) {
 	if chosen != "" {
 		grant.Role = chosen
 	}
-	if (access.Principal{Role: grant.Role}).Can(access.Approve) {
+	if grant.Role.Can(access.Approve) {
 		grant.Groups = matching(m.ApproverGroups, groups)
 	}
 	return grant, nil

@@ -3,10 +3,9 @@ package memory
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/canon"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
@@ -37,8 +36,7 @@ func (s Slot) Check() error {
 
 // StreamID has a hash of the key, which may hold anything.
 func (s Slot) StreamID() string {
-	sum := sha256.Sum256([]byte(s.Key))
-	return string(s.Scope) + "." + hex.EncodeToString(sum[:16])
+	return string(s.Scope) + "." + canon.ShortSum(s.Key)
 }
 
 // Content is what a key holds.

@@ -74,24 +74,23 @@ func (f Joined) Header() event.Envelope {
 // that a member has called in it. Knowing the name is not enough.
 type Session struct {
 	members table.Table[struct{}]
-	size    int
 	// founder is the first member.
 	founder event.Actor
 }
 
 // Weight is roughly the memory that the state holds.
-func (s Session) Weight() int { return 300 * s.size }
+func (s Session) Weight() int { return 300 * s.members.Len() }
 
 // Evolve applies one event.
 func (s Session) Evolve(e event.Event) Session {
 	if joined, ok := e.Fact.(Joined); ok {
-		s = Session{s.members.With(string(joined.Member), struct{}{}), s.size + 1, cmp.Or(s.founder, joined.Member)}
+		s = Session{s.members.With(string(joined.Member), struct{}{}), cmp.Or(s.founder, joined.Member)}
 	}
 	return s
 }
 
 // Begun reports whether anyone has used the session.
-func (s Session) Begun() bool { return s.size > 0 }
+func (s Session) Begun() bool { return s.members.Len() > 0 }
 
 // Has reports whether the actor takes part.
 func (s Session) Has(actor event.Actor) bool {

@@ -41,7 +41,7 @@ func (r Registry) HandOver(keys access.Keyring, from string, h Handover, now tim
 		return nil, fault.InvalidField.At("to", "no key has the id %.80q; the list of keys shows their ids", h.To)
 	case heir.Status(now) != access.Active:
 		return nil, fault.InvalidField.At("to", "the key %s is %s", heir.ID, heir.Status(now))
-	case !(access.Principal{Role: heir.Role}).Can(access.Enrol):
+	case !heir.Role.Can(access.Enrol):
 		return nil, fault.InvalidField.At("to", "the key %s has the role %s, which cannot register agents", heir.ID, heir.Role)
 	case fact.Agents == 0, fact.From == fact.To:
 		return nil, nil

@@ -109,8 +109,5 @@ func (p Presence) MarkReturned(agent Agent, lastBeat time.Time) []event.Fact {
 
 // lastSeen counts a registration as a sign of life.
 func lastSeen(agent Agent, lastBeat time.Time) time.Time {
-	if lastBeat.After(agent.RegisteredAt) {
-		return lastBeat
-	}
-	return agent.RegisteredAt
+	return event.Later(agent.RegisteredAt, lastBeat)
 }

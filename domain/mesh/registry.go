@@ -6,12 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/parley/parley/domain/guard"
-
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/function"
+	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/table"
 )
 

@@ -20,15 +20,8 @@ const StreamID = "main"
 // Streams is the category of the chain. A receipt's revision is its number less one.
 var Streams = event.Category{Name: "receipts", Loading: event.LastEvent, Facts: []event.Fact{Receipt{}}}
 
-// Decision is what a receipt attests.
+// Decision is what a receipt attests: what policy decided, as a guard.Outcome, or one of the following.
 type Decision string
-
-// What policy decided.
-const (
-	Allow           Decision = "allow"
-	Deny            Decision = "deny"
-	RequireApproval Decision = "require_approval"
-)
 
 // What became of an approval.
 const (

@@ -12,7 +12,7 @@ import (
 // Table maps strings to values. The zero value is empty.
 type Table[V any] struct {
 	// tree is not generic in V. The compiler would build all its methods for each V again in
-	// every package that can reach a state, and that was most of the time of a build.
+	// every package that can reach a state, which would take most of a build's time.
 	tree *iradix.Tree[any]
 }
 

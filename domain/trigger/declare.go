@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/canon"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
@@ -92,7 +93,7 @@ func (c Catalogue) redeclare(id, agent string, definition Definition, vault Vaul
 	if err != nil {
 		return nil, err
 	}
-	declared := Declaration{digest(string(settings)), vault.Reblind(definition.Secret, old.declared.Secret)}
+	declared := Declaration{canon.ShortSum(string(settings)), vault.Reblind(definition.Secret, old.declared.Secret)}
 	if declared == old.declared {
 		return nil, nil
 	}

@@ -2,12 +2,12 @@ package trigger
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"encoding/hex"
 	"strconv"
 	"time"
 
 	"github.com/parley/parley/domain/backup"
+	"github.com/parley/parley/domain/canon"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/credential"
 	"github.com/parley/parley/domain/event"
@@ -30,17 +30,12 @@ const (
 )
 
 // DeliveryID names the delivery that has the provider's key.
-func DeliveryID(triggerID, key string) string { return digest(triggerID + "\x00" + key) }
+func DeliveryID(triggerID, key string) string { return canon.ShortSum(triggerID + "\x00" + key) }
 
 // IsDeliveryID reports whether the text has the form of a delivery's id.
 func IsDeliveryID(text string) bool {
 	raw, err := hex.DecodeString(text)
 	return err == nil && len(raw) == 16
-}
-
-func digest(text string) string {
-	sum := sha256.Sum256([]byte(text))
-	return hex.EncodeToString(sum[:16])
 }
 
 // Of names the delivery that a fact is about.
@@ -164,7 +159,9 @@ func (d Delivery) Receive(id string, t Trigger, arrival Arrival, testedBy event.
 }
 
 // DispatchKey names this round's call or message, so that a second dispatcher can only repeat the first.
-func (d Delivery) DispatchKey() string { return digest(d.DeliveryID + "/" + strconv.Itoa(d.Replays)) }
+func (d Delivery) DispatchKey() string {
+	return canon.ShortSum(d.DeliveryID + "/" + strconv.Itoa(d.Replays))
+}
 
 // Settle records what became of the round that began at earlier, unless that is done.
 func (d Delivery) Settle(earlier Delivery, outcome event.Fact) []event.Fact {

@@ -58,12 +58,12 @@ var settle = agent.Protect(agent.Tool{Name: "stripe", Action: "settle"}, func(ct
 	return "paid", tell(ctx, "pay", c.Charge)
 })
 
-// double pays twice on purpose.
+// double pays twice on purpose, in each of the ways to wait for a call.
 func double(ctx context.Context, p payment) (string, error) {
 	if _, err := agent.Call[string](ctx, "shop.transfer", p); err != nil {
 		return "", err
 	}
-	return agent.Call[string](ctx, "shop.transfer", p)
+	return agent.CallWithOutput[string](ctx, "shop.transfer", p, func(client.Output) error { return nil })
 }
 
 var local = map[string]ai.Tool{

@@ -62,7 +62,7 @@ func (s *Service) circumstancesOf(ctx context.Context, state action.Action) (act
 	agent, _ := current.Agents.Agent(state.AgentID)
 	c := action.Circumstances{Try: state.Try, AgentRevoked: agent.Revoked, ToolWithheld: current.Servers.Bars(state.Query()) != ""}
 	// A server that is alone knows that whatever its gateway began before it started has ended.
-	c.AttemptOver = state.Gateway && s.Node.Name == "" && state.LastTry().BegunAt.Before(s.StartedAt)
+	c.AttemptOver = state.Gateway && s.Node.IsAlone() && state.LastTry().BegunAt.Before(s.StartedAt)
 	callID := state.CallID
 	if state.Status == action.StatusBegun {
 		callID = state.LastTry().CallID

@@ -201,7 +201,7 @@ func (s *Service) Approval(ctx context.Context, by command.Caller, id string, wa
 	if err != nil {
 		return found, err
 	}
-	return found, s.showOne(ctx, by, found.AgentID, found.CallID, trust.Label{Trust: found.Trust, LoweredBy: found.LoweredBy})
+	return found, s.showOne(ctx, by, found.AgentID, found.CallID, found.Label())
 }
 
 // inherited reports whether the reader has taken over the call that asked a question.
@@ -228,7 +228,7 @@ func (s *Service) Approvals(ctx context.Context, by command.Caller, filter Appro
 	}
 	var worst trust.Label
 	for _, asked := range found.Items {
-		worst = trust.Worst(worst, trust.Label{Trust: asked.Trust, LoweredBy: asked.LoweredBy})
+		worst = trust.Worst(worst, asked.Label())
 	}
 	return paging.Of(found, func(state approval.Approval) string { return state.ID }), s.showList(ctx, by, worst)
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/parley/parley/domain/mesh"
-
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/approval"
 	"github.com/parley/parley/domain/budget"
@@ -17,6 +15,7 @@ import (
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/function"
 	"github.com/parley/parley/domain/guard"
+	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/trust"
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/directory"

@@ -4,11 +4,11 @@ import (
 	"context"
 	"time"
 
-	"github.com/parley/parley/domain/codec"
-
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/approval"
+	"github.com/parley/parley/domain/codec"
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/trust"
 	"github.com/parley/parley/handlers/command"
@@ -27,11 +27,11 @@ func (s *Service) ReportOutcome(ctx context.Context, by command.Caller, id strin
 		return action.Action{}, err
 	}
 	report := actionCommand{By: command.As(by.Principal), Decide: func(state action.Action, now time.Time) ([]event.Fact, error) {
-		whole, err := s.MasterKey.Open(state.First.WholeParameters)
+		kept, err := s.forRecord(state, reported)
 		if err != nil {
 			return nil, err
 		}
-		return state.Report(agent, reported.Blanked(state.First.Redact.Record, codec.Raw(whole)), now)
+		return state.Report(agent, kept, now)
 	}}
 	if reported.Gateway {
 		// An agent can read the events that it has caused.
@@ -49,6 +49,19 @@ func (s *Service) ReportOutcome(ctx context.Context, by command.Caller, id strin
 	}
 	// The function's next request must find its call up to date.
 	return result.State, s.follow(ctx, result.State.LastTry().CallID, id)
+}
+
+// forRecord takes out of an outcome what policy has blanked. The gateway has done that to its own.
+func (s *Service) forRecord(state action.Action, reported action.Outcome) (action.Outcome, error) {
+	if reported.Gateway {
+		return reported, nil
+	}
+	if state.First.WholeParameters.Ciphertext == erasure.Placeholder {
+		// The values to look for are gone, so any of the text may hold them.
+		return reported.Struck(erasure.Placeholder), nil
+	}
+	whole, err := s.MasterKey.Open(state.First.WholeParameters)
+	return reported.Blanked(state.First.Redact.Record, codec.Raw(whole)), err
 }
 
 // Resolve records a person's word on whether an action in doubt happened.

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/parley/parley/domain/codec"
-
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/budget"
+	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/fault"

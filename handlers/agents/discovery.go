@@ -3,6 +3,7 @@ package agents
 import (
 	"context"
 
+	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/notice"
 	"github.com/parley/parley/handlers/command"
@@ -24,6 +25,9 @@ type MeshStatus = view.MeshStatus
 
 // Agents lists the registered agents.
 func (s *Service) Agents(ctx context.Context, filter AgentFilter, want paging.Request) (paging.Page[Agent], error) {
+	if filter.Status != "" && filter.Status != mesh.Online && filter.Status != mesh.Offline {
+		return paging.Page[Agent]{}, fault.InvalidField.At("status", "must be online or offline")
+	}
 	if err := s.Node.AwaitView(ctx, s.View); err != nil {
 		return paging.Page[Agent]{}, err
 	}

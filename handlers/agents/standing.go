@@ -4,11 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/parley/parley/domain/guard"
-
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/handlers/command"
 )

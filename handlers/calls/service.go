@@ -61,6 +61,7 @@ type Queues interface {
 type Trust interface {
 	TrustOf(ctx context.Context, by access.Principal, work trust.Work) (trust.Label, error)
 	Read(ctx context.Context, by command.Caller, label trust.Label) error
+	ReadFromCall(ctx context.Context, by command.Caller, c call.Call, label trust.Label) error
 	Deliver(ctx context.Context, by command.Caller, agent string, entries []engine.Entry) error
 	Hold(ctx context.Context, agent string, label trust.Label) error
 }

@@ -32,19 +32,12 @@ func (t *Trees) LowestOpen(ctx context.Context, agent string) (trust.Level, erro
 	return t.view.LowestOpen(ctx, agent)
 }
 
-// show records that a caller is about to see a call's payloads. If the caller
-// cites no work, the call itself or its parent may say which work it is for.
+// show records that a caller is about to see a call's payloads.
 func (s *Service) show(ctx context.Context, by command.Caller, state CallState) error {
 	if !state.Trust.Tainted() || state.size() == 0 && len(state.Notes) == 0 {
 		return nil
 	}
-	if by.Work == (trust.Work{}) {
-		if by.Is(state.AgentID) && state.Status.Open() {
-			return s.Trust.Hold(ctx, state.AgentID, state.Product())
-		}
-		by.Work.CallID = state.Parent
-	}
-	return s.Trust.Read(ctx, by, state.Product())
+	return s.Trust.ReadFromCall(ctx, by, state.Call, state.Product())
 }
 
 // showJournal records that a caller is about to see a call's working, unless it reads that for the call itself.

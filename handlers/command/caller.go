@@ -2,10 +2,10 @@ package command
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/canon"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
@@ -89,8 +89,7 @@ func (c Caller) StreamID() string {
 		return NewID()
 	}
 	// A key holds no control character, so no key and scope can pose as another.
-	sum := sha256.Sum256([]byte(string(c.Actor) + "\x00" + c.Key + "\x00" + c.scope))
-	return hex.EncodeToString(sum[:16])
+	return canon.ShortSum(string(c.Actor) + "\x00" + c.Key + "\x00" + c.scope)
 }
 
 // AgentFilter returns the agent whose things a list may show, or "" for all. A caller with

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/parley/parley/domain/erasure"
-	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 )
 
@@ -23,7 +22,7 @@ type Lookup struct {
 // IsZero reports whether the mesh is not erasable.
 func (l Lookup) IsZero() bool { return l.Key == erasure.LookupKey{} }
 
-// Candidates returns each id that StreamNamed may have given, for a search that reads nothing from the log.
+// Candidates returns each id that Streams.Named may have given, for a search that reads nothing from the log.
 func (l Lookup) Candidates(hashed string) []string {
 	switch {
 	case l.IsZero():
@@ -37,9 +36,10 @@ func (l Lookup) Candidates(hashed string) []string {
 
 var errRenaming = fault.Unavailable.New("the mesh is becoming erasable, which takes %s", renamingPause)
 
-// StreamNamed returns the id of the stream that a hash of a caller's text names. A stream's name is never erased, so an
+// Named returns the id of the stream that a hash of a caller's text names. A stream's name is never erased, so an
 // erasable mesh keys that hash. A stream from before keeps its name, or what it records would be done a second time.
-func (n *Node) StreamNamed(ctx context.Context, category event.Category, hashed string) (string, error) {
+func (s *Streams[S]) Named(ctx context.Context, hashed string) (string, error) {
+	n := s.writer.node
 	switch {
 	case n.Lookup.IsZero() && n.IsErasable != nil && n.IsErasable():
 		return "", errRenaming
@@ -49,8 +49,8 @@ func (n *Node) StreamNamed(ctx context.Context, category event.Category, hashed 
 		return n.Lookup.Key.OfStream(hashed), nil
 	}
 	// Another node may be about to begin the stream under its plain name. No append covers both names, so this one waits that out.
-	isSettled := n.Name == "" || n.Now().Sub(n.Lookup.Since) > renamingPause
-	first, err := n.Log.Read(ctx, category.Stream(n.Mesh, hashed), 0, 1)
+	isSettled := n.IsAlone() || n.Now().Sub(n.Lookup.Since) > renamingPause
+	first, err := n.Log.Read(ctx, s.category.Stream(n.Mesh, hashed), 0, 1)
 	switch {
 	case err != nil || len(first) > 0:
 		return hashed, LogError(err)
@@ -59,11 +59,6 @@ func (n *Node) StreamNamed(ctx context.Context, category event.Category, hashed 
 	default:
 		return n.Lookup.Key.OfStream(hashed), nil
 	}
-}
-
-// Named is Node.StreamNamed for this category.
-func (s *Streams[S]) Named(ctx context.Context, hashed string) (string, error) {
-	return s.writer.node.StreamNamed(ctx, s.category, hashed)
 }
 
 // OpenedBy returns the id of the stream that a request opens. A repeat gets the same one.

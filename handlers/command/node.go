@@ -63,6 +63,9 @@ func (n *Node) Now() time.Time { return n.Clock().UTC().Truncate(time.Microsecon
 // Position is at or past everything that this node has acknowledged.
 func (n *Node) Position() event.Position { return n.seen.Load() }
 
+// IsAlone reports whether no other node can share the log.
+func (n *Node) IsAlone() bool { return n.Name == "" }
+
 // NoteHead makes later reads wait for all that any node has written so far.
 func (n *Node) NoteHead(ctx context.Context) error {
 	head, err := n.Log.Head(ctx)

@@ -3,6 +3,8 @@ package config
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/parley/parley/domain/access"
@@ -21,8 +23,8 @@ import (
 type Gateway interface {
 	// PinListed asks a server for its tools, and pins each that has its digest. It says why it has not pinned any other.
 	PinListed(ctx context.Context, by command.Caller, name string, pins gateway.Pins) (problems map[string]string, err error)
-	// EndStrayLogin forgets the OAuth tokens under a name that no server has.
-	EndStrayLogin(ctx context.Context, name string) error
+	// EndStrayLogins forgets the OAuth tokens under each of the names that no server has.
+	EndStrayLogins(ctx context.Context, names ...string) error
 }
 
 // Service is the feature.
@@ -100,10 +102,8 @@ func (s *Service) Apply(ctx context.Context, by command.Caller, given SetupFile)
 		return Comparison{}, err
 	}
 	by = command.As(by.Principal)
-	for name := range f.setup.Servers {
-		if err := s.Gateway.EndStrayLogin(ctx, name); err != nil {
-			return Comparison{}, err
-		}
+	if err := s.Gateway.EndStrayLogins(ctx, slices.Collect(maps.Keys(f.setup.Servers))...); err != nil {
+		return Comparison{}, err
 	}
 	var plan config.Plan
 	_, err = s.Directory.Administer(ctx, by, nil, func(state control.State, now time.Time) (_ []event.Fact, err error) {
@@ -113,7 +113,7 @@ func (s *Service) Apply(ctx context.Context, by command.Caller, given SetupFile)
 	if err != nil {
 		return Comparison{}, err
 	}
-	if err := s.endLogins(ctx, plan); err != nil {
+	if err := s.Gateway.EndStrayLogins(ctx, removedServers(plan)...); err != nil {
 		return Comparison{}, err
 	}
 	if _, err := s.Ledger.Execute(ctx, erasure.LedgerID, command.Command[erasure.Ledger]{By: by, Decide: plan.Retain}); err != nil {
@@ -126,13 +126,11 @@ func (s *Service) Apply(ctx context.Context, by command.Caller, given SetupFile)
 	return compare(plan, problems)
 }
 
-func (s *Service) endLogins(ctx context.Context, plan config.Plan) error {
+func removedServers(plan config.Plan) (names []string) {
 	for _, fact := range plan.Control {
 		if removed, ok := fact.(gateway.ServerRemoved); ok {
-			if err := s.Gateway.EndStrayLogin(ctx, removed.Name); err != nil {
-				return err
-			}
+			names = append(names, removed.Name)
 		}
 	}
-	return nil
+	return names
 }

@@ -92,5 +92,9 @@ func lines(entry any) ([]byte, error) {
 		return nil, nil
 	}
 	text, err := yamlfile.Write(entry)
-	return bytes.TrimSuffix(text, []byte("...\n")), err
+	// A line of three dots ends a document, and is no part of the entry.
+	if bytes.HasSuffix(text, []byte("\n...\n")) {
+		text = bytes.TrimSuffix(text, []byte("...\n"))
+	}
+	return text, err
 }

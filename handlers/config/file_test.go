@@ -209,6 +209,25 @@ func TestATriggerWarnsOfASecretThatNobodyHasOrThatLingers(t *testing.T) {
 	assert.Equal(t, "no agent has the capability a", warning(`triggers: {t: {source: github, target: a}}`))
 }
 
+func (m *mesh) firstDifference(t *testing.T, source string) Difference {
+	f, err := parse(SetupFile{Source: source, Prune: true})
+	require.NoError(t, err)
+	plan, err := f.plan(m.Mesh)
+	require.NoError(t, err)
+	found, err := compare(plan, nil)
+	require.NoError(t, err)
+	return found.Differences[0]
+}
+
+func TestABudgetWarnsOfAnAgentThatIsNotThere(t *testing.T) {
+	assert.Equal(t, "no agent bto is registered", newMesh().firstDifference(t, `budgets: {b: {limit: 5, per: day, agent: bto}}`).Warning)
+	assert.Empty(t, newMesh().firstDifference(t, `budgets: {b: {limit: 5, per: day}}`).Warning)
+}
+
+func TestADiffKeepsTheDotsThatEndAPolicy(t *testing.T) {
+	assert.Contains(t, newMesh().firstDifference(t, `policies: {p: {source: "// one\n// and so on...\n"}}`).Diff, "and so on...\n")
+}
+
 func TestRetentionThatAnotherApplyHasSetIsNotStoredAgain(t *testing.T) {
 	m := newMesh()
 	f, err := parse(SetupFile{Source: `retention: {calls: 30d}`})

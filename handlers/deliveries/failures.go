@@ -73,7 +73,10 @@ func (s *Service) count(ctx context.Context, by command.Caller, request any, rep
 		},
 	})
 	return command.Then(counted, func(_ context.Context, result command.Outcome[command.Stateless]) (Setback, error) {
-		known.Trouble = known.After(result.Events, report.Event)
+		// A repeat gathers nothing, and has only the events of its first time.
+		for _, e := range result.Events {
+			known.Trouble = known.Evolve(e)
+		}
 		return setbackOf(known, s.Node.Now()), nil
 	})
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
-	"github.com/parley/parley/handlers/command"
 	view "github.com/parley/parley/projections/erasures"
 )
 
@@ -74,7 +73,7 @@ func (s *Service) erasedSince(ctx context.Context, ledger erasure.Ledger, purged
 
 // KeepReporting has erasures wait for this node, until ctx ends.
 func (s *Service) KeepReporting(ctx context.Context) error {
-	for ticks := time.Tick(erasure.ReportInterval); s.Node.Name != ""; {
+	for ticks := time.Tick(erasure.ReportInterval); !s.Node.IsAlone(); {
 		select {
 		case <-ticks:
 			if err := s.Report(ctx); err != nil {
@@ -90,25 +89,21 @@ func (s *Service) KeepReporting(ctx context.Context) error {
 
 // Report tells the other nodes, if there may be any, how far this one has purged.
 func (s *Service) Report(ctx context.Context) error {
-	if s.Node.Name == "" {
+	if s.Node.IsAlone() {
 		return nil
 	}
 	purged, err := s.Views.Purged(ctx)
 	if err != nil {
 		return err
 	}
-	_, err = s.Purges.Execute(ctx, purgesID, command.Command[erasure.Purges]{
-		By: command.System,
-		Decide: func(state erasure.Purges, now time.Time) ([]event.Fact, error) {
-			return state.Report(s.Node.Name, purged, now), nil
-		},
+	return s.Purges.Apply(ctx, purgesID, func(state erasure.Purges, now time.Time) ([]event.Fact, error) {
+		return state.Report(s.Node.Name, purged, now), nil
 	})
-	return err
 }
 
 func (s *Service) purgedEverywhere(ctx context.Context) (int64, error) {
 	own, err := s.Views.Purged(ctx)
-	if err != nil || s.Node.Name == "" {
+	if err != nil || s.Node.IsAlone() {
 		return own, err
 	}
 	reports, err := s.Purges.State(ctx, purgesID)

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// maxShown bounds each list of an answer, maxCases the cache of those, and maxLinks what one more pass over the log follows.
+	// maxShown bounds each list of an answer, maxCases the cache of cases, and maxLinks what one more pass over the log follows.
 	maxShown = 1000
 	maxCases = 4096
 	maxLinks = 50_000

@@ -44,6 +44,17 @@ func (s *Service) Read(ctx context.Context, by command.Caller, label trust.Label
 	}
 }
 
+// ReadFromCall is Read for what has come out of a call. If the caller cites no work, the call itself or its parent says which it reads for.
+func (s *Service) ReadFromCall(ctx context.Context, by command.Caller, c call.Call, label trust.Label) error {
+	if by.Work == (trust.Work{}) {
+		if by.Is(c.AgentID) && c.Status.Open() {
+			return s.Hold(ctx, c.AgentID, label)
+		}
+		by.Work.CallID = c.Parent
+	}
+	return s.Read(ctx, by, label)
+}
+
 // readUncited counts a read against all the work that may have made it.
 func (s *Service) readUncited(ctx context.Context, by command.Caller, agent string, label trust.Label) error {
 	if err := s.record(ctx, exposure.Holder{AgentID: agent}, label, exposure.Fetched); err != nil {

@@ -29,7 +29,7 @@ func (s *Service) ChangedTools(ctx context.Context) (map[string]float64, error) 
 func (s *Service) inUse(ctx context.Context) (servers []ServerSummary, _ error) {
 	state, err := s.Directory.Recent(ctx)
 	for server := range state.Servers.After("") {
-		if server.Connects() && !server.Quarantined {
+		if server.InUse() {
 			servers = append(servers, s.summarize(server))
 		}
 	}

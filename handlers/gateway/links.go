@@ -126,7 +126,7 @@ func (s *Service) supervise(ctx context.Context) (needed bool) {
 		return true // The links stay as they are while the log is away.
 	}
 	for server := range state.Servers.After("") {
-		if !server.Connects() || server.Quarantined {
+		if !server.InUse() {
 			continue
 		}
 		if l, err := s.borrow(server.Setup.Name); err == nil {
@@ -137,7 +137,7 @@ func (s *Service) supervise(ctx context.Context) (needed bool) {
 	s.links.mu.Lock()
 	defer s.links.mu.Unlock()
 	for name := range s.links.byName {
-		if server, _ := s.Directory.Last().Servers.Server(name); !server.Connects() || server.Quarantined {
+		if server, _ := s.Directory.Last().Servers.Server(name); !server.InUse() {
 			s.links.retire(name)
 		}
 	}

@@ -7,14 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/parley/parley/domain/trust"
-
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/domain/gateway"
+	"github.com/parley/parley/domain/trust"
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/directory"
 	"github.com/parley/parley/handlers/outbound"
@@ -38,7 +37,7 @@ func (s *Service) SetServer(ctx context.Context, by command.Caller, name string,
 	if err := by.Need(access.Administer); err != nil {
 		return Server{}, err
 	}
-	if err := s.EndStrayLogin(ctx, name); err != nil {
+	if err := s.EndStrayLogins(ctx, name); err != nil {
 		return Server{}, err
 	}
 	connection, err := codec.Encode(setup.Connection)
@@ -117,7 +116,7 @@ func (s *Service) look(ctx context.Context, by command.Caller, name string, want
 
 // refresh records the tools that a server has now, or says why it cannot be asked. They count as shown to the caller, unless that is Parley itself.
 func (s *Service) refresh(ctx context.Context, by command.Caller, server gateway.Server) (problem string, err error) {
-	if !server.Connects() || server.Quarantined {
+	if !server.InUse() {
 		return "", s.noteShown(ctx, by, server.Setup.Name)
 	}
 	l, err := s.borrow(server.Setup.Name)
@@ -195,16 +194,25 @@ func (s *Service) RemoveServer(ctx context.Context, by command.Caller, name stri
 	if err != nil {
 		return removed, err
 	}
-	return removed, s.EndStrayLogin(ctx, name)
+	return removed, s.EndStrayLogins(ctx, name)
 }
 
-// EndStrayLogin forgets the OAuth tokens under a name that no server has. It follows a removal, and in case a crash came between, it precedes a server that takes the name.
-func (s *Service) EndStrayLogin(ctx context.Context, name string) error {
+// EndStrayLogins forgets the OAuth tokens under each of the names that no server has.
+// It follows a removal, and in case a crash came between, it precedes a server that takes the name.
+func (s *Service) EndStrayLogins(ctx context.Context, names ...string) error {
 	state, err := s.Directory.Fresh(ctx)
-	if _, exists := state.Servers.ByName.Get(name); err != nil || exists || !gateway.IsServerName(name) {
+	if err != nil {
 		return err
 	}
-	return s.Grants.Apply(ctx, name, func(grant gateway.Grant, _ time.Time) ([]event.Fact, error) { return grant.End(), nil })
+	for _, name := range names {
+		if _, exists := state.Servers.ByName.Get(name); exists || !gateway.IsServerName(name) {
+			continue
+		}
+		if err := s.Grants.Apply(ctx, name, func(grant gateway.Grant, _ time.Time) ([]event.Fact, error) { return grant.End(), nil }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Pin accepts tools as the caller was last shown them.

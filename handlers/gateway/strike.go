@@ -29,7 +29,7 @@ func (s *strikers) addToken(token string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !slices.Contains(s.tokens, token) {
-		s.tokens, s.all = append(s.tokens[max(0, len(s.tokens)-tokensKept):], token), nil
+		s.tokens, s.all = append(s.tokens[max(0, len(s.tokens)+1-tokensKept):], token), nil
 	}
 }
 

@@ -5,13 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/parley/parley/domain/gateway"
-
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/gateway"
 	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/incident"
 	"github.com/parley/parley/handlers/command"

@@ -106,10 +106,16 @@ func (s *Service) signOn(ctx context.Context, proof login.SignOnProof) (session 
 	return session, by, err
 }
 
+// sessionPass opens a cookie. A link's code is a pass too, and must not serve as one.
+func (s *Service) sessionPass(session string) (access.Pass, bool) {
+	pass, ok := s.MasterKey.Redeem(session, s.Node.Now())
+	return pass, ok && pass.SessionID != ""
+}
+
 // TokenOf returns the token in a cookie, or "" if the cookie is not a session's or has expired.
 func (s *Service) TokenOf(session string) string {
-	pass, ok := s.MasterKey.Redeem(session, s.Node.Now())
-	if !ok || pass.SessionID == "" {
+	pass, ok := s.sessionPass(session)
+	if !ok {
 		return ""
 	}
 	return pass.Token
@@ -126,8 +132,8 @@ func (s *Service) spendLink(ctx context.Context, by command.Caller, id string) e
 // AuthenticateSession returns the holder of a cookie. A session ends with its token.
 // It goes by the log, so that signing out on one node counts on all at once.
 func (s *Service) AuthenticateSession(ctx context.Context, session string) (access.Principal, error) {
-	pass, ok := s.MasterKey.Redeem(session, s.Node.Now())
-	if !ok || pass.SessionID == "" {
+	pass, ok := s.sessionPass(session)
+	if !ok {
 		return access.Principal{}, errSessionEnded
 	}
 	signedOut, err := s.SignIns.State(ctx, pass.SessionID)
@@ -142,8 +148,8 @@ func (s *Service) AuthenticateSession(ctx context.Context, session string) (acce
 
 // CloseSession ends a cookie and every copy of it. It does nothing for one that has ended.
 func (s *Service) CloseSession(ctx context.Context, by access.Principal, session string) error {
-	pass, ok := s.MasterKey.Redeem(session, s.Node.Now())
-	if !ok || pass.SessionID == "" {
+	pass, ok := s.sessionPass(session)
+	if !ok {
 		return nil
 	}
 	if token, isLogin := access.AsLoginToken(pass.Token); isLogin && token.LoginID() == pass.SessionID {

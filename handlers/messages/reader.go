@@ -82,7 +82,7 @@ func (s *Service) TakeInbox(ctx context.Context, by access.Principal, id string)
 // readWithoutLease lets a connection to a server that is alone go by its lock, unless a reader over HTTP has the lease.
 // Each of the two shows itself before it looks for the other, so they never both read.
 func (s *Service) readWithoutLease(ctx context.Context, own mesh.Reader) bool {
-	if s.Node.Name != "" {
+	if !s.Node.IsAlone() {
 		return false
 	}
 	s.unleased.Store(own.AgentID, nil)

@@ -172,18 +172,10 @@ func (f *Follower) addOutcome(ctx context.Context, b *batch, c call.Call) error 
 	return nil
 }
 
-// show records that the reader is about to see what came out of a call. If it cites no work,
-// the call itself or its parent says which work it reads for, as it does for a result.
+// show records that the reader is about to see what came out of a call.
 func (f *Follower) show(ctx context.Context, c call.Call, level trust.Level) error {
 	if !level.Tainted() {
 		return nil
 	}
-	by, label := f.by, level.From(trust.Call(c.ID))
-	if by.Work == (trust.Work{}) {
-		if by.Is(c.AgentID) && c.Status.Open() {
-			return f.service.Trust.Hold(ctx, c.AgentID, label)
-		}
-		by.Work.CallID = c.Parent
-	}
-	return f.service.Trust.Read(ctx, by, label)
+	return f.service.Trust.ReadFromCall(ctx, f.by, c, level.From(trust.Call(c.ID)))
 }

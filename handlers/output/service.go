@@ -23,8 +23,7 @@ type Calls interface {
 
 // Trust follows output to its reader.
 type Trust interface {
-	Read(ctx context.Context, by command.Caller, label trust.Label) error
-	Hold(ctx context.Context, agent string, label trust.Label) error
+	ReadFromCall(ctx context.Context, by command.Caller, c call.Call, label trust.Label) error
 }
 
 // Service is the feature.

@@ -35,9 +35,6 @@ type LogPage struct {
 	Cursor string    `json:"cursor" doc:"Give it as after to get what follows."`
 }
 
-// logStart is the cursor before the oldest line that is kept.
-const logStart = "start"
-
 func logTopic(name string) signal.Topic { return signal.Topic("package-log:" + name) }
 
 // Logs returns the lines after a cursor, or without one the last lines. It waits that long for any.
@@ -68,7 +65,7 @@ func (s *Service) logOffset(cursor, install string) (int64, error) {
 	switch cursor {
 	case "":
 		return -1, nil
-	case logStart:
+	case paging.FromStart:
 		return 0, nil
 	}
 	parts := strings.SplitN(cursor, ":", 3)

@@ -19,10 +19,7 @@ const recordTimeout = 5 * time.Second
 func (s *Service) record(ctx context.Context, fact event.Fact) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
-	_, err := s.Processes.Execute(ctx, fact.Header().Subject, command.Command[command.Stateless]{
-		By: command.System, Decide: command.Record[command.Stateless](fact),
-	})
-	return err
+	return s.Processes.Apply(ctx, fact.Header().Subject, command.Record[command.Stateless](fact))
 }
 
 // recordUntilDone waits out an outage of the log. What is not recorded by the time that ctx ends is left to the sweep.

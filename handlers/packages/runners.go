@@ -46,7 +46,7 @@ func (s *Service) Run(ctx context.Context) error {
 		} else {
 			retry = time.After(retryPause)
 		}
-		if isFirst && !s.AllowExec && s.isAlone() && s.Directory.Last().Packages.ByName.Len() > 0 {
+		if isFirst && !s.AllowExec && s.Node.IsAlone() && s.Directory.Last().Packages.ByName.Len() > 0 {
 			s.Node.Logger.Warn().Msg("there are packages, but " + noExec)
 		}
 		select {

@@ -91,7 +91,5 @@ func (s *Service) needExec(by command.Caller) error {
 	return nil
 }
 
-func (s *Service) isAlone() bool { return s.Node.Name == "" }
-
 // isOwn takes every node for this one if there can be no other, as after a move from a shared log.
-func (s *Service) isOwn(node string) bool { return node == s.NodeID || s.isAlone() }
+func (s *Service) isOwn(node string) bool { return node == s.NodeID || s.Node.IsAlone() }

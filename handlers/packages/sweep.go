@@ -42,7 +42,7 @@ func (s *Service) removeUninstalled(state *control.State) {
 }
 
 func (s *Service) showLife(ctx context.Context) error {
-	if s.AllowExec && !s.isAlone() {
+	if s.AllowExec && !s.Node.IsAlone() {
 		if err := s.Hosts.Apply(ctx, s.NodeID, command.Record[command.Stateless](packaging.HostSeen{Node: s.NodeID})); err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ func (s *Service) revokeAllBut(ctx context.Context, state *control.State, held [
 	for p := range state.Packages.After("") {
 		for _, token := range state.ProcessTokens(p.Name) {
 			// Another node may have got it a moment ago, and not recorded its process yet.
-			isNew := !s.isAlone() && s.Node.Now().Sub(token.IssuedAt) < packaging.HostInterval
+			isNew := !s.Node.IsAlone() && s.Node.Now().Sub(token.IssuedAt) < packaging.HostInterval
 			if isNew || slices.Contains(held, token.ID) {
 				continue
 			}

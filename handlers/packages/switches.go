@@ -41,7 +41,7 @@ func (s *Service) Stop(ctx context.Context, by command.Caller, name string, wait
 // Cancel ends an install or an upgrade that is in progress, and leaves the package as it was.
 func (s *Service) Cancel(ctx context.Context, by command.Caller, name string) (Package, error) {
 	_, err := s.Directory.Administer(ctx, by, command.Named("packages.cancel", name), func(state control.State, _ time.Time) ([]event.Fact, error) {
-		return state.FailDeployment(name, "", "it was cancelled"), nil
+		return state.Packages.Any(name).Cancel("it was cancelled"), nil
 	})
 	if err != nil {
 		return Package{}, err
@@ -83,7 +83,7 @@ func (s *Service) stopIfKnown(ctx context.Context, by command.Caller, name strin
 	_, err = s.Directory.Administer(ctx, by, command.Named("packages.stop", name), func(state control.State, _ time.Time) ([]event.Fact, error) {
 		// It is stored even if the package has stopped already, so that a repeat finds it, and stops no later one.
 		_, err := state.Packages.Known(name)
-		return append(state.FailDeployment(name, "", "it was uninstalled"), packaging.Disabled{Name: name}), err
+		return append(state.Packages.Any(name).Cancel("it was uninstalled"), packaging.Disabled{Name: name}), err
 	})
 	if err == nil {
 		_, err = s.Package(ctx, by, name, stopGrace+recordTimeout)

@@ -3,7 +3,6 @@ package presence
 
 import (
 	"context"
-	"math"
 	"time"
 
 	"github.com/parley/parley/domain/access"
@@ -104,7 +103,7 @@ func (s *Service) signalReturns(ctx context.Context) error {
 	if err := s.Node.AwaitView(ctx, s.View); err != nil {
 		return err
 	}
-	returned, err := s.View.ReturnedAgents(ctx, math.MaxInt)
+	returned, err := s.View.ReturnedAgents(ctx)
 	if err != nil {
 		return err
 	}

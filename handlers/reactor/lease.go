@@ -25,7 +25,7 @@ const (
 // Run runs the reactors until ctx ends. Where nodes share the log, only the one with
 // the lease does. The lease merely saves work: every reactor is safe to run twice.
 func (rt *Runtime) Run(ctx context.Context) error {
-	if rt.Node.Name == "" {
+	if rt.Node.IsAlone() {
 		return rt.runTerm(ctx)
 	}
 	c := candidate{runtime: rt, steadySince: time.Now()}
@@ -44,7 +44,7 @@ func (rt *Runtime) Run(ctx context.Context) error {
 // CheckLease refuses once the lease may have passed to another node, as after a
 // pause. Only effects outside the log need it; an append has its revision.
 func (rt *Runtime) CheckLease() error {
-	if renewed := rt.leaseRenewed.Load(); rt.Node.Name != "" && (renewed == nil || time.Since(*renewed) >= reactor.LeaseTerm) {
+	if renewed := rt.leaseRenewed.Load(); !rt.Node.IsAlone() && (renewed == nil || time.Since(*renewed) >= reactor.LeaseTerm) {
 		return fault.Unavailable.New("this node's lease has run out")
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/parley/parley/domain/delivery"
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/reactor"
 )
 
@@ -107,7 +108,5 @@ func (s *Service) noteDrained(ctx context.Context, agent string, through event.R
 	if err != nil || !hadMail {
 		return err
 	}
-	return s.Queues.Apply(ctx, agent, func(delivery.Queue, time.Time) ([]event.Fact, error) {
-		return []event.Fact{delivery.Drained{AgentID: agent, Through: through}}, nil
-	})
+	return s.Queues.Apply(ctx, agent, command.Record[delivery.Queue](delivery.Drained{AgentID: agent, Through: through}))
 }

@@ -17,7 +17,7 @@ const settleTime = 2 * time.Second
 // finish is the reactor. It does what a rotation or a retirement has left to do, here or before a kill.
 func (s *Service) finish(ctx context.Context) error {
 	// Nodes that share a log hear of such a rotation by following it.
-	if s.unsure.Load() && !s.sharesLog() {
+	if s.unsure.Load() && s.Node.IsAlone() {
 		if err := s.catchUp(ctx); err != nil {
 			return err
 		}
@@ -42,7 +42,7 @@ func (s *Service) reseal(ctx context.Context) error {
 	if err != nil || state.MasterKeys.IsFinished() {
 		return err
 	}
-	if s.sharesLog() && !signal.Pause(ctx, settleTime) {
+	if !s.Node.IsAlone() && !signal.Pause(ctx, settleTime) {
 		return ctx.Err()
 	}
 	if err := s.Reseal(ctx); err != nil {

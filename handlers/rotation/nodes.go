@@ -20,7 +20,7 @@ const (
 
 // callRoll asks the live nodes which keys they could move to.
 func (s *Service) callRoll(ctx context.Context) (access.Roll, error) {
-	if !s.sharesLog() {
+	if s.Node.IsAlone() {
 		return access.Roll{s.presence()}, nil
 	}
 	id := command.NewID()
@@ -46,7 +46,7 @@ func (s *Service) answer(ctx context.Context, id string) error {
 // Run answers roll calls and follows other nodes' rotations, until ctx ends. It fails, which
 // stops the node, if the mesh has moved to a key that the node lacks.
 func (s *Service) Run(ctx context.Context) error {
-	if !s.sharesLog() {
+	if s.Node.IsAlone() {
 		return nil
 	}
 	for {

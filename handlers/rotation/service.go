@@ -56,5 +56,3 @@ type Service struct {
 func (s *Service) Reactors() []*reactor.Reactor {
 	return []*reactor.Reactor{reactor.Every("rotation", finishInterval, s.finish)}
 }
-
-func (s *Service) sharesLog() bool { return s.Node.Name != "" }

@@ -52,5 +52,5 @@ type ProviderInfo struct {
 	Issuer string `json:"issuer,omitzero" doc:"Absent if the server has no single sign-on."`
 }
 
-// Settings returns them.
+// Settings names the provider, if there is one.
 func (s *Service) Settings() ProviderInfo { return ProviderInfo{s.Issuer} }

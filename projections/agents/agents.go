@@ -8,12 +8,11 @@ import (
 	"iter"
 	"time"
 
-	"github.com/parley/parley/domain/guard"
-
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/codec"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/function"
+	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/mesh"
 	"github.com/parley/parley/domain/notice"
 	"github.com/parley/parley/projections/engine"

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
-
 	sqlite "github.com/ncruces/go-sqlite3/driver"
 
 	"github.com/parley/parley/domain/codec"

@@ -72,8 +72,8 @@ type SignOfLife struct {
 }
 
 // ReturnedAgents returns the last sign of life of the agents that are back, while the last signal says that they are offline.
-func (v *Reader) ReturnedAgents(ctx context.Context, limit int) ([]SignOfLife, error) {
-	returned, err := engine.ReadPart(ctx, v.Lookups, limit, `
+func (v *Reader) ReturnedAgents(ctx context.Context) ([]SignOfLife, error) {
+	returned, err := engine.ReadPart(ctx, v.Lookups, math.MaxInt, `
 		SELECT a.id, a.last_seen, coalesce(e.id, ''), coalesce(e.stream, ''), coalesce(e.revision, 0)
 		FROM agent_rows a INDEXED BY returned_agents LEFT JOIN event_rows e ON e.seq = a.last_sign
 		WHERE registered AND said_offline AND last_seen > silent_after`, nil,

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/parley/parley/domain/codec"

@@ -32,7 +32,7 @@ var erasuresFeature = feature{
 			w.resealers = append(w.resealers, w.payloadKeys.Rewrap)
 			w.reactors.Add(w.erasures.Reactors()...)
 			w.tasks = append(w.tasks, w.erasures.KeepPurged, w.erasures.KeepReporting)
-		} else if w.node.Name != "" {
+		} else if !w.node.IsAlone() {
 			w.tasks = append(w.tasks, func(ctx context.Context) error { return w.awaitErasable(ctx, erasuresview.Changes) })
 		}
 		return nil

@@ -158,8 +158,7 @@ func background(ctx context.Context, failed func(), work func(context.Context) e
 
 func (w *wiring) amqpServices() rabbitmq.Services {
 	return rabbitmq.Services{
-		Directory: w.directory, Messages: w.messages, Relay: w.relay, Commands: w.commands, MaxEventBytes: w.config.MaxEventBytes, Readiness: w.readiness,
-		Limits: w.limits,
+		Directory: w.directory, Messages: w.messages, Relay: w.relay, Commands: w.commands, Limits: w.limits, Readiness: w.readiness,
 	}
 }
 

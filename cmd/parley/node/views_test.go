@@ -13,8 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/parley/parley/domain/gateway"
-
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
@@ -36,6 +34,7 @@ import (
 	"github.com/parley/parley/domain/exchange"
 	"github.com/parley/parley/domain/exposure"
 	"github.com/parley/parley/domain/function"
+	"github.com/parley/parley/domain/gateway"
 	"github.com/parley/parley/domain/guard"
 	"github.com/parley/parley/domain/incident"
 	"github.com/parley/parley/domain/limit"

@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/parley/parley/handlers/gateway"
-
 	"golang.org/x/sync/errgroup"
 
 	"github.com/parley/parley/adapters/aegis"
@@ -38,6 +36,7 @@ import (
 	"github.com/parley/parley/handlers/directory"
 	"github.com/parley/parley/handlers/erasures"
 	"github.com/parley/parley/handlers/exposure"
+	"github.com/parley/parley/handlers/gateway"
 	"github.com/parley/parley/handlers/history"
 	"github.com/parley/parley/handlers/incidents"
 	"github.com/parley/parley/handlers/keys"

@@ -176,6 +176,10 @@ func (r *run) call(ctx context.Context, request client.Request, result any) erro
 	if err != nil {
 		return err
 	}
+	return decodeChild(call, result)
+}
+
+func decodeChild(call client.Call, result any) error {
 	if call.Error != nil {
 		// The child has had its attempts, and another of the parent's would get the same answer.
 		call.Error.Retryable = false

@@ -162,7 +162,7 @@ func (o *output) send(ctx context.Context, offset int, text string) (int, error)
 			return offset, ErrOutputFull
 		case err == nil:
 			offset, text = offset+end, text[end:]
-		case !client.Temporary(err) && client.Code(err) != "agent_frozen", !sleep(ctx, reconnectPause):
+		case !isOutage(err), !sleep(ctx, reconnectPause):
 			return offset, err
 		}
 	}
@@ -177,8 +177,8 @@ func CallWithOutput[Out any](ctx context.Context, target string, input any, each
 		return result, errOutside
 	}
 	r.yield()
-	place := r.place(ctx)
-	request := client.Request{Target: target, Input: input, Parent: r.CallID, Attempt: place.Attempt, Branch: place.Branch}
+	defer r.list(&r.children, branchOf(ctx))()
+	request := r.asChild(ctx, client.Request{Target: target, Input: input})
 	child, err := r.startChild(ctx, request)
 	if err != nil {
 		return result, errInCall(request, err)
@@ -193,11 +193,7 @@ func CallWithOutput[Out any](ctx context.Context, target string, input any, each
 			return result, err
 		}
 	}
-	if child.Error != nil {
-		// The child has had its attempts, and another of the parent's would get the same answer.
-		child.Error.Retryable = false
-	}
-	if err := child.Decode(&result); err != nil {
+	if err := decodeChild(child, &result); err != nil {
 		return result, errInCall(request, err)
 	}
 	return result, nil
@@ -209,7 +205,7 @@ func (r *run) startChild(ctx context.Context, request client.Request) (client.Ca
 	if err != nil {
 		return client.Call{}, err
 	}
-	return whileHeld(client.WithKey(ctx, key), r, func(ctx context.Context) (client.Call, error) {
+	return r.requestCall(client.WithKey(ctx, key), request, func(ctx context.Context, request client.Request) (client.Call, error) {
 		child, err := r.api.Start(ctx, request)
 		// The server's own wait for a request that is held would go on until the child had ended.
 		if client.Code(err) == "held" && !sleep(ctx, heldPause) {

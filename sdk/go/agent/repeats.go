@@ -7,7 +7,6 @@ import (
 	"github.com/parley/parley/domain/canon"
 	"github.com/parley/parley/sdk/go/client"
 	"github.com/parley/parley/sdk/go/internal/deeds"
-	"github.com/parley/parley/sdk/go/internal/wire"
 )
 
 // requestCall sends a request for a call. If a model is repeating itself, and the
@@ -50,10 +49,6 @@ func (r *run) requestCall(
 // hashOfRequest leaves out where the request is made, and whether the call is waited for.
 func hashOfRequest(request client.Request) (string, error) {
 	request.Parent, request.Attempt, request.Branch, request.Detached = "", 0, "", false
-	encoded, err := wire.Encode(request)
-	if err != nil {
-		return "", err
-	}
-	form, err := canon.Form(encoded)
+	form, err := client.Canonical(request)
 	return canon.Sum(form), err
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/parley/parley/domain/canon"
 	"github.com/parley/parley/sdk/go/client"
-	"github.com/parley/parley/sdk/go/internal/wire"
 )
 
 var errOutside = errors.New("this needs the context that an agent gave to one of its functions")
@@ -88,11 +87,7 @@ func callOf(ctx context.Context) (*run, bool) {
 
 // identify names a step by what it is and the step that it is in. Stored steps depend on this.
 func (r *run) identify(ctx context.Context, kind string, content ...any) (string, error) {
-	encoded, err := wire.Encode(content)
-	if err != nil {
-		return "", err
-	}
-	form, err := canon.Form(encoded)
+	form, err := client.Canonical(content)
 	if err != nil {
 		return "", err
 	}

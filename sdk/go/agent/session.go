@@ -23,8 +23,8 @@ type session struct {
 	// work is the context of functions and handlers. It ends DrainTimeout after the context of Run.
 	work    context.Context //nolint:containedctx // It is the life of the session.
 	running sync.WaitGroup
-	// stoppers has, for each call that is running, the function that cancels it.
-	stoppers sync.Map
+	// attempts has as its keys the *run of each call that is under way.
+	attempts sync.Map
 }
 
 func (a *Agent) register(ctx context.Context, transport, endpoint string) (*session, error) {

@@ -92,7 +92,7 @@ func (c *socket) read(ctx context.Context) error {
 				return err
 			}
 			c.credited.Add(-1)
-			c.start(ctx.Done(), c.claim, f.Event, o, func() { <-c.slots })
+			c.start(ctx.Done(), f.Event, o, func() { <-c.slots })
 		case "withdrawn":
 			if withdrawn, err := wire.As[Info](f.Body); err == nil {
 				c.withdraw(withdrawn.CallID)

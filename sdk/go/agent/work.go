@@ -75,19 +75,16 @@ func (r *run) invoke(ctx context.Context, f *function, input json.RawMessage) (j
 	return wire.Encode(result)
 }
 
-// start runs an attempt that is claimed. If it came by a connection, the server renews the claim until that closes.
-func (s *session) start(connection <-chan struct{}, claim client.Claim, e client.Event, o offer, release func()) {
+// start runs an attempt that is claimed. The server renews the claim until the connection closes.
+func (s *session) start(connection <-chan struct{}, e client.Event, o offer, release func()) {
+	claim := s.claim
 	ctx, stop := context.WithCancelCause(s.work)
 	r := &run{session: s, Info: o.Info, origin: o.Origin, event: e, yield: sync.OnceFunc(release), stop: stop}
-	s.stoppers.Store(r, stop)
+	s.attempts.Store(r, nil)
 	s.running.Go(func() {
-		if connection == nil {
-			sleep(ctx, time.Duration(claim.TTL)/3)
-		} else {
-			select {
-			case <-connection:
-			case <-ctx.Done():
-			}
+		select {
+		case <-connection:
+		case <-ctx.Done():
 		}
 		stop(s.renew(ctx, o.Info, claim))
 	})
@@ -99,7 +96,7 @@ func (s *session) start(connection <-chan struct{}, claim client.Claim, e client
 		report = s.perform(ctx, r, o.Input)
 	}()
 	s.running.Go(func() {
-		defer s.stoppers.Delete(r)
+		defer s.attempts.Delete(r)
 		defer stop(nil)
 		select {
 		case report := <-reported:
@@ -136,9 +133,9 @@ func (s *session) drain() {
 		close(finished)
 	}()
 	for {
-		s.stoppers.Range(func(r, stop any) bool {
+		s.attempts.Range(func(r, _ any) bool {
 			if r.(*run).idle() {
-				stop.(context.CancelCauseFunc)(errStopping)
+				r.(*run).stop(errStopping)
 			}
 			return true
 		})
@@ -176,9 +173,9 @@ func (s *session) report(ctx context.Context, id string, report client.Report) {
 }
 
 func (s *session) withdraw(id string) {
-	s.stoppers.Range(func(r, stop any) bool {
+	s.attempts.Range(func(r, _ any) bool {
 		if r.(*run).CallID == id {
-			stop.(context.CancelCauseFunc)(ErrWithdrawn)
+			r.(*run).stop(ErrWithdrawn)
 		}
 		return true
 	})

@@ -55,7 +55,8 @@ func ForMessage(ctx context.Context, messageID string) context.Context {
 
 type waitInContext struct{}
 
-// Waiting makes an Authorize, a Begin or a Pause with ctx wait on the server, for up to half a minute, until it can go ahead.
+// Waiting makes an Authorize, a Begin, a Pause, a Start or a UseTool with ctx wait on the server, for up to half a minute, until it can go ahead.
+// A Start then also waits for the outcome of its call.
 func Waiting(ctx context.Context) context.Context {
 	return context.WithValue(ctx, waitInContext{}, "?wait="+longPoll.String())
 }

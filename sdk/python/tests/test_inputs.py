@@ -224,6 +224,23 @@ def test_a_local_server_is_reached_without_the_proxy(monkeypatch):
         assert asyncio.run(ask())["items"] == []
 
 
+@pytest.mark.parametrize("page", [b"null", b"502", b"[1]", b"<html>"])
+def test_a_proxys_error_page_is_a_problem_with_its_status(page):
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 403 Forbidden\r\nContent-Length: %d\r\n\r\n%s" % (len(page), page))
+        writer.close()
+
+    async def ask():
+        async with await asyncio.start_server(answer, "127.0.0.1") as proxy:
+            url = f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
+            async with Client(url, token="t") as client:
+                await client.request("GET", "/v1/agents")
+
+    with pytest.raises(Problem, match="answered 403"):
+        asyncio.run(ask())
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_token_is_read_as_windows_saves_it(server, encoding):
     saved = server.data / "admin.token"

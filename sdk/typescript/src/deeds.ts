@@ -1,6 +1,7 @@
 // What a model has had done in one conversation. There an equal use of a tool is the same action or call,
 // and the model is told whenever a result is not simply that of what it has just asked for.
 
+import { count } from "./journal.ts";
 import { encode } from "./json.ts";
 import { Semaphore } from "./semaphore.ts";
 import type { Api } from "./types.ts";
@@ -54,9 +55,7 @@ export class ModelToolCall {
   /** Has `obtain` give the call for a request. It gets the id of the one that an earlier tool call got for an equal request. */
   child(hash: string, obtain: (earlierId: string | undefined) => Promise<Api["CallState"]>): Promise<Api["CallState"]> {
     // Equal requests of one tool call are its code's doing and not the model's, so they get names of their own.
-    const number = (this.#requests.get(hash) ?? 0) + 1;
-    this.#requests.set(hash, number);
-    const name = `${hash}/${number}`;
+    const name = `${hash}/${count(this.#requests, hash)}`;
     // A framework runs tools side by side, and the second must learn what came of the first.
     const { locks, children } = this.#deeds;
     const lock = locks.get(name) ?? new Semaphore(1);

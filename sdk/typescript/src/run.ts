@@ -1,9 +1,9 @@
-import { randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { digest } from "./canonical.ts";
 import { LONG_POLL, type RequestOptions } from "./client.ts";
 import { codeOf } from "./errors.ts";
 import type { Work } from "./http.ts";
-import { Journal } from "./journal.ts";
+import { count, Journal } from "./journal.ts";
 import { here, within } from "./scope.ts";
 import { Semaphore } from "./semaphore.ts";
 import type { Session } from "./session.ts";
@@ -12,6 +12,11 @@ import { type CallInfo, type Message, originOf } from "./types.ts";
 
 /** Each child that is waited for holds a request open, and the server allows an agent only so many. */
 const MAX_CHILDREN_AT_ONCE = 256;
+
+/** Names a tool and a resource, as every SDK does. */
+export function targetOf(tool: string, action: string, resource = ""): string {
+  return hash("sha256", [tool, action, resource].join("\n")).slice(0, 16);
+}
 
 /** What a run keeps about its steps and tools. Most handlers use neither, so it is made when it is first needed. */
 class RunState {
@@ -134,8 +139,16 @@ export class Run {
     return waits.length > 0 && [...this.state.busy].every((busy) => waits.some((wait) => wait.branch.startsWith(busy.branch)));
   }
 
+  /** Names a handler's next use of a target, alike on every run. */
+  nextOnce(target: string): string {
+    // A trigger's replay is a new message with the same cause.
+    const source = this.event.authid.startsWith("trigger:") ? this.event.causationid : originOf(this.event);
+    return `parley:${source}/${target}/${count(this.state.uses, target)}`;
+  }
+
   /** Repeats a request while the server holds it back, as it does until a person has answered a rerun's divergence. */
-  async whileHeld<T>(request: (options: RequestOptions) => Promise<T>, key: string = randomUUID()): Promise<T> {
+  async whileHeld<T>(request: (options: RequestOptions) => Promise<T>): Promise<T> {
+    const key = randomUUID();
     this.state.journal.markErrorsHandled();
     for (let isHeld = false; ; isHeld = true) {
       try {

@@ -11,11 +11,9 @@ export const MAX_RECORDED_BYTES = 1 << 20;
 
 type Step = Api["Step"];
 
-export interface StepOptions<T> {
+export interface StepOptions {
   /** What the journal shows it as: "step" by default. */
   kind?: Step["kind"];
-  /** Gives further fields for the request that records a result, such as a model's usage. */
-  fields?: (result: T) => object;
 }
 
 /**
@@ -47,27 +45,22 @@ export async function step<T>(name: string, work: () => T | PromiseLike<T>): Pro
  * Is `step` for work that is known by what was asked, such as a prompt, and by how often the run has asked for that.
  * The label is what the journal shows. Outside a call it just does the work.
  */
-export async function repeatableStep<T>(
-  label: string,
-  asked: unknown,
-  work: () => T | PromiseLike<T>,
-  options?: StepOptions<T>,
-): Promise<T> {
+export async function repeatableStep<T>(label: string, asked: unknown, work: () => T | PromiseLike<T>, options?: StepOptions): Promise<T> {
   const { run } = here();
   return run?.call ? recorded(run, run.key(label, asked), work, options) : work();
 }
 
 /** Gives what an earlier run got under a name, or else does the work and records it. In a handler it just does the work. */
-export async function recorded<T>(run: Run, name: string, work: () => T | PromiseLike<T>, options: StepOptions<T> = {}): Promise<T> {
+export async function recorded<T>(run: Run, name: string, work: () => T | PromiseLike<T>, options: StepOptions = {}): Promise<T> {
   if (!run.call) return work();
   here().signal?.throwIfAborted();
-  const { kind = "step", fields } = options;
+  const { kind = "step" } = options;
   const { journal } = run.state;
   if (kind === "step" || kind === "model") journal.markErrorsHandled();
   const { use, entry } = journal.recall(name);
   const step = { name, kind, attempt: run.call.attempt, branch: here().path };
   try {
-    return (entry ? await replay(run, entry) : await record(run, step, use, work, fields)) as T;
+    return (entry ? await replay(run, entry) : await record(run, step, use, work)) as T;
   } catch (error) {
     journal.noteError(name, error);
     throw error;
@@ -85,13 +78,13 @@ async function replay(run: Run, entry: Api["JournalEntry"]): Promise<unknown> {
   return kept.result;
 }
 
-function record<T>(run: Run, step: Step, use: number, work: () => T | PromiseLike<T>, fields: StepOptions<T>["fields"]): Promise<unknown> {
+function record<T>(run: Run, step: Step, use: number, work: () => T | PromiseLike<T>): Promise<unknown> {
   const inside = insideStep(here(), step.name);
   return run.working(inside.path, async () => {
     try {
       const result = await within(inside, work);
       if (step.kind === "memory" && Buffer.byteLength(encode(result)) > MAX_RECORDED_BYTES) return result;
-      return (await write(run, { ...fields?.(result), ...step, result: result ?? null })).result;
+      return (await write(run, { ...step, result: result ?? null })).result;
     } catch (error) {
       if (isOutage(error) || run.signal.aborted) {
         // An outage or a stop says nothing of the work, so a later run must do it again.

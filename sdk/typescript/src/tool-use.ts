@@ -1,20 +1,19 @@
 // One use of a protected tool, from telling it apart from others to saying how it ended.
 
-import { hash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { actionHash } from "./canonical.ts";
 import { Client, path } from "./client.ts";
 import { Failure, isUnfit, messageOf, NotAllowed, Unreachable } from "./errors.ts";
-import { count } from "./journal.ts";
 import { decode, encode } from "./json.ts";
 import { describeAction, Permission } from "./permission.ts";
 import type { Tool } from "./protect.ts";
 import { preserve, revive } from "./recorded-errors.ts";
-import type { Run } from "./run.ts";
+import { type Run, targetOf } from "./run.ts";
 import { validateDecoded } from "./schema.ts";
 import { here, insideStep, twinBranch, within } from "./scope.ts";
 import { MAX_RECORDED_BYTES } from "./steps.ts";
 import { newTicket, type Ticket, type Tickets } from "./tickets.ts";
-import { type Api, originOf } from "./types.ts";
+import type { Api } from "./types.ts";
 
 type Outcome = Omit<Api["ActionOutcome"], "try">;
 
@@ -98,17 +97,12 @@ export class ToolUse<Parameters, Result> {
     return new NotAllowed(`${this.#tool.tool}.${this.#tool.action} is not allowed: ${messageOf(cause)}`, { cause });
   }
 
-  /** Names the tool and the resource, as every SDK does. */
   #target(): string {
-    return hash("sha256", [this.#tool.tool, this.#tool.action, this.#action.resource ?? ""].join("\n")).slice(0, 16);
+    return targetOf(this.#tool.tool, this.#tool.action, this.#action.resource ?? "");
   }
 
   #defaultOnce(): string {
-    if (!this.#run) return randomUUID();
-    const { event, state } = this.#run;
-    // A trigger's replay is a new message with the same cause.
-    const source = event.authid.startsWith("trigger:") ? event.causationid : originOf(event);
-    return `parley:${source}/${this.#target()}/${count(state.uses, this.#target())}`;
+    return this.#run ? this.#run.nextOnce(this.#target()) : randomUUID();
   }
 
   /**

@@ -48,9 +48,10 @@ const KINDS = { integer: "number", number: "number", array: "list", object: "obj
 
 /** Sees through what generators of schemas write for "or null", and for a type with a name. */
 function plainForm(schema, root) {
-  const named = root.$defs?.[schema.$ref?.replace("#/$defs/", "")] ?? schema;
+  const resolved = (part) => root.$defs?.[part.$ref?.replace("#/$defs/", "")] ?? part;
+  const named = resolved(schema);
   const choices = (named.anyOf ?? named.oneOf ?? []).filter((choice) => choice.type !== "null");
-  const only = choices.length === 1 ? (root.$defs?.[choices[0].$ref?.replace("#/$defs/", "")] ?? choices[0]) : named;
+  const only = choices.length === 1 ? resolved(choices[0]) : named;
   const types = [only.type ?? []].flat().filter((type) => type !== "null");
   return { type: types.length === 1 ? types[0] : "JSON", choices: only.enum ?? (types.join() === "boolean" && [true, false]) };
 }

@@ -1,7 +1,7 @@
 import { post, put, SLOW, url } from "../api.js";
 import { h } from "../dom.js";
 import { act, field, input, primary } from "../forms.js";
-import { live } from "../live.js";
+import { live, problem } from "../live.js";
 import { card, facts, go, page } from "../parts.js";
 import { keyed } from "../patch.js";
 
@@ -84,7 +84,7 @@ export function install({ source, ref, subfolder, upgrade }) {
       "",
       live(
         () => post("/v1/package-plans", { ...from, upgrade: upgrade ?? "" }, SLOW).catch((error) => ({ refusal: error.message })),
-        (plan) => (plan.refusal ? h("p.problem", { role: "alert" }, plan.refusal) : agreement(plan, from, upgrade)),
+        (plan) => (plan.refusal ? problem({ message: plan.refusal }) : agreement(plan, from, upgrade)),
         { once: true },
       ),
     ),

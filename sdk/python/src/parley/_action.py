@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hashlib
 import logging
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -15,20 +14,20 @@ from pydantic_core import PydanticSerializationError
 
 from ._branch import inside
 from ._canon import action_hash, encode, has_iterator
-from ._client import LONG_POLL, Client, Problem, Unreachable
+from ._client import LONG_POLL, Client, Problem, Unreachable, is_unfit
 from ._deeds import tool_call, working_for
 from ._errors import Failure, NotAllowed, preserve, revive
 from ._functions import Signature
 from ._numbers import validate
-from ._run import MAX_RECORDED_BYTES, current, underway
+from ._run import MAX_RECORDED_BYTES, current, target_of, underway
 from ._threads import abandonment
 from ._tickets import Ticket, Tickets
 from .api import Authorization, Leave
 
 log = logging.getLogger("parley")
 
-# These refusals mean that the action's turn has not come.
 MAX_GIVEN_UP = 100
+# These refusals mean that the action's turn has not come.
 NOT_YET = ("held", "in_doubt", "already_begun", "not_approved")
 UNDECIDED = ("waiting", "begun", "in_doubt")
 
@@ -121,21 +120,13 @@ class Use:
             )
 
     def _target(self) -> str:
-        """Names the tool and the resource, as every SDK does."""
-        words = [self.tool.name, self.tool.action, self.asked["resource"] or ""]
-        return hashlib.sha256("\n".join(words).encode()).hexdigest()[:16]
+        return target_of(self.tool.name, self.tool.action, self.asked["resource"] or "")
 
     def _own_once(self) -> str:
         return self.ticket.once or self._default_once()
 
     def _default_once(self) -> str:
-        if not self.run:
-            return str(uuid4())
-        message = self.run.event
-        # A trigger's replay is a new message with the same cause.
-        source = message.causation_id if message.actor.startswith("trigger:") else message.origin
-        self.run.uses[target := self._target()] += 1
-        return f"parley:{source}/{target}/{self.run.uses[target]}"
+        return self.run.next_once(self._target()) if self.run else str(uuid4())
 
     def hand_on(self, ticket: Ticket) -> None:
         """Leaves a ticket to the use that tries again. Only the first is left."""
@@ -357,5 +348,5 @@ class Use:
                     return
                 except (Problem, ValueError, PydanticSerializationError) as problem:
                     log.warning("an outcome of %s was not taken: %s", path, problem)
-                    if isinstance(problem, Problem) and problem.status not in (400, 413, 422):
+                    if not is_unfit(problem):
                         return

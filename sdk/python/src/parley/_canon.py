@@ -19,7 +19,7 @@ def _unique(members: list[tuple[str, Any]]) -> dict[str, Any]:
     return unique
 
 
-def _refuse(constant: str) -> None:
+def refuse_constant(constant: str) -> None:
     raise ValueError(f"{constant} is not JSON")
 
 
@@ -37,7 +37,7 @@ def canonical(text: str | bytes) -> bytes:
         text,
         parse_int=_Literal,
         parse_float=_Literal,
-        parse_constant=_refuse,
+        parse_constant=refuse_constant,
         object_pairs_hook=_unique,
     )
     return _write(value).encode()

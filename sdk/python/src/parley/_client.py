@@ -197,7 +197,8 @@ class Client:
         if reply.is_success:
             return reply.json(parse_float=parse_float)
         problem = {"code": "", "detail": f"{path} answered {reply.status_code}", "field": ""}
-        with contextlib.suppress(ValueError):  # A proxy's error page is not a problem document.
+        # A proxy's error page is not a problem document, even if it is JSON.
+        with contextlib.suppress(ValueError, TypeError):
             problem |= reply.json()
         raise Problem(reply.status_code, problem["code"], problem["detail"], problem["field"])
 
@@ -269,3 +270,8 @@ class Client:
                 if not problem.temporary:
                     raise
             await asyncio.sleep(0.1)
+
+
+def is_unfit(error: Exception) -> bool:
+    """Whether a value could not be encoded or was refused, so that sending it again is no use."""
+    return not isinstance(error, Problem) or error.status in (400, 413, 422)

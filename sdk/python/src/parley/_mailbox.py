@@ -83,7 +83,7 @@ class Mailbox:
 
     async def _take(self, event: Message) -> float | None:
         """Makes one try at an event, and returns the pause before the next, if there is one."""
-        run = Run(self._worker.id, self._api, event)
+        run = Run(self._api, event)
         # A handler is left to finish when the agent stops, as a function is.
         error = await asyncio.shield(self._worker.start(run, self._handle(run)))
         if run.corrected:

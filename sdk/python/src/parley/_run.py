@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import hashlib
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
@@ -23,9 +24,13 @@ from .api import JournalEntry, Step
 MAX_RECORDED_BYTES = 1 << 20
 
 
+def target_of(tool: str, action: str, resource: str = "") -> str:
+    """Names a tool and a resource, as every SDK does."""
+    return hashlib.sha256(f"{tool}\n{action}\n{resource}".encode()).hexdigest()[:16]
+
+
 @dataclass(eq=False)
 class Run:
-    agent: str
     api: Client
     event: Message
     info: Info = field(default_factory=Info)
@@ -57,6 +62,14 @@ class Run:
         if not self.info.call_id:
             raise RuntimeError("a handler of messages has no call to do this in")
         return f"/v1/calls/{self.info.call_id}"
+
+    def next_once(self, target: str) -> str:
+        """Names a handler's next use of a target, alike on every run."""
+        message = self.event
+        # A trigger's replay is a new message with the same cause.
+        source = message.causation_id if message.actor.startswith("trigger:") else message.origin
+        self.uses[target] += 1
+        return f"parley:{source}/{target}/{self.uses[target]}"
 
     @property
     def origin(self) -> str:

@@ -14,7 +14,7 @@ from pydantic_core import PydanticSerializationError
 
 from ._branch import Branch, branch
 from ._canon import encode, plain
-from ._client import Client, Problem, cited
+from ._client import Client, Problem, cited, is_unfit
 from ._errors import Failure, describe
 from ._functions import Function
 from ._keeper import Keeper
@@ -85,7 +85,7 @@ class Worker:
             for offer in await self.poll(path, functions=functions, after=after):
                 await self.slots.acquire()
                 after, release = offer.cursor, self._releaser()
-                run = Run(self.id, self.api, offer, Info.model_validate(offer.data), release)
+                run = Run(self.api, offer, Info.model_validate(offer.data), release)
                 self.start(run, self._attempt(run))
 
     def _releaser(self) -> Callable[[], None]:
@@ -162,7 +162,7 @@ class Worker:
             await self.api.insist(f"{run.path}/result", report | outcome)
         except (Problem, ValueError, PydanticSerializationError) as problem:
             log.warning("the outcome of %s was not taken: %s", run.info.call_id, problem)
-            if not isinstance(problem, Problem) or problem.status in (400, 413, 422):
+            if is_unfit(problem):
                 # Running it again would give a result that is just as unfit.
                 await self.api.insist(f"{run.path}/result", report | {"error": describe(problem)})
 

@@ -1,15 +1,12 @@
 // The mesh's functions and the gateway's tools, as tools of a model.
 
-import { hash } from "node:crypto";
 import { digest } from "../canonical.ts";
 import { path } from "../client.ts";
 import { Failure, messageOf, Problem } from "../errors.ts";
 import { call, currentClient } from "../inside.ts";
-import { count } from "../journal.ts";
-import type { Run } from "../run.ts";
+import { type Run, targetOf } from "../run.ts";
 import { here, thisRun } from "../scope.ts";
 import { repeatableStep } from "../steps.ts";
-import { originOf } from "../types.ts";
 import { postUntilDecided } from "./exchange.ts";
 import { isRefusal, newTool, ToolError, type Tools } from "./tools.ts";
 
@@ -97,12 +94,7 @@ function onceOf(run: Run, declared: GatewayTool, input: unknown): string | undef
   } catch (cause) {
     throw new ToolError(`the arguments cannot be sent: ${messageOf(cause)}`, { cause });
   }
-  return run.call ? toolCall?.onceInCall(asked) : toolCall?.onceOutsideCall(asked, () => onceInHandler(run, declared));
-}
-
-/** Names a use in a handler, as that of a protected tool without a resource is named. */
-function onceInHandler({ event, state }: Run, { server, name }: GatewayTool): string {
-  const target = hash("sha256", `${server}\n${name}\n`).slice(0, 16);
-  const source = event.authid.startsWith("trigger:") ? event.causationid : originOf(event);
-  return `parley:${source}/${target}/${count(state.uses, target)}`;
+  return run.call
+    ? toolCall?.onceInCall(asked)
+    : toolCall?.onceOutsideCall(asked, () => run.nextOnce(targetOf(declared.server, declared.name)));
 }

@@ -34,7 +34,7 @@ export async function complete(send: () => Promise<Reply>, report: (usage: Usage
       if (!(cause instanceof StatusError)) {
         throw new Failure(`the model's answer did not come: ${messageOf(cause)}`, { cause, retryable: true });
       }
-      const retryable = [408, 409, 429].includes(cause.status) || cause.status >= 500;
+      const retryable = mayPass(cause.status);
       const asked = retryAfterMs(cause.retryAfter);
       if (!retryable || (asked === undefined && retries === UNASKED_RETRIES)) throw free(new Failure(cause.message, { cause, retryable }));
       const pause = Math.max(asked ?? SHORTEST_PAUSE_MS * 2 ** retries++, SHORTEST_PAUSE_MS);
@@ -52,4 +52,9 @@ export async function complete(send: () => Promise<Reply>, report: (usage: Usage
 function retryAfterMs(value: string): number | undefined {
   const ms = /^\d+(\.\d+)?$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
   return Number.isNaN(ms) ? undefined : ms;
+}
+
+/** Whether a provider that answers with this status is worth asking again. */
+export function mayPass(status: number): boolean {
+  return [408, 409, 429].includes(status) || status >= 500;
 }

@@ -2,6 +2,7 @@
 
 import { hash } from "node:crypto";
 import { exchange, type Usage } from "../ai/exchange.ts";
+import { mayPass } from "../ai/retry.ts";
 import { Failure, messageOf } from "../errors.ts";
 import { currentSignal } from "../scope.ts";
 import { MAX_RECORDED_BYTES } from "../steps.ts";
@@ -47,7 +48,7 @@ export async function record<Reply>(request: ModelRequest<Reply>, send: (signal:
       currentSignal()?.throwIfAborted();
       const status = statusOf(cause);
       if (status) report({ input_tokens: 0, output_tokens: 0 });
-      const retryable = !signal.aborted && (!status || [408, 409, 429].includes(status) || status >= 500);
+      const retryable = !signal.aborted && (!status || mayPass(status));
       failure = new Failure(`the request to the model failed: ${messageOf(cause)}`, { code: MODEL_FAILED, retryable, cause });
       throw failure;
     }

@@ -1,7 +1,9 @@
 """JSON whose numbers are written again as they were read."""
 
 import json
-from typing import Any, NoReturn
+from typing import Any
+
+from .._canon import refuse_constant
 
 
 class _Number(float):
@@ -14,13 +16,9 @@ def _number(literal: str) -> float:
     return number
 
 
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not JSON")
-
-
 def loads(text: str) -> Any:
     try:
-        return json.loads(text, parse_float=_number, parse_constant=_refuse)
+        return json.loads(text, parse_float=_number, parse_constant=refuse_constant)
     except RecursionError as error:
         raise ValueError("it is nested too deeply") from error
 

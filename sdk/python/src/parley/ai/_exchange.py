@@ -95,3 +95,8 @@ async def repeatable_step(name: str, work: Callable[[], Awaitable[object]]) -> A
     """Is a step whose name several may share. Outside an agent it just does the work."""
     run = current.get(None)
     return await (run.recorded("step", run.key(name), work) if run else work())
+
+
+def may_pass(status: int) -> bool:
+    """Whether a provider that answers with this status is worth asking again."""
+    return status in (408, 409, 429) or status >= 500

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._errors import Failure
-from ._exchange import Report
+from ._exchange import Report, may_pass
 from ._schemas import Inexpressible, Schema
 
 # How long one exchange may wait in all, where its provider asks it to.
@@ -93,7 +93,7 @@ async def _patiently(library: Any, send: Callable[[], Awaitable[Reply]]) -> Repl
                 raise _BrokenOff from error
             status, pause = error.status_code, _retry_after(error.response.headers)
             message = f"the model's provider answered {status}: {str(error)[:500]}"
-            passes = status in (408, 409, 429) or status >= 500
+            passes = may_pass(status)
             if not passes or (pause is None and retries == UNASKED_RETRIES):
                 raise Failure(message, retryable=passes) from error
         if pause is None:

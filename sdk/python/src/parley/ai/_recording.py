@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from .._errors import Failure
 from .._run import MAX_RECORDED_BYTES
-from ._exchange import Report, exchange
+from ._exchange import Report, exchange, may_pass
 from ._supervisor import current_supervisor
 
 Part = TypeVar("Part")
@@ -125,7 +125,7 @@ def _failure(error: Exception, report: Report) -> Failure:
     if isinstance(status, int) and status >= 400:
         # The provider has refused the request, which then costs nothing.
         report({"input_tokens": 0, "output_tokens": 0})
-        retryable = status in (408, 409, 429) or status >= 500
+        retryable = may_pass(status)
     message = f"the request to the model failed: {error}"
     return Failure(message, code=MODEL_FAILED, retryable=retryable)
 

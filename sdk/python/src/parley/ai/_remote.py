@@ -12,7 +12,7 @@ from .._client import Problem
 from .._deeds import tool_call
 from .._errors import Failure
 from .._repeats import unless_repeated
-from .._run import Run, this_run
+from .._run import Run, target_of, this_run
 from ..api import CallState
 from ._exact import dumps
 from ._exchange import post_until_decided, repeatable_step
@@ -97,7 +97,8 @@ async def _use_gateway(server: str, declared: Declaration, given: Any) -> object
     body = {"server": server, "tool": declared["name"], "arguments": given}
     body |= {"call_id": run.info.call_id} if run.info.call_id else {"causation_id": run.event.id}
     if call and declared["mutates_state"]:
-        asked, fresh = _hash(name, given), partial(_once, run, server, declared["name"])
+        asked = _hash(name, given)
+        fresh = partial(run.next_once, target_of(server, declared["name"]))
         in_call = run.info.call_id
         body["once"] = call.once_in_call(asked) if in_call else call.once_outside_call(asked, fresh)
     with _refusals_as_tool_errors():
@@ -126,11 +127,3 @@ def _hash(name: str, given: Any) -> str:
 
 def _text(part: dict[str, Any]) -> str:
     return str(part.get("text") or part.get("resource", {}).get("text") or f"[{part['type']}]")
-
-
-def _once(run: Run, server: str, tool: str) -> str:
-    """Names a use in a handler, as that of a protected tool without a resource is named."""
-    target, message = hashlib.sha256(f"{server}\n{tool}\n".encode()).hexdigest()[:16], run.event
-    source = message.causation_id if message.actor.startswith("trigger:") else message.origin
-    run.uses[target] += 1
-    return f"parley:{source}/{target}/{run.uses[target]}"
