@@ -230,21 +230,23 @@ func TestNothingRunsOnWhatIsErased(t *testing.T) {
 	assert.NotContains(t, fmt.Sprintf("%s", s.rawHistory()), "example.com")
 }
 
-func TestALateOutcomeBringsBackNothingThatWasBlankedAndErased(t *testing.T) {
+func TestALateOutcomeBringsBackNothingThatWasErased(t *testing.T) {
 	s := serve(t, "--erasable")
-	bob := s.agent("bob")
+	bob, thief := s.agent("bob"), s.agent("thief")
 	s.policy("private", `@decision("redact") @redact_record("iban") permit (principal, action, resource in Tool::"vault");`)
 	s.policy("all", permitAll)
-	a := bob.propose(`"tool":"vault","action":"open","parameters":{"iban":"` + marker + `","for":"the deed"}`)
-	bob.ok("POST /v1/actions/"+a.id+"/begin", a.body())
 	const outcome = `{"try":1,"result":"opened ` + marker + `"}`
-	bob.ok("POST /v1/actions/"+a.id+"/outcome", `{"try":1,"error":"timed out"}`)
-	s.ok("POST /v1/actions/"+a.id+"/resolve", `{"try":1,"happened":true}`)
-	s.cli("erase", "--containing", "the deed", "--reason", "ticket 4711")
+	for _, tool := range []string{"vault", "door"} {
+		a := bob.propose(`"tool":"` + tool + `","action":"open","parameters":{"iban":"` + marker + `","for":"the deed"}`)
+		bob.ok("POST /v1/actions/"+a.id+"/begin", a.body())
+		bob.ok("POST /v1/actions/"+a.id+"/outcome", `{"try":1,"error":"timed out"}`)
+		s.ok("POST /v1/actions/"+a.id+"/resolve", `{"try":1,"happened":true}`)
+		s.cli("erase", "--containing", "the deed", "--reason", "ticket 4711")
 
-	s.agent("thief").tell(a, "outcome", outcome).refused(404, "not_found", "id")
-	for range 2 {
-		assert.Equal(t, `["succeeded","[erased]"]`, bob.ok("POST /v1/actions/"+a.id+"/outcome", outcome).at("[status,result]"))
+		thief.tell(a, "outcome", outcome).refused(404, "not_found", "id")
+		for range 2 {
+			assert.Equal(t, `["succeeded","[erased]"]`, bob.ok("POST /v1/actions/"+a.id+"/outcome", outcome).at("[status,result]"))
+		}
 	}
 	assert.NotContains(t, fmt.Sprintf("%s", s.rawHistory()), marker)
 }

@@ -74,8 +74,8 @@ func (a Action) Begin(by Claimant, start Start, now time.Time) ([]event.Fact, er
 	if !a.AskedBy(by.AgentID) {
 		return nil, Unknown()
 	}
-	if a.Erased {
-		return nil, fault.Erased.New("the action %s is %s and was erased, so it cannot be begun", a.ID, a.Status)
+	if err := a.CheckNotErased(); err != nil {
+		return nil, err
 	}
 	ttl, err := event.ParseSpan("ttl", start.TTL, Patience, time.Millisecond, maxTTL)
 	if err != nil {
@@ -271,4 +271,12 @@ func (a Action) refusal() error {
 	default:
 		return fault.NotApproved.New("the action %s is %s", a.ID, a.Status)
 	}
+}
+
+// CheckNotErased refuses to run an action whose parameters are gone.
+func (a Action) CheckNotErased() error {
+	if a.Erased {
+		return fault.Erased.New("the action %s is %s and was erased, so it cannot be begun", a.ID, a.Status)
+	}
+	return nil
 }

@@ -41,7 +41,7 @@ func (o Outcome) Check(maxBytes int) error {
 // Blanked returns the outcome without those fields. A tool often says the same again in
 // prose or in an error, so what they held, there or in the parameters, is struck too.
 func (o Outcome) Blanked(fields []string, parameters codec.Raw) Outcome {
-	if len(fields) == 0 {
+	if len(fields) == 0 || o.Gateway {
 		return o
 	}
 	mask := redact.NewMask(fields, parameters, o.Result)

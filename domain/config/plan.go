@@ -51,7 +51,7 @@ func (c Config) Plan(m Mesh, prune bool) (Plan, error) {
 		return Plan{}, err
 	}
 	hider.written = c.written()
-	p := &planner{Mesh: &m, hider: hider, prune: prune, Plan: Plan{Pins: map[string]gateway.Pins{}}}
+	p := &planner{Mesh: &m, hider: hider, prune: prune, declared: map[[2]string]bool{}, Plan: Plan{Pins: map[string]gateway.Pins{}}}
 	steps := []func() error{
 		func() error { return reconcile(p, policies, c.Policies) },
 		func() error { return p.reconcileTools(c.Tools) },
@@ -109,6 +109,8 @@ type planner struct {
 	Plan
 	hider *concealer
 	prune bool
+	// declared has the tool and the name of each action that the file itself has.
+	declared map[[2]string]bool
 }
 
 func (m Mesh) after(facts []event.Fact) *Mesh {

@@ -162,7 +162,11 @@ func (p *planner) reconcilePin(server gateway.Server, name string, wanted, curre
 		d.Warning = "the server last listed another definition; read it with 'parley servers diff " + of + "'"
 	}
 	p.take(d, nil, p.Mesh)
-	pin := gateway.Pin{Name: name, Digest: wanted.Digest, Idempotent: wanted.Idempotent, MutatesState: profile.MutatesState, Risk: profile.Risk}
+	pin := gateway.Pin{Name: name, Digest: wanted.Digest, Idempotent: wanted.Idempotent}
+	// What only the mesh says of it may be of an earlier tool of that name, so the pin is as cautious as one by hand.
+	if p.declared[[2]string{guard.Normal(of), guard.Normal(name)}] {
+		pin.MutatesState, pin.Risk = profile.MutatesState, profile.Risk
+	}
 	p.Pins[of] = gateway.Pins{Tools: append(p.Pins[of].Tools, pin)}
 	return nil
 }

@@ -44,6 +44,9 @@ func (p *planner) reconcileTools(given map[string]guard.Actions) error {
 		if _, err := guard.SetTool(spelt, entry); err != nil {
 			return fault.Within("tools."+spelt, err)
 		}
+		for _, profile := range entry.Actions {
+			p.declared[[2]string{name, guard.Normal(profile.Action)}] = true
+		}
 		if !p.prune {
 			entry.Actions = slices.Concat(entry.Actions, p.keepSurplusActions(name, entry))
 		}

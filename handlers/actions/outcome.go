@@ -51,13 +51,9 @@ func (s *Service) ReportOutcome(ctx context.Context, by command.Caller, id strin
 	return result.State, s.follow(ctx, result.State.LastTry().CallID, id)
 }
 
-// forRecord takes out of an outcome what policy has blanked. The gateway has done that to its own.
+// forRecord takes out of an outcome what policy has blanked, and what would undo an erasure.
 func (s *Service) forRecord(state action.Action, reported action.Outcome) (action.Outcome, error) {
-	if reported.Gateway {
-		return reported, nil
-	}
-	if state.First.WholeParameters.Ciphertext == erasure.Placeholder {
-		// The values to look for are gone, so any of the text may hold them.
+	if state.Erased {
 		return reported.Struck(erasure.Placeholder), nil
 	}
 	whole, err := s.MasterKey.Open(state.First.WholeParameters)

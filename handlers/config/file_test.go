@@ -219,6 +219,26 @@ func (m *mesh) firstDifference(t *testing.T, source string) Difference {
 	return found.Differences[0]
 }
 
+func TestOnlyTheFileVouchesThatANewPinIsHarmless(t *testing.T) {
+	const (
+		harmless = "tools: {wiki: {actions: [{action: search, mutates_state: false, risk: low}]}}\n"
+		pinned   = "servers: {wiki: {command: [run], pins: {search: {digest: aaaaaaaaaaaaaaaaaaaaaaaa}}}}\n"
+	)
+	m := newMesh()
+	m.expect(t, harmless, false, "add tools.wiki")
+	pinOf := func(source string) gateway.Pin {
+		f, err := parse(SetupFile{Source: source})
+		require.NoError(t, err)
+		plan, err := f.plan(m.Mesh)
+		require.NoError(t, err)
+		return plan.Pins["wiki"].Tools[0]
+	}
+	want := gateway.Pin{Name: "search", Digest: strings.Repeat("a", 24)}
+	assert.Equal(t, want, pinOf(pinned))
+	want.MutatesState, want.Risk = new(false), guard.RiskLow
+	assert.Equal(t, want, pinOf(harmless+pinned))
+}
+
 func TestABudgetWarnsOfAnAgentThatIsNotThere(t *testing.T) {
 	assert.Equal(t, "no agent bto is registered", newMesh().firstDifference(t, `budgets: {b: {limit: 5, per: day, agent: bto}}`).Warning)
 	assert.Empty(t, newMesh().firstDifference(t, `budgets: {b: {limit: 5, per: day}}`).Warning)

@@ -38,7 +38,7 @@ type ending struct {
 func (s *Service) run(ctx context.Context, j *job, state action.Action, giveUp time.Time) (ending, error) {
 	// It may have waited for a long time.
 	_, server, err := s.admit(ctx, j.by, j.Server)
-	if err != nil {
+	if err := fault.First(err, state.CheckNotErased()); err != nil {
 		return ending{}, err
 	}
 	whole, err := s.MasterKey.Open(state.First.WholeParameters)
