@@ -110,6 +110,23 @@ func TestAnApprovalOutlastsAServerThatIsAway(t *testing.T) {
 	assert.Equal(t, `[["succeeded",2]]`, s.get("/v1/actions").at("items.#.[status,try]"))
 }
 
+func TestAnErasedActionIsNotTriedAgain(t *testing.T) {
+	s := serve(t, "--erasable")
+	u, bot := s.bank(heldPin)
+	const payment = `{"to":"` + marker + `"}`
+	bot.useTool("bank?wait=0s", "pay", payment)
+	a := s.awaitApproval()
+	s.admin().say("approve", a)
+	u.breakOn("tools/call", func(w http.ResponseWriter, _ *http.Request, _ string) { w.WriteHeader(http.StatusUnauthorized) })
+	assert.Regexp(t, "^server_failed: .*401", bot.useTool("bank", "pay", payment).words())
+	s.cli("erase", "--containing", marker, "--reason", "ticket 4711")
+	require.True(t, s.get("/v1/actions/"+a.id).Get("erased").Bool())
+
+	u.gate.Store(nil)
+	assert.Regexp(t, "^erased: ", bot.useTool("bank?wait=0s", "pay", payment).words())
+	assert.Empty(t, u.ran("pay"))
+}
+
 // isAlive is false for a zombie too, which an init that does not reap leaves behind.
 func isAlive(pid string) bool {
 	stat, err := os.ReadFile("/proc/" + pid + "/stat")
