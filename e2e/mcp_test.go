@@ -76,3 +76,16 @@ func TestMCPShowsTheMeshUnderTheCallersRole(t *testing.T) {
 	_, err := asAnalyst.CallTool(t.Context(), &mcp.CallToolParams{Name: "calc__shout", Arguments: map[string]string{"input": "hi"}})
 	require.ErrorContains(t, err, "unknown tool")
 }
+
+func TestAToolsResultFitsTheClientsRevisionOfMCP(t *testing.T) {
+	ann := serve(t).agent("ann")
+	findAgents := func(revision, meta string) response {
+		return ann.do("POST /mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"find_agents","_meta":{`+meta+`}}}`,
+			"Content-Type: application/json", "Accept: application/json, text/event-stream",
+			"Mcp-Protocol-Version: "+revision, "Mcp-Method: tools/call", "Mcp-Name: find_agents")
+	}
+	assert.JSONEq(t, `["content"]`, findAgents("2025-06-18", "").at("result.@keys"))
+
+	stateless := findAgents("2026-07-28", `"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}`)
+	assert.JSONEq(t, `["complete","text","parley"]`, stateless.at(`result.[resultType,content.0.type,_meta.*serverInfo.name]`))
+}

@@ -159,12 +159,26 @@ func TestUnreadSearchesTakeBoundedMemory(t *testing.T) {
 
 func TestUnreadToolResultsTakeBoundedMemory(t *testing.T) {
 	needsMemoryCount(t)
-	s := serve(t)
-	deaf, worker := s.agent("deaf"), s.agent("worker", `"functions":[{"name":"work"}]`)
-	id := deaf.call("worker.work", "1")
-	worker.ok("POST /v1/calls/"+id+"/claim", `{"attempt":1}`)
-	worker.ok("POST /v1/calls/"+id+"/result", `{"attempt":1,"result":`+textOf(8_000_000)+`}`)
-	deaf.burst("POST /mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"await_call","arguments":{"id":"`+id+`"}}}`)
+	toolCall := func(name, arguments string) string {
+		return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"` + name + `","arguments":` + arguments + `}}`
+	}
+	// A result is JSON inside JSON, where its markup and quotation marks can grow.
+	for name, pair := range map[string]string{"markup": "<>", "quotation marks": `\"`} {
+		large := `"xxxx` + strings.Repeat(pair, 4_000_000) + `"`
+		t.Run("a call's result with "+name, func(t *testing.T) {
+			s := serve(t)
+			deaf, worker := s.agent("deaf"), s.agent("worker", `"functions":[{"name":"work"}]`)
+			id := deaf.call("worker.work", "1")
+			worker.ok("POST /v1/calls/"+id+"/claim", `{"attempt":1}`)
+			worker.ok("POST /v1/calls/"+id+"/result", `{"attempt":1,"result":`+large+`}`)
+			deaf.burst("POST /mcp", toolCall("await_call", `{"id":"`+id+`"}`))
+		})
+		t.Run("a memory key with "+name, func(t *testing.T) {
+			deaf := serve(t).agent("deaf")
+			deaf.ok("PUT /v1/memory/agent/keys/large", `{"value":`+large+`}`)
+			deaf.burst("POST /mcp", toolCall("get_memory", `{"key":"large"}`))
+		})
+	}
 }
 
 func TestUnreadSocketsTakeBoundedMemory(t *testing.T) {

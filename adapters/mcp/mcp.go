@@ -70,6 +70,7 @@ func (e *endpoint) serveMesh(w http.ResponseWriter, r rest.ForeignRequest, allow
 	// Without sessions there is nobody to tell of a change, so clients must not wait for word of one.
 	s.declare(&mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: false}})
 	s.addMeshTools()
+	s.AddReceivingMiddleware(s.withTextResults)
 	if s.mayAct() {
 		s.AddReceivingMiddleware(s.withServers, s.withFunctions)
 	}
@@ -129,7 +130,7 @@ func (s *toolServer) mayAct() bool { return s.by.NeedAgentOr(access.SendAsKey) =
 // onlyReading puts work that stores nothing under the quota. Call done when it has finished reading.
 // What it read stays charged until the answer has been sent. Each call of a batch has an account of its own.
 func (s *toolServer) onlyReading(ctx context.Context) (_ context.Context, done func()) {
-	account := new(quota.Account)
+	account := &quota.Account{Copies: copiesOfText}
 	s.allowance.OpenAccount(account)
 	return quota.With(ctx, account), func() { context.AfterFunc(s.request.Context(), account.Release) }
 }

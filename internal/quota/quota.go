@@ -49,6 +49,8 @@ func NewLimit(bytes int64) *Limit {
 type Account struct {
 	// Patient makes a read wait for room for as long as its context lasts. It is for a connection, which has no request to refuse.
 	Patient bool
+	// Copies is how many more times the edge holds what the request has read. Each copy is charged too.
+	Copies int64
 
 	mu     sync.Mutex
 	limits []*Limit
@@ -169,7 +171,7 @@ func (a *Account) reserve(ctx context.Context, size, most int64) error {
 }
 
 func (a *Account) due(size, most int64) int64 {
-	return max(0, min(a.used+size-freeBytes, most)-a.first-a.further)
+	return max(0, min((a.used+size-freeBytes)*(1+a.Copies), most)-a.first-a.further)
 }
 
 func (a *Account) nextPools() (from pools, charged *int64) {

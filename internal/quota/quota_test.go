@@ -73,3 +73,18 @@ func TestAPatientReaderWaitsOnAndKeepsNothingIfItsPageHasGone(t *testing.T) {
 		require.NoError(t, quota.Cover(full, 40*mebibyte), "all of the limit is free")
 	})
 }
+
+func TestCopiesAreChargedButLeaveASmallAnswerFree(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node := quota.NewLimit(32 * mebibyte)
+		readCopied := func(size int) error {
+			ctx, account := open(t, node)
+			account.Copies = 3
+			return read(ctx, size)
+		}
+		require.NoError(t, readCopied(4*mebibyte))
+		require.NoError(t, readCopied(4*mebibyte))
+		require.ErrorIs(t, readCopied(4*mebibyte), fault.Overloaded)
+		require.NoError(t, readCopied(64<<10))
+	})
+}
