@@ -80,7 +80,7 @@ func TestMCPShowsTheMeshUnderTheCallersRole(t *testing.T) {
 func TestAToolsResultFitsTheClientsRevisionOfMCP(t *testing.T) {
 	ann := serve(t).agent("ann")
 	findAgents := func(revision, meta string) response {
-		return ann.do("POST /mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"find_agents","_meta":{`+meta+`}}}`,
+		return ann.do("POST /mcp", rpcBody("tools/call", `{"name":"find_agents","_meta":{`+meta+`}}`),
 			"Content-Type: application/json", "Accept: application/json, text/event-stream",
 			"Mcp-Protocol-Version: "+revision, "Mcp-Method: tools/call", "Mcp-Name: find_agents")
 	}

@@ -159,9 +159,6 @@ func TestUnreadSearchesTakeBoundedMemory(t *testing.T) {
 
 func TestUnreadToolResultsTakeBoundedMemory(t *testing.T) {
 	needsMemoryCount(t)
-	toolCall := func(name, arguments string) string {
-		return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"` + name + `","arguments":` + arguments + `}}`
-	}
 	// A result is JSON inside JSON, where its markup and quotation marks can grow.
 	for name, pair := range map[string]string{"markup": "<>", "quotation marks": `\"`} {
 		large := `"xxxx` + strings.Repeat(pair, 4_000_000) + `"`
