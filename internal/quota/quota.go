@@ -7,11 +7,8 @@ package quota
 import (
 	"context"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/semaphore"
-
-	"github.com/parley/parley/domain/fault"
 )
 
 const (
@@ -19,12 +16,10 @@ const (
 	freeBytes = 64 << 10
 	// maxCharge is the most that one request is charged for its reads. An export reads any amount, but keeps only a page at a time.
 	maxCharge = 16 << 20
-	// maxCover is the most that is charged for an answer whose size is known, and which is held whole.
+	// maxCover is the most that is charged at once for an answer whose size is known, and which is held whole.
 	maxCover = 32 << 20
 	// bytesPerLogRead is how much of a limit allows one more read of the log at a time.
 	bytesPerLogRead = 16 << 20
-
-	timeout = 10 * time.Second
 )
 
 // Limit is the quota of one caller, or of a node.
@@ -32,15 +27,19 @@ type Limit struct {
 	// A request's first charge is to first, and its later ones to further. With one pool, a burst
 	// of requests that each need two bodies would fill it with first bodies, and none could finish.
 	first, further *semaphore.Weighted
-	logReads       *semaphore.Weighted
+	// Requests that read many pages can fill further between them, and all need more.
+	// last gives one of them at a time all that it can still need, so that it finishes.
+	last     *semaphore.Weighted
+	logReads *semaphore.Weighted
 }
 
-// NewLimit admits requests until they hold that many bytes, and lets those that it has admitted take half as much again.
-// bytes must be at least twice what one request is charged, so that any one fits. 64 MiB is always enough.
+// NewLimit admits requests until they hold that many bytes, and lets those that it has admitted take three quarters as much again.
+// With 64 MiB or more, any one request fits in each pool that it can need.
 func NewLimit(bytes int64) *Limit {
 	return &Limit{
 		first:    semaphore.NewWeighted(bytes),
 		further:  semaphore.NewWeighted(bytes / 2),
+		last:     semaphore.NewWeighted(bytes / 4),
 		logReads: semaphore.NewWeighted(bytes / bytesPerLogRead),
 	}
 }
@@ -54,8 +53,8 @@ type Account struct {
 
 	mu     sync.Mutex
 	limits []*Limit
-	// used is how much the request has read, and first and further are what it has been charged.
-	used, first, further int64
+	// used is how much the request has read, and the others are what it has been charged to each pool.
+	used, first, further, last int64
 }
 
 type accountKey struct{}
@@ -83,8 +82,9 @@ func (a *Account) release() {
 	if a.first > 0 {
 		a.pools(firstPool).release(a.first)
 		a.pools(furtherPool).release(a.further)
+		a.pools(lastPool).release(a.last)
 	}
-	a.used, a.first, a.further = 0, 0, 0
+	a.used, a.first, a.further, a.last = 0, 0, 0, 0
 }
 
 // Read charges for what load returns. Its size is known only once it is in memory, so when there is no room,
@@ -154,24 +154,58 @@ func (a *Account) tryCharge(size int64) bool {
 	return true
 }
 
-// reserve waits until the account holds enough for size more bytes.
-func (a *Account) reserve(ctx context.Context, size, most int64) error {
+// reserve waits until the account holds enough for size more bytes. A first charge is at most mostAtFirst.
+func (a *Account) reserve(ctx context.Context, size, mostAtFirst int64) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	due := a.due(size, most)
+	if a.first > 0 {
+		return a.reserveMore(ctx, a.due(size, maxCharge))
+	}
+	due := a.due(size, mostAtFirst)
 	if due == 0 {
 		return nil
 	}
-	from, charged := a.nextPools()
-	if err := from.acquire(ctx, due, a.Patient); err != nil {
+	if err := a.pools(firstPool).acquire(ctx, due, a.Patient); err != nil {
 		return err
 	}
-	*charged += due
+	a.first = due
 	return nil
 }
 
+// reserveMore waits for due from further, or for the rest of maxCharge from last, whichever comes sooner.
+func (a *Account) reserveMore(ctx context.Context, due int64) error {
+	if due == 0 {
+		return nil
+	}
+	further, last, rest := a.pools(furtherPool), a.pools(lastPool), maxCharge-a.charged()
+	ctx, stop := context.WithCancel(ctx)
+	gotLast := make(chan bool)
+	go func() {
+		err := last.acquire(ctx, rest, a.Patient)
+		stop()
+		gotLast <- err == nil
+	}()
+	err := further.acquire(ctx, due, a.Patient)
+	stop()
+
+	switch hasLast := <-gotLast; {
+	case err == nil:
+		a.further += due
+		if hasLast {
+			last.release(rest)
+		}
+	case hasLast:
+		a.last = rest
+	default:
+		return err
+	}
+	return nil
+}
+
+func (a *Account) charged() int64 { return a.first + a.further + a.last }
+
 func (a *Account) due(size, most int64) int64 {
-	return max(0, min((a.used+size-freeBytes)*(1+a.Copies), most)-a.first-a.further)
+	return max(0, min((a.used+size-freeBytes)*(1+a.Copies), most)-a.charged())
 }
 
 func (a *Account) nextPools() (from pools, charged *int64) {
@@ -183,6 +217,7 @@ func (a *Account) nextPools() (from pools, charged *int64) {
 
 func firstPool(l *Limit) *semaphore.Weighted    { return l.first }
 func furtherPool(l *Limit) *semaphore.Weighted  { return l.further }
+func lastPool(l *Limit) *semaphore.Weighted     { return l.last }
 func logReadsPool(l *Limit) *semaphore.Weighted { return l.logReads }
 
 func (a *Account) pools(of func(*Limit) *semaphore.Weighted) pools {
@@ -191,41 +226,4 @@ func (a *Account) pools(of func(*Limit) *semaphore.Weighted) pools {
 		all[i] = of(limit)
 	}
 	return all
-}
-
-// pools are drawn on together: all of them, or none.
-type pools []*semaphore.Weighted
-
-func (p pools) tryAcquire(n int64) bool {
-	for i, pool := range p {
-		if !pool.TryAcquire(n) {
-			p[:i].release(n)
-			return false
-		}
-	}
-	return true
-}
-
-func (p pools) acquire(ctx context.Context, n int64, patient bool) error {
-	if p.tryAcquire(n) {
-		return nil
-	}
-	if !patient {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
-	for i, pool := range p {
-		if err := pool.Acquire(ctx, n); err != nil {
-			p[:i].release(n)
-			return fault.Overloaded.New("too many large answers are in progress or unread").Because(err)
-		}
-	}
-	return nil
-}
-
-func (p pools) release(n int64) {
-	for _, pool := range p {
-		pool.Release(n)
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/internal/quota"
@@ -86,5 +87,68 @@ func TestCopiesAreChargedButLeaveASmallAnswerFree(t *testing.T) {
 		require.NoError(t, readCopied(4*mebibyte))
 		require.ErrorIs(t, readCopied(4*mebibyte), fault.Overloaded)
 		require.NoError(t, readCopied(64<<10))
+	})
+}
+
+func TestRequestsThatReadManyPagesNeverWaitForEachOtherInACircle(t *testing.T) {
+	for name, burst := range map[string]struct {
+		callers, requestsOfEach int
+		pages                   []int
+		cover                   int
+	}{
+		"of one caller":           {callers: 1, requestsOfEach: 12, pages: []int{5 * mebibyte, 5 * mebibyte, 5 * mebibyte}},
+		"of many callers":         {callers: 40, requestsOfEach: 1, pages: []int{mebibyte, 2 * mebibyte, 2 * mebibyte, 8 * mebibyte}},
+		"that then cover a value": {callers: 1, requestsOfEach: 12, pages: []int{mebibyte, 16 * mebibyte}, cover: 24 * mebibyte},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				node := quota.NewLimit(128 * mebibyte)
+				var requests errgroup.Group
+				for range burst.callers {
+					caller := quota.NewLimit(64 * mebibyte)
+					for range burst.requestsOfEach {
+						requests.Go(func() error {
+							ctx, account := open(t, caller, node)
+							defer account.Release()
+							for _, size := range burst.pages {
+								if err := read(ctx, size); err != nil {
+									return err
+								}
+								time.Sleep(time.Millisecond) // The others read their page meanwhile.
+							}
+							return quota.Cover(ctx, burst.cover)
+						})
+					}
+				}
+				require.NoError(t, requests.Wait())
+			})
+		})
+	}
+}
+
+func TestSlowReadersLeaveWhatTheyDoNotHoldToOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		caller := quota.NewLimit(64 * mebibyte)
+		readTwo := func(size int) (*quota.Account, error) {
+			ctx, account := open(t, caller)
+			require.NoError(t, read(ctx, size))
+			return account, read(ctx, size)
+		}
+		var slow []*quota.Account
+		for range 6 {
+			account, err := readTwo(6 * mebibyte)
+			require.NoError(t, err)
+			slow = append(slow, account)
+		}
+		_, err := readTwo(100 << 10)
+		require.NoError(t, err, "a small answer fits beside them")
+		_, err = readTwo(7 * mebibyte)
+		require.ErrorIs(t, err, fault.Overloaded)
+
+		for name, ended := range map[string]*quota.Account{"the first": slow[0], "the one that got the last room": slow[5]} {
+			time.AfterFunc(time.Second, ended.Release)
+			_, err = readTwo(6 * mebibyte)
+			require.NoError(t, err, "it waits for %s", name)
+		}
 	})
 }
