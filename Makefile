@@ -9,15 +9,21 @@ FUZZTIME ?= 30s
 RACE := -race -gcflags=github.com/ncruces/go-sqlite3-wasm/...=-race=false
 # Only the race detector needs cgo. All else then shares one set of compiled packages.
 export CGO_ENABLED := 0
-.PHONY: build modelmock test test-memory race-packages test-sdks test-python test-typescript test-frameworks test-harness chaos fuzz fixture lint lint-python lint-typescript linters bench schemas dist
+.PHONY: build modelmock test test-race test-bench test-memory race-packages test-sdks test-python test-typescript test-frameworks test-harness chaos fuzz fixture lint lint-python lint-typescript linters bench schemas dist
 
 build:
 	go build -o bin/parley ./cmd/parley
 
-# -count=1, because Go's cache does not know that e2e/ depends on the binary. Many tests mostly wait, so more run at once than there may be cores.
 test: build
 	$(MAKE) --jobs 2 test-sdks test-memory race-packages
+	$(MAKE) --jobs 2 test-race test-bench
+
+# -count=1, because Go's cache does not know that e2e/ depends on the binary. Many tests mostly wait, so more run at once than there may be cores.
+test-race:
 	CGO_ENABLED=1 scripts/with-node scripts/with-grpc scripts/with-chromium scripts/with-postgres scripts/with-prometheus scripts/with-rabbitmq go test $(RACE) -count=1 -parallel 4 -timeout 45m ./...
+
+# This shows only that the benchmark still runs.
+test-bench: build
 	cd bench && ../scripts/with-node ../scripts/with-rabbitmq go run . -rounds 1 -messages 5 -events 64 -agents 20 -beat 300ms >/dev/null
 
 # The race detector multiplies a server's memory, so these tests run without it.
