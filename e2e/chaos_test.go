@@ -41,11 +41,8 @@ func (f fault) count() int {
 	return max(1, count)
 }
 
+// It runs beside no other test: its clients fill the cores, and a long run restarts the shared broker.
 func TestChaos(t *testing.T) {
-	// A run that restarts the shared broker needs it to itself.
-	if brokerRestart.count() == 0 {
-		t.Parallel()
-	}
 	seed := cmp.Or(*chaosSeed, rand.Uint64N(1e9)+1)
 	t.Logf("-chaos.seed=%d -chaos.faults=%d", seed, *chaosFaults)
 	var injected, acknowledged tally
