@@ -14,8 +14,8 @@ import (
 // backgroundLogInterval is the least time between two reports of failed background work.
 const backgroundLogInterval = 10 * time.Second
 
-// openDB is pebble.Open, with an answer to failed flushes and compactions.
-// Pebble itself tries those again at once and for ever, and logs each attempt.
+// openDB is pebble.Open, with an answer to failed writes. Pebble itself tries a flush or a compaction
+// again at once and for ever, and logs each attempt, and it panics if it cannot begin a write-ahead log.
 //
 // Opening waits for a flush of the write-ahead log, so on a full disk it would
 // never return, and it cannot be cancelled. openDB then abandons it, with its
@@ -30,18 +30,36 @@ func openDB(dir string, options *pebble.Options, log zerolog.Logger) (*pebble.DB
 		opened  = make(chan struct{})
 		sampled = log.Sample(&zerolog.BurstSampler{Burst: 1, Period: backgroundLogInterval})
 	)
-	options.Logger = pebblelog.New(log)
-	options.EventListener = &pebble.EventListener{BackgroundError: func(err error) {
-		select {
-		case results <- result{err: err}:
-			select {} // Returning would start the next attempt.
-		case <-opened:
-		}
+	exit := func(err error) {
 		if isOutOfRoom(err) {
 			log.Fatal().Err(err).Msg("the log cannot be written; make room and start the server again")
 		}
-		sampled.Error().Err(err).Msg("the log's background work failed, and is being tried again")
-	}}
+		log.Fatal().Err(err).Msg("the log cannot be written; check its disk and start the server again")
+	}
+	options.Logger = pebblelog.New(log)
+	options.FS = watchedFS{FS: options.FS, exit: exit}
+	options.EventListener = &pebble.EventListener{
+		BackgroundError: func(err error) {
+			select {
+			case results <- result{err: err}:
+				select {} // Returning would start the next attempt.
+			case <-opened:
+			}
+			if isOutOfRoom(err) {
+				exit(err)
+			}
+			sampled.Error().Err(err).Msg("the log's background work failed, and is being tried again")
+		},
+		WALCreated: func(info pebble.WALCreateInfo) {
+			select {
+			case <-opened:
+				if info.Err != nil {
+					exit(info.Err)
+				}
+			default: // Open returns the error.
+			}
+		},
+	}
 	go func() {
 		db, err := pebble.Open(dir, options)
 		results <- result{db, err}

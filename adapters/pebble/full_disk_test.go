@@ -18,6 +18,7 @@ import (
 
 	"github.com/parley/parley/adapters/logtest"
 	"github.com/parley/parley/adapters/pebble"
+	"github.com/parley/parley/domain/event"
 )
 
 // failingTables makes each write to a table fail with what failure returns.
@@ -55,16 +56,22 @@ func TestOpeningOnAFullDiskFailsAtOnceAndLosesNothing(t *testing.T) {
 	assert.Len(t, records, 1)
 }
 
-func TestAFlushThatFindsNoRoomEndsTheProcessWithTheReason(t *testing.T) {
-	// The test runs itself again, since the process that has the log must exit.
+func TestOpeningWithNoRoomForAWriteAheadLogFailsWithTheReason(t *testing.T) {
+	full := errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, ".log") {
+			return syscall.ENOSPC
+		}
+		return nil
+	}))
+	_, err := pebble.Open(pebble.Options{Dir: "log", Mesh: "m", FS: full, Logger: zerolog.Nop()})
+	require.ErrorIs(t, err, syscall.ENOSPC)
+}
+
+// assertEndsForLackOfRoom runs the test again to call fill, since the process that has the log must exit.
+func assertEndsForLackOfRoom(t *testing.T, fill func()) {
 	const childVariable = "PARLEY_TEST_FULL_DISK"
 	if os.Getenv(childVariable) != "" {
-		full := failingTables(vfs.NewMem(), func() error { return syscall.ENOSPC })
-		log, err := pebble.Open(pebble.Options{Dir: "log", Mesh: "m", FS: full, Logger: zerolog.New(os.Stderr)})
-		require.NoError(t, err)
-		// One append that is larger than a memtable causes a flush.
-		_, err = log.Append(t.Context(), logtest.Events(t, stream(0), 0, strings.Repeat("x", 17<<20)))
-		require.NoError(t, err)
+		fill()
 		select {}
 	}
 
@@ -76,6 +83,75 @@ func TestAFlushThatFindsNoRoomEndsTheProcessWithTheReason(t *testing.T) {
 	require.EqualError(t, err, "exit status 1", "%.1000s", output)
 	assert.Contains(t, string(output), "the log cannot be written; make room and start the server again")
 	assert.Contains(t, string(output), syscall.ENOSPC.Error())
+}
+
+func TestAFlushThatFindsNoRoomEndsTheProcessWithTheReason(t *testing.T) {
+	assertEndsForLackOfRoom(t, func() {
+		full := failingTables(vfs.NewMem(), func() error { return syscall.ENOSPC })
+		log, err := pebble.Open(pebble.Options{Dir: "log", Mesh: "m", FS: full, Logger: zerolog.New(os.Stderr)})
+		require.NoError(t, err)
+		// One append that is larger than a memtable causes a flush.
+		_, err = log.Append(t.Context(), logtest.Events(t, stream(0), 0, strings.Repeat("x", 17<<20)))
+		require.NoError(t, err)
+	})
+}
+
+// reusingDisk makes a new file in place of a reused one, into which errorfs would inject nothing.
+type reusingDisk struct {
+	vfs.FS
+	reused atomic.Bool
+}
+
+func (d *reusingDisk) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	d.reused.Store(true)
+	if err := d.Remove(old); err != nil {
+		return nil, err
+	}
+	return d.Create(name, category)
+}
+
+func TestAWriteAheadLogThatFindsNoRoomEndsTheProcessWithTheReason(t *testing.T) {
+	for name, failing := range map[string]struct {
+		kind   errorfs.OpKind
+		suffix string
+		reused bool
+	}{
+		"ending the old one":   {kind: errorfs.OpFileWrite, suffix: ".log"},
+		"ending a reused one":  {kind: errorfs.OpFileWrite, suffix: ".log", reused: true},
+		"syncing the old one":  {kind: errorfs.OpFileSyncData, suffix: ".log"},
+		"creating the new one": {kind: errorfs.OpCreate, suffix: ".log"},
+		"syncing their folder": {kind: errorfs.OpFileSync, suffix: "folder"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			assertEndsForLackOfRoom(t, func() {
+				var full atomic.Bool
+				disk := &reusingDisk{FS: errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+					if full.Load() && op.Kind == failing.kind && strings.HasSuffix(op.Path, failing.suffix) {
+						return syscall.ENOSPC
+					}
+					return nil
+				}))}
+				log, err := pebble.Open(pebble.Options{Dir: "folder", Mesh: "m", FS: disk, Logger: zerolog.New(os.Stderr)})
+				require.NoError(t, err)
+				var revision int64
+				add := func(text string) {
+					_, err := log.Append(t.Context(), logtest.Events(t, stream(0), revision, text))
+					require.NoError(t, err)
+					revision++
+				}
+				add("dropped")
+				for failing.reused && !disk.reused.Load() {
+					add(strings.Repeat("x", 1<<20))
+				}
+				require.NoError(t, log.Truncate(t.Context(), event.Ref{Stream: stream(0), Revision: 1}))
+
+				// Reclaiming begins a new write-ahead log.
+				full.Store(true)
+				_, err = log.Reclaim(t.Context())
+				require.FailNow(t, "the process went on", "%v", err)
+			})
+		})
+	}
 }
 
 // errorCounter counts the errors that are logged, and discards the text.
