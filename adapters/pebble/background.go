@@ -7,12 +7,18 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/rs/zerolog"
+	"golang.org/x/time/rate"
 
 	"github.com/parley/parley/internal/pebblelog"
 )
 
-// backgroundLogInterval is the least time between two reports of failed background work.
-const backgroundLogInterval = 10 * time.Second
+const (
+	// backgroundLogInterval is the least time between two reports of failed background work.
+	backgroundLogInterval = 10 * time.Second
+	// Background work that fails is tried again after a pause, for about ten seconds. Appends would soon wait for it.
+	backgroundPause    = 100 * time.Millisecond
+	backgroundAttempts = 100
+)
 
 // openDB is pebble.Open, with an answer to failed writes. Pebble itself tries a flush or a compaction
 // again at once and for ever, and logs each attempt, and it panics if it cannot begin a write-ahead log.
@@ -29,6 +35,7 @@ func openDB(dir string, options *pebble.Options, log zerolog.Logger) (*pebble.DB
 		results = make(chan result)
 		opened  = make(chan struct{})
 		sampled = log.Sample(&zerolog.BurstSampler{Burst: 1, Period: backgroundLogInterval})
+		retries = rate.NewLimiter(rate.Every(time.Second), backgroundAttempts)
 	)
 	exit := func(err error) {
 		if isOutOfRoom(err) {
@@ -45,10 +52,11 @@ func openDB(dir string, options *pebble.Options, log zerolog.Logger) (*pebble.DB
 				select {} // Returning would start the next attempt.
 			case <-opened:
 			}
-			if isOutOfRoom(err) {
+			if isOutOfRoom(err) || !retries.Allow() {
 				exit(err)
 			}
 			sampled.Error().Err(err).Msg("the log's background work failed, and is being tried again")
+			time.Sleep(backgroundPause)
 		},
 		WALCreated: func(info pebble.WALCreateInfo) {
 			select {

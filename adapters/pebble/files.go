@@ -25,6 +25,10 @@ type files struct {
 func (f *files) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	// Emptying a file removes it first, and may have found no room for the new one.
+	if _, err := f.Stat(old); errors.Is(err, os.ErrNotExist) {
+		return f.Create(name, category)
+	}
 	if !f.replacing {
 		return f.FS.ReuseForWrite(old, name, category)
 	}

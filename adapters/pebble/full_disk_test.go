@@ -2,6 +2,7 @@ package pebble_test
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"strings"
@@ -67,11 +68,11 @@ func TestOpeningWithNoRoomForAWriteAheadLogFailsWithTheReason(t *testing.T) {
 	require.ErrorIs(t, err, syscall.ENOSPC)
 }
 
-// assertEndsForLackOfRoom runs the test again to call fill, since the process that has the log must exit.
-func assertEndsForLackOfRoom(t *testing.T, fill func()) {
+// lastWords runs the test again to call fail, since the process that has the log must exit.
+func lastWords(t *testing.T, fail func()) string {
 	const childVariable = "PARLEY_TEST_FULL_DISK"
 	if os.Getenv(childVariable) != "" {
-		fill()
+		fail()
 		select {}
 	}
 
@@ -81,8 +82,13 @@ func assertEndsForLackOfRoom(t *testing.T, fill func()) {
 	child.Env = append(os.Environ(), childVariable+"=1")
 	output, err := child.CombinedOutput()
 	require.EqualError(t, err, "exit status 1", "%.1000s", output)
-	assert.Contains(t, string(output), "the log cannot be written; make room and start the server again")
-	assert.Contains(t, string(output), syscall.ENOSPC.Error())
+	return string(output)
+}
+
+func assertEndsForLackOfRoom(t *testing.T, fill func()) {
+	output := lastWords(t, fill)
+	assert.Contains(t, output, "the log cannot be written; make room and start the server again")
+	assert.Contains(t, output, syscall.ENOSPC.Error())
 }
 
 func TestAFlushThatFindsNoRoomEndsTheProcessWithTheReason(t *testing.T) {
@@ -152,6 +158,63 @@ func TestAWriteAheadLogThatFindsNoRoomEndsTheProcessWithTheReason(t *testing.T) 
 			})
 		})
 	}
+}
+
+func TestAFolderThatCannotBeSyncedEndsTheProcessWithTheReason(t *testing.T) {
+	assertEndsForLackOfRoom(t, func() {
+		// Pebble syncs the folder after it has marked a new manifest.
+		var marked atomic.Bool
+		full := errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+			if strings.Contains(op.Path, "marker.manifest") {
+				marked.Store(true)
+			} else if marked.Load() && op.Kind == errorfs.OpFileSync {
+				return syscall.ENOSPC
+			}
+			return nil
+		}))
+		_, err := pebble.Open(pebble.Options{Dir: "log", Mesh: "m", FS: full, Logger: zerolog.New(os.Stderr)})
+		require.FailNow(t, "the process went on", "%v", err)
+	})
+}
+
+// lossyDisk fails to create one file that exists, having removed it, as a full disk may.
+type lossyDisk struct {
+	vfs.FS
+	failed atomic.Bool
+}
+
+func (d *lossyDisk) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if _, err := d.Stat(name); err == nil && strings.HasSuffix(name, ".log") && d.failed.CompareAndSwap(false, true) {
+		return nil, errors.Join(syscall.ENOSPC, d.Remove(name))
+	}
+	return d.FS.Create(name, category)
+}
+
+func TestReclaimingThatFoundNoRoomWorksOnceThereIsRoom(t *testing.T) {
+	log := open(t, "log", &lossyDisk{FS: vfs.NewMem()})
+	defer func() { assert.NoError(t, log.Close()) }()
+	_, err := log.Append(t.Context(), logtest.Events(t, stream(0), 0, "dropped", "kept"))
+	require.NoError(t, err)
+	require.NoError(t, log.Truncate(t.Context(), event.Ref{Stream: stream(0), Revision: 1}))
+
+	_, err = log.Reclaim(t.Context())
+	require.ErrorIs(t, err, syscall.ENOSPC)
+	gone, err := log.Reclaim(t.Context())
+	require.NoError(t, err)
+	assert.True(t, gone)
+}
+
+func TestAFlushThatNeverSucceedsEndsTheProcessWithTheReason(t *testing.T) {
+	t.Parallel()
+	output := lastWords(t, func() {
+		broken := failingTables(vfs.NewMem(), func() error { return syscall.EIO })
+		log, err := pebble.Open(pebble.Options{Dir: "log", Mesh: "m", FS: broken, Logger: zerolog.New(os.Stderr)})
+		require.NoError(t, err)
+		_, err = log.Append(t.Context(), logtest.Events(t, stream(0), 0, strings.Repeat("x", 17<<20)))
+		require.NoError(t, err)
+	})
+	assert.Contains(t, output, "the log cannot be written; check its disk and start the server again")
+	assert.Contains(t, output, syscall.EIO.Error())
 }
 
 // errorCounter counts the errors that are logged, and discards the text.

@@ -5,11 +5,21 @@ import "github.com/cockroachdb/pebble/v2/vfs"
 // writeAheadCategory is how Pebble marks its write-ahead logs.
 const writeAheadCategory vfs.DiskWriteCategory = "pebble-wal"
 
-// watchedFS calls exit when a write-ahead log cannot be written. If that happens while Pebble changes to
-// a new one, it panics with its locks held, and a caller that recovered would leave every append waiting.
+// exitFunc ends the process, and gives the reason.
+type exitFunc func(error)
+
+func (exit exitFunc) on(err error) error {
+	if err != nil {
+		exit(err)
+	}
+	return err
+}
+
+// watchedFS calls exit when a write-ahead log cannot be written or the folder synced. If that happens while Pebble changes
+// to a new file, it panics with its locks held, and a caller that recovered would leave every append waiting.
 type watchedFS struct {
 	vfs.FS
-	exit func(error)
+	exit exitFunc
 }
 
 // Create implements vfs.FS.
@@ -30,6 +40,15 @@ func (w watchedFS) ReuseForWrite(old, name string, category vfs.DiskWriteCategor
 	return w.watch(file, category), nil
 }
 
+// OpenDir implements vfs.FS.
+func (w watchedFS) OpenDir(name string) (vfs.File, error) {
+	dir, err := w.FS.OpenDir(name)
+	if err != nil {
+		return nil, err
+	}
+	return watchedDir{File: dir, exit: w.exit}, nil
+}
+
 // Unwrap implements vfs.FS.
 func (w watchedFS) Unwrap() vfs.FS { return w.FS }
 
@@ -40,27 +59,27 @@ func (w watchedFS) watch(file vfs.File, category vfs.DiskWriteCategory) vfs.File
 	return watchedFile{File: file, exit: w.exit}
 }
 
-// watchedFile covers the calls on a write-ahead log whose failure Pebble cannot survive.
 type watchedFile struct {
 	vfs.File
-	exit func(error)
+	exit exitFunc
 }
 
 // Write implements vfs.File.
 func (f watchedFile) Write(p []byte) (int, error) {
 	n, err := f.File.Write(p)
-	return n, f.check(err)
+	return n, f.exit.on(err)
 }
 
-// SyncData implements vfs.File.
-func (f watchedFile) SyncData() error { return f.check(f.File.SyncData()) }
+// SyncData implements vfs.File. Pebble syncs a write-ahead log in no other way.
+func (f watchedFile) SyncData() error { return f.exit.on(f.File.SyncData()) }
 
 // Close implements vfs.File.
-func (f watchedFile) Close() error { return f.check(f.File.Close()) }
+func (f watchedFile) Close() error { return f.exit.on(f.File.Close()) }
 
-func (f watchedFile) check(err error) error {
-	if err != nil {
-		f.exit(err)
-	}
-	return err
+type watchedDir struct {
+	vfs.File
+	exit exitFunc
 }
+
+// Sync implements vfs.File.
+func (d watchedDir) Sync() error { return d.exit.on(d.File.Sync()) }
