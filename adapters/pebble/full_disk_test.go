@@ -91,15 +91,18 @@ func assertEndsForLackOfRoom(t *testing.T, fill func()) {
 	assert.Contains(t, output, syscall.ENOSPC.Error())
 }
 
+// flushFailing causes a flush, each attempt at which fails.
+func flushFailing(t *testing.T, failure error) {
+	disk := failingTables(vfs.NewMem(), func() error { return failure })
+	log, err := pebble.Open(pebble.Options{Dir: "log", Mesh: "m", FS: disk, Logger: zerolog.New(os.Stderr)})
+	require.NoError(t, err)
+	// One append that is larger than a memtable causes a flush.
+	_, err = log.Append(t.Context(), logtest.Events(t, stream(0), 0, strings.Repeat("x", 17<<20)))
+	require.NoError(t, err)
+}
+
 func TestAFlushThatFindsNoRoomEndsTheProcessWithTheReason(t *testing.T) {
-	assertEndsForLackOfRoom(t, func() {
-		full := failingTables(vfs.NewMem(), func() error { return syscall.ENOSPC })
-		log, err := pebble.Open(pebble.Options{Dir: "log", Mesh: "m", FS: full, Logger: zerolog.New(os.Stderr)})
-		require.NoError(t, err)
-		// One append that is larger than a memtable causes a flush.
-		_, err = log.Append(t.Context(), logtest.Events(t, stream(0), 0, strings.Repeat("x", 17<<20)))
-		require.NoError(t, err)
-	})
+	assertEndsForLackOfRoom(t, func() { flushFailing(t, syscall.ENOSPC) })
 }
 
 // reusingDisk makes a new file in place of a reused one, into which errorfs would inject nothing.
@@ -206,13 +209,7 @@ func TestReclaimingThatFoundNoRoomWorksOnceThereIsRoom(t *testing.T) {
 
 func TestAFlushThatNeverSucceedsEndsTheProcessWithTheReason(t *testing.T) {
 	t.Parallel()
-	output := lastWords(t, func() {
-		broken := failingTables(vfs.NewMem(), func() error { return syscall.EIO })
-		log, err := pebble.Open(pebble.Options{Dir: "log", Mesh: "m", FS: broken, Logger: zerolog.New(os.Stderr)})
-		require.NoError(t, err)
-		_, err = log.Append(t.Context(), logtest.Events(t, stream(0), 0, strings.Repeat("x", 17<<20)))
-		require.NoError(t, err)
-	})
+	output := lastWords(t, func() { flushFailing(t, syscall.EIO) })
 	assert.Contains(t, output, "the log cannot be written; check its disk and start the server again")
 	assert.Contains(t, output, syscall.EIO.Error())
 }
