@@ -7,7 +7,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/rs/zerolog"
-	"golang.org/x/time/rate"
 
 	"github.com/parley/parley/internal/pebblelog"
 )
@@ -15,9 +14,8 @@ import (
 const (
 	// backgroundLogInterval is the least time between two reports of failed background work.
 	backgroundLogInterval = 10 * time.Second
-	// Background work that fails is tried again after a pause, for about ten seconds. Appends would soon wait for it.
-	backgroundPause    = 100 * time.Millisecond
-	backgroundAttempts = 100
+	// backgroundPause is the wait before failed background work is tried again.
+	backgroundPause = 100 * time.Millisecond
 )
 
 // openDB is pebble.Open, with an answer to failed writes. Pebble itself tries a flush or a compaction
@@ -35,7 +33,7 @@ func openDB(dir string, options *pebble.Options, log zerolog.Logger) (*pebble.DB
 		results = make(chan result)
 		opened  = make(chan struct{})
 		sampled = log.Sample(&zerolog.BurstSampler{Burst: 1, Period: backgroundLogInterval})
-		retries = rate.NewLimiter(rate.Every(time.Second), backgroundAttempts)
+		failing outage
 	)
 	exit := func(err error) {
 		if isOutOfRoom(err) {
@@ -52,11 +50,21 @@ func openDB(dir string, options *pebble.Options, log zerolog.Logger) (*pebble.DB
 				select {} // Returning would start the next attempt.
 			case <-opened:
 			}
-			if isOutOfRoom(err) || !retries.Allow() {
+			if isOutOfRoom(err) || failing.fail(time.Now()) {
 				exit(err)
 			}
 			sampled.Error().Err(err).Msg("the log's background work failed, and is being tried again")
 			time.Sleep(backgroundPause)
+		},
+		FlushEnd: func(info pebble.FlushInfo) {
+			if info.Err == nil {
+				failing.end()
+			}
+		},
+		CompactionEnd: func(info pebble.CompactionInfo) {
+			if info.Err == nil {
+				failing.end()
+			}
 		},
 		WALCreated: func(info pebble.WALCreateInfo) {
 			select {

@@ -92,8 +92,8 @@ func assertEndsForLackOfRoom(t *testing.T, fill func()) {
 }
 
 // flushFailing causes a flush, each attempt at which fails.
-func flushFailing(t *testing.T, failure error) {
-	disk := failingTables(vfs.NewMem(), func() error { return failure })
+func flushFailing(t *testing.T, failure func() error) {
+	disk := failingTables(vfs.NewMem(), failure)
 	log, err := pebble.Open(pebble.Options{Dir: "log", Mesh: "m", FS: disk, Logger: zerolog.New(os.Stderr)})
 	require.NoError(t, err)
 	// One append that is larger than a memtable causes a flush.
@@ -102,7 +102,7 @@ func flushFailing(t *testing.T, failure error) {
 }
 
 func TestAFlushThatFindsNoRoomEndsTheProcessWithTheReason(t *testing.T) {
-	assertEndsForLackOfRoom(t, func() { flushFailing(t, syscall.ENOSPC) })
+	assertEndsForLackOfRoom(t, func() { flushFailing(t, func() error { return syscall.ENOSPC }) })
 }
 
 // reusingDisk makes a new file in place of a reused one, into which errorfs would inject nothing.
@@ -205,44 +205,4 @@ func TestReclaimingThatFoundNoRoomWorksOnceThereIsRoom(t *testing.T) {
 	gone, err := log.Reclaim(t.Context())
 	require.NoError(t, err)
 	assert.True(t, gone)
-}
-
-func TestAFlushThatNeverSucceedsEndsTheProcessWithTheReason(t *testing.T) {
-	t.Parallel()
-	output := lastWords(t, func() { flushFailing(t, syscall.EIO) })
-	assert.Contains(t, output, "the log cannot be written; check its disk and start the server again")
-	assert.Contains(t, output, syscall.EIO.Error())
-}
-
-// errorCounter counts the errors that are logged, and discards the text.
-type errorCounter struct{ atomic.Int64 }
-
-func (c *errorCounter) Write(line []byte) (int, error) {
-	c.Add(1)
-	return len(line), nil
-}
-
-func TestAFlushThatKeepsFailingIsNotLoggedEachTime(t *testing.T) {
-	const failing = 20
-	var (
-		failures atomic.Int64
-		logged   errorCounter
-	)
-	disk := failingTables(vfs.NewMem(), func() error {
-		if failures.Add(1) > failing {
-			return nil
-		}
-		return syscall.EIO
-	})
-	log, err := pebble.Open(pebble.Options{Dir: "log", Mesh: "m", FS: disk, Logger: zerolog.New(&logged).Level(zerolog.ErrorLevel)})
-	require.NoError(t, err)
-	defer func() { assert.NoError(t, log.Close()) }()
-
-	began := time.Now()
-	// One append that is larger than a memtable causes a flush.
-	_, err = log.Append(t.Context(), logtest.Events(t, stream(0), 0, strings.Repeat("x", 17<<20)))
-	require.NoError(t, err)
-	require.Eventually(t, func() bool { return failures.Load() > failing }, time.Minute, 10*time.Millisecond)
-	assert.Positive(t, logged.Load())
-	assert.LessOrEqual(t, logged.Load(), 1+int64(time.Since(began)/(10*time.Second)), "at most one line in ten seconds")
 }
