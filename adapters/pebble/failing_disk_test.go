@@ -37,8 +37,6 @@ func TestAFlushThatNeverSucceedsEndsTheProcessWithTheReason(t *testing.T) {
 	}
 }
 
-const truncatable event.Stream = "m.keys-1"
-
 // flakyLog is a log whose disk fails as often as it is told to.
 type flakyLog struct {
 	*pebble.Log
@@ -60,12 +58,7 @@ func openFlaky(t *testing.T, errorLog io.Writer) *flakyLog {
 			return nil
 		}
 	}))
-	log, err := pebble.Open(pebble.Options{
-		Dir: "log", Mesh: "m", FS: disk,
-		Catalog: event.NewCatalog(event.Category{Name: "keys", Lifespan: event.Replaced}),
-		Logger:  zerolog.New(errorLog).Level(zerolog.ErrorLevel),
-	})
-	require.NoError(t, err)
+	log := openTruncatable(t, "log", disk, zerolog.New(errorLog).Level(zerolog.ErrorLevel))
 	t.Cleanup(func() { assert.NoError(t, log.Close()) })
 	return &flakyLog{Log: log, failures: failures}
 }

@@ -140,11 +140,10 @@ func TestAWriteAheadLogThatFindsNoRoomEndsTheProcessWithTheReason(t *testing.T) 
 					}
 					return nil
 				}))}
-				log, err := pebble.Open(pebble.Options{Dir: "folder", Mesh: "m", FS: disk, Logger: zerolog.New(os.Stderr)})
-				require.NoError(t, err)
+				log := openTruncatable(t, "folder", disk, zerolog.New(os.Stderr))
 				var revision int64
 				add := func(text string) {
-					_, err := log.Append(t.Context(), logtest.Events(t, stream(0), revision, text))
+					_, err := log.Append(t.Context(), logtest.Events(t, truncatable, revision, text))
 					require.NoError(t, err)
 					revision++
 				}
@@ -152,11 +151,11 @@ func TestAWriteAheadLogThatFindsNoRoomEndsTheProcessWithTheReason(t *testing.T) 
 				for failing.reused && !disk.reused.Load() {
 					add(strings.Repeat("x", 1<<20))
 				}
-				require.NoError(t, log.Truncate(t.Context(), event.Ref{Stream: stream(0), Revision: 1}))
+				require.NoError(t, log.Truncate(t.Context(), event.Ref{Stream: truncatable, Revision: 1}))
 
 				// Reclaiming begins a new write-ahead log.
 				full.Store(true)
-				_, err = log.Reclaim(t.Context())
+				_, err := log.Reclaim(t.Context())
 				require.FailNow(t, "the process went on", "%v", err)
 			})
 		})
@@ -194,11 +193,11 @@ func (d *lossyDisk) Create(name string, category vfs.DiskWriteCategory) (vfs.Fil
 }
 
 func TestReclaimingThatFoundNoRoomWorksOnceThereIsRoom(t *testing.T) {
-	log := open(t, "log", &lossyDisk{FS: vfs.NewMem()})
+	log := openTruncatable(t, "log", &lossyDisk{FS: vfs.NewMem()}, zerolog.Nop())
 	defer func() { assert.NoError(t, log.Close()) }()
-	_, err := log.Append(t.Context(), logtest.Events(t, stream(0), 0, "dropped", "kept"))
+	_, err := log.Append(t.Context(), logtest.Events(t, truncatable, 0, "dropped", "kept"))
 	require.NoError(t, err)
-	require.NoError(t, log.Truncate(t.Context(), event.Ref{Stream: stream(0), Revision: 1}))
+	require.NoError(t, log.Truncate(t.Context(), event.Ref{Stream: truncatable, Revision: 1}))
 
 	_, err = log.Reclaim(t.Context())
 	require.ErrorIs(t, err, syscall.ENOSPC)

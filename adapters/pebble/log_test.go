@@ -31,6 +31,16 @@ func open(t *testing.T, dir string, fs vfs.FS) *pebble.Log {
 
 func stream(n int) event.Stream { return event.Stream(fmt.Sprint("m.test-", n)) }
 
+const truncatable event.Stream = "m.keys-1"
+
+// openTruncatable opens a log whose catalog lets the stream truncatable lose its oldest events.
+func openTruncatable(t *testing.T, dir string, fs vfs.FS, logger zerolog.Logger) *pebble.Log {
+	catalog := event.NewCatalog(event.Category{Name: "keys", Lifespan: event.Replaced})
+	log, err := pebble.Open(pebble.Options{Dir: dir, Mesh: "m", FS: fs, Catalog: catalog, Logger: logger})
+	require.NoError(t, err)
+	return log
+}
+
 func TestContract(t *testing.T) {
 	logtest.Run(t, func(t *testing.T) logtest.Subject {
 		dir := t.TempDir()
