@@ -174,6 +174,32 @@ func TestAGoAgentFinishesItsWorkWhenItIsStopped(t *testing.T) {
 	assert.Equal(t, `[1,"done"]`, s.outcome(id).at("[attempt,result]"))
 }
 
+func TestAGoAgentGivesBackEachCallThatOutlastsItsDrain(t *testing.T) {
+	s, old := serve(t), agent.New("slow")
+	// No claim lapses within the test, so only a call that was given back reaches the successor.
+	old.Concurrency, old.ClaimTTL, old.DrainTimeout = 32, 5*time.Minute, time.Millisecond
+	var began atomic.Int64
+	agent.Skill(old, "work", func(ctx context.Context, _ any) (string, error) {
+		began.Add(1)
+		<-ctx.Done()
+		return "too late", nil
+	})
+	stop := s.host(old)
+	ids := make([]string, old.Concurrency)
+	for i := range ids {
+		ids[i] = s.admin().call("slow.work", "null")
+	}
+	eventually(t, "each call runs", func() bool { return began.Load() == int64(len(ids)) })
+	stop()
+
+	successor := agent.New("slow")
+	agent.Skill(successor, "work", func(context.Context, any) (string, error) { return "done", nil })
+	s.host(successor)
+	for _, id := range ids {
+		assert.Equal(t, `"done"`, s.outcome(id).at("result"))
+	}
+}
+
 // roleVariable makes the test binary be the agent buyer, so that a test can kill it.
 const roleVariable = "PARLEY_TEST_BE_BUYER"
 

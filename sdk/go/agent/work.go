@@ -78,6 +78,7 @@ func (r *run) invoke(ctx context.Context, f *function, input json.RawMessage) (j
 // start runs an attempt that is claimed. The server renews the claim until the connection closes.
 func (s *session) start(connection <-chan struct{}, e client.Event, o offer, release func()) {
 	claim := s.claim
+	claim.Attempt = o.Attempt
 	ctx, stop := context.WithCancelCause(s.work)
 	r := &run{session: s, Info: o.Info, origin: o.Origin, event: e, yield: sync.OnceFunc(release), stop: stop}
 	s.attempts.Store(r, nil)
@@ -86,7 +87,7 @@ func (s *session) start(connection <-chan struct{}, e client.Event, o offer, rel
 		case <-connection:
 		case <-ctx.Done():
 		}
-		stop(s.renew(ctx, o.Info, claim))
+		stop(s.renew(ctx, o.CallID, claim))
 	})
 	reported := make(chan client.Report, 1)
 	// Run does not wait for a function that ignores its context.
@@ -110,7 +111,6 @@ func (s *session) start(connection <-chan struct{}, e client.Event, o offer, rel
 			r.yield()
 		}
 		if s.work.Err() != nil || errors.Is(context.Cause(ctx), errStopping) {
-			claim.Attempt = o.Attempt
 			s.release(ctx, o.CallID, claim)
 		}
 	})
@@ -147,10 +147,9 @@ func (s *session) drain() {
 	}
 }
 
-func (s *session) renew(ctx context.Context, info Info, claim client.Claim) error {
-	claim.Attempt = info.Attempt
+func (s *session) renew(ctx context.Context, id string, claim client.Claim) error {
 	for ctx.Err() == nil {
-		if err := s.api.Claim(ctx, info.CallID, claim); err != nil && !client.Temporary(err) {
+		if err := s.api.Claim(ctx, id, claim); err != nil && !client.Temporary(err) {
 			return fmt.Errorf("%w: %w", ErrWithdrawn, err)
 		}
 		sleep(ctx, time.Duration(claim.TTL)/3)
