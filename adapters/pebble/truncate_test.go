@@ -12,22 +12,20 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/parley/parley/adapters/logtest"
-	"github.com/parley/parley/adapters/pebble"
 	"github.com/parley/parley/domain/event"
 )
 
 func TestWhatIsTruncatedLeavesEveryFile(t *testing.T) {
 	for name, filler := range map[string]int{"from the write-ahead log": 0, "from a table and a recycled write-ahead log": 24} {
 		t.Run(name, func(t *testing.T) {
-			options := pebble.Options{Dir: t.TempDir(), Mesh: "m", Catalog: event.NewCatalog(event.Category{Name: "keys", Lifespan: event.Replaced}), Logger: zerolog.Nop()}
-			log, err := pebble.Open(options)
-			require.NoError(t, err)
+			dir := t.TempDir()
+			log := openTruncatable(t, dir, nil, zerolog.Nop())
 			add := func(stream event.Stream, revision int, text string) {
 				_, err := log.Append(t.Context(), logtest.Events(t, stream, int64(revision), text))
 				require.NoError(t, err)
 			}
 			filesWith := func(text string) (names []string) {
-				paths, err := filepath.Glob(filepath.Join(options.Dir, "*"))
+				paths, err := filepath.Glob(filepath.Join(dir, "*"))
 				require.NoError(t, err)
 				for _, path := range paths {
 					if content, _ := os.ReadFile(path); strings.Contains(string(content), text) {
@@ -57,8 +55,7 @@ func TestWhatIsTruncatedLeavesEveryFile(t *testing.T) {
 
 			add("m.keys-1", 2, "later")
 			require.NoError(t, log.Close())
-			log, err = pebble.Open(options)
-			require.NoError(t, err)
+			log = openTruncatable(t, dir, nil, zerolog.Nop())
 			records, err := log.Read(t.Context(), "m.keys-1", 0, 10)
 			require.NoError(t, err)
 			assert.Len(t, records, 2)
