@@ -34,7 +34,7 @@ func (h holder) consoleAt(view string) tab {
 // told waits for a notice with that text.
 func (b tab) told(text string) {
 	b.t.Helper()
-	b.await(fmt.Sprintf(`document.querySelector(".notices").innerText.includes(%q)`, text))
+	b.await(fmt.Sprintf(`document.querySelector(".notices")?.innerText.includes(%q)`, text))
 }
 
 // doubleClick is a real one, of the mouse.
@@ -109,7 +109,7 @@ func TestARefreshOfTheConsoleLeavesWhatAPersonIsReading(t *testing.T) {
 	bot.must(root, "steps", `{"name":"look up","result":{"found":"the teapot"}}`)
 	b := s.admin().consoleAt("calls/" + root)
 	b.see("4711", "Step look up")
-	b.eval(`document.querySelector("summary").click()`)
+	b.click("summary")
 	b.see("the teapot")
 	const state = `[scrollY > 0, getSelection(), document.activeElement.textContent, document.querySelector("details").open]`
 	b.eval(`document.querySelector("summary").focus(), getSelection().selectAllChildren(document.querySelector("bdi.text"))`)

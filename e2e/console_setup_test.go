@@ -70,7 +70,7 @@ func TestAnAdminSetsTheMeshUpFromTheConsole(t *testing.T) {
 	fill("json", `"mine"`)
 	bot.ok("PUT /v1/memory/global/keys/plan%2F1", `{"value":"the agent's","trust":"untrusted_external"}`)
 	b.see("the agent's")
-	b.await(`!document.querySelector(".outdated button").click()`)
+	b.click(".outdated button")
 	b.told("“Save” was not done.")
 	assert.Equal(t, "the agent's", s.get("/v1/memory/global/keys/plan%2F1").Get("value").Str)
 	b.show("memory?key=plan%2F1")
@@ -95,7 +95,7 @@ func TestAnAdminSetsTheMeshUpFromTheConsole(t *testing.T) {
 	fill("role", "analyst")
 	b.press("Set the role")
 	b.told("bot has the role analyst.")
-	b.await(`[...document.querySelectorAll("tbody button")].some(e => !e.click())`)
+	b.click("tbody button")
 	b.told("of bot is revoked.")
 	assert.Equal(t, 401, bot.do("GET /v1/agents", "").status)
 }
@@ -152,7 +152,7 @@ func TestAnAdminEditsTheSetUpAsOneFile(t *testing.T) {
 	assert.Equal(t, "[]", s.get("/v1/budgets").at("items"))
 	b.press("Apply")
 	b.told("You applied 1 change: budgets.tokens.")
-	b.await(`document.querySelector("[name=source]").value.includes("policies:\n  default:")`)
+	b.await(`document.querySelector("[name=source]")?.value.includes("policies:\n  default:")`)
 	assert.Equal(t, `["5"]`, s.get("/v1/budgets").at("items.#.limit"))
 }
 
@@ -187,7 +187,7 @@ func TestAnEditOfAnOlderSetUpUndoesNothing(t *testing.T) {
 	b := s.admin().consoleAt("config")
 	b.fill("[name=source]", "# a comment\n"+s.exportedConfig())
 	s.ok("PUT /v1/budgets/tokens", `{"limit":7,"per":"day"}`)
-	b.await(`[...document.querySelectorAll(".outdated button[value=apply]")].some(apply => !apply.click())`)
+	b.click(".outdated button[value=apply]")
 	b.told("The set-up has changed since you began.")
 	assert.Equal(t, `["7"]`, s.get("/v1/budgets").at("items.#.limit"))
 }

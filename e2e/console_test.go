@@ -116,13 +116,19 @@ func (b tab) see(texts ...string) {
 	b.t.Helper()
 	list, err := json.Marshal(texts)
 	require.NoError(b.t, err)
-	b.await(string(list) + `.every(text => document.querySelector("main").innerText.includes(text)) && !document.querySelector("[aria-busy]")`)
+	b.await(string(list) + `.every(text => document.querySelector("main")?.innerText.includes(text)) && !document.querySelector("[aria-busy]")`)
 }
 
 // press clicks the first link or button with a label, but for those of a drawing. It is found and clicked in one step, since a live view may be redrawn.
 func (b tab) press(label string) {
 	b.t.Helper()
 	b.await(fmt.Sprintf(`[...document.querySelectorAll("a, button")].filter(e => e.click && (e.ariaLabel ?? e.textContent).includes(%q)).some(e => !e.click())`, label))
+}
+
+// click waits for the first element that a selector finds. The live parts of a view are redrawn one by one.
+func (b tab) click(selector string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf(`[...document.querySelectorAll(%q)].some(e => !e.click())`, selector))
 }
 
 func (b tab) fill(selector, text string) {
@@ -272,7 +278,7 @@ func TestATabNeverAnswersAsSomeoneItDoesNotShow(t *testing.T) {
 	// What another tab would do, and a click before this one has noticed.
 	b.eval(fmt.Sprintf(`(button => fetch("/v1/session", {method: "POST", body: %q}).then(() => button.click()))(document.querySelector(".primary"))`,
 		`{"token":"`+s.token+`"}`))
-	b.await(`document.querySelector(".viewer").innerText.includes("admin")`)
+	b.await(`document.querySelector(".viewer")?.innerText.includes("admin")`)
 	assert.Equal(t, "pending", s.get("/v1/approvals/"+asked.id).Get("status").Str)
 }
 

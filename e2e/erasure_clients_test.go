@@ -52,7 +52,7 @@ func TestTheConsoleErasesWhatNoHoldCovers(t *testing.T) {
 	b.fill("form:has([name=value]) [name=reason]", "ticket 4711")
 	b.press("See what would go")
 	b.see("the payloads of 1 event.", "1 legal hold", "Nothing was erased")
-	b.eval(`document.querySelector("button[value=erase]").click()`)
+	b.click("button[value=erase]")
 	b.see("Out of Parley's reach", "done")
 	assert.Equal(t, `"[erased]"`, alice.next().at("data"))
 	assert.Equal(t, `"`+marker+`"`, bob.next().at("data"))

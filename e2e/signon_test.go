@@ -42,7 +42,7 @@ func TestAPersonSignsOnToTheConsoleAndTheCommandLine(t *testing.T) {
 	b.see("Needs the group", "finance")
 	assert.Equal(t, s.url+"/#/approvals/"+asked.id, b.eval("location"), "the code is out of the address, and the view is the one asked for")
 	assert.Equal(t, "0", b.eval("sessionStorage.length + document.cookie.length"))
-	b.await(`!document.querySelector("main .primary").click()`)
+	b.click("main .primary")
 	b.see("approved it.", "Answered by\n"+name)
 	assert.Equal(t, "0", b.count("main img, .viewer img"))
 
