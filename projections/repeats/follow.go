@@ -19,9 +19,7 @@ import (
 
 const (
 	// version is raised when the entries change, which rebuilds the index.
-	version = 1
-	// flushEvery bounds the records that are read again after a crash.
-	flushEvery = 100_000
+	version    = 1
 	retryPause = time.Second
 )
 
@@ -86,7 +84,7 @@ func (x *Index) Run(ctx context.Context) error {
 	defer stop()
 	defer context.AfterFunc(x.damaged, stop)()
 	for {
-		err := x.source.Follow(ctx, x.checkpoint.Last.Position, x.take)
+		err := x.source.Follow(ctx, x.checkpoint.Last.Position, func(records []event.Record) error { return x.take(ctx, records) })
 		if ctx.Err() == nil {
 			// If the log is away, the views say so too.
 			x.options.Logger.Debug().Err(err).Msg("the index of idempotency keys has stopped, and will try again")
@@ -97,7 +95,7 @@ func (x *Index) Run(ctx context.Context) error {
 	}
 }
 
-func (x *Index) take(records []event.Record) (err error) {
+func (x *Index) take(ctx context.Context, records []event.Record) (err error) {
 	batch := x.db.NewBatch()
 	defer func() { err = errors.Join(err, batch.Close()) }()
 	reached := x.checkpoint
@@ -118,12 +116,7 @@ func (x *Index) take(records []event.Record) (err error) {
 	if err := x.commit(batch, reached); err != nil {
 		return err
 	}
-	if x.unflushed += len(records); x.unflushed < flushEvery {
-		return nil
-	}
-	x.unflushed = 0
-	_, err = x.db.AsyncFlush()
-	return err
+	return x.flushIfDue(ctx, len(records))
 }
 
 func (x *Index) commit(batch *pebble.Batch, reached checkpoint) error {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/rs/zerolog"
 
 	"github.com/parley/parley/domain/erasure"
@@ -35,6 +36,8 @@ type Options struct {
 	// Lookups, unless it is zero, keeps a guess at an erased key from being tested against the index.
 	Lookups erasure.LookupKey
 	Logger  zerolog.Logger
+	// FS replaces the real file system, so that a test can fill the disk.
+	FS vfs.FS
 }
 
 // Index is open from Open until Close, and is kept up by Run.
@@ -92,6 +95,10 @@ func (x *Index) pebbleOptions() *pebble.Options {
 	log := x.options.Logger
 	sampled := log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
 	return &pebble.Options{
+		FS: x.options.FS,
+		// Nothing can end Pebble's own wait for its background work, so awaitBackgroundWork comes first.
+		MemTableStopWritesThreshold: outOfReach,
+		L0StopWritesThreshold:       outOfReach,
 		// The log is the write-ahead log. The checkpoint is flushed together with the entries that it covers.
 		DisableWAL: true,
 		CacheSize:  32 << 20,
@@ -124,20 +131,6 @@ func (x *Index) Close() error {
 		return os.RemoveAll(x.options.Dir)
 	}
 	return x.db.Close()
-}
-
-// flushBriefly spares the next start some reading of the log. On a full disk a flush would never end.
-func (x *Index) flushBriefly() {
-	const patience = 2 * time.Second
-	flushed, err := x.db.AsyncFlush()
-	if err != nil {
-		return
-	}
-	select {
-	case <-flushed:
-	case <-x.damaged.Done():
-	case <-time.After(patience):
-	}
 }
 
 // Holds reports whether the index has everything up to the position.
