@@ -1,8 +1,6 @@
 package pebble
 
 import (
-	"errors"
-	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -24,7 +22,7 @@ const (
 // Opening waits for a flush of the write-ahead log, so on a full disk it would
 // never return, and it cannot be cancelled. openDB then abandons it, with its
 // files still open, and returns the error. The process is expected to exit.
-func openDB(dir string, options *pebble.Options, log zerolog.Logger) (*pebble.DB, error) {
+func openDB(dir string, options *pebble.Options, log zerolog.Logger, abandon func(error)) (*pebble.DB, error) {
 	type result struct {
 		db  *pebble.DB
 		err error
@@ -35,13 +33,12 @@ func openDB(dir string, options *pebble.Options, log zerolog.Logger) (*pebble.DB
 		sampled = log.Sample(&zerolog.BurstSampler{Burst: 1, Period: backgroundLogInterval})
 		failing outage
 	)
-	exit := func(err error) {
-		if isOutOfRoom(err) {
-			log.Fatal().Err(err).Msg("the log cannot be written; make room and start the server again")
-		}
-		log.Fatal().Err(err).Msg("the log cannot be written; check its disk and start the server again")
-	}
+	exit := exitProcess(log)
 	options.Logger = pebblelog.New(log)
+	if abandon != nil {
+		exit = blockAfter(abandon)
+		options.Logger = exitingLogger{Logger: options.Logger, exit: exit}
+	}
 	options.FS = watchedFS{FS: options.FS, exit: exit}
 	options.EventListener = &pebble.EventListener{
 		BackgroundError: func(err error) {
@@ -85,8 +82,4 @@ func openDB(dir string, options *pebble.Options, log zerolog.Logger) (*pebble.DB
 		close(opened)
 	}
 	return first.db, first.err
-}
-
-func isOutOfRoom(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
 }

@@ -31,7 +31,7 @@ func TestAFlushThatNeverSucceedsEndsTheProcessWithTheReason(t *testing.T) {
 					return syscall.EIO
 				})
 			})
-			assert.Contains(t, output, "the log cannot be written; check its disk and start the server again")
+			assert.Contains(t, output, "the log cannot be written; check its disk and run this command again")
 			assert.Contains(t, output, syscall.EIO.Error())
 		})
 	}

@@ -87,7 +87,7 @@ func lastWords(t *testing.T, fail func()) string {
 
 func assertEndsForLackOfRoom(t *testing.T, fill func()) {
 	output := lastWords(t, fill)
-	assert.Contains(t, output, "the log cannot be written; make room and start the server again")
+	assert.Contains(t, output, "the log cannot be written; make room and run this command again")
 	assert.Contains(t, output, syscall.ENOSPC.Error())
 }
 

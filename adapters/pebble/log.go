@@ -34,6 +34,9 @@ type Options struct {
 	Catalog   event.Catalog
 	Retention time.Duration
 	Logger    zerolog.Logger
+	// Abandon, if set, is told that the log cannot be written, which would otherwise end the process.
+	// It may be told more than once. The calls in progress never return, and the files stay open.
+	Abandon func(error)
 	// FS replaces the real file system, so that a test can cut the power.
 	FS vfs.FS
 }
@@ -70,7 +73,7 @@ func Open(options Options) (*Log, error) {
 		CacheSize: 64 << 20,
 		// Each call and each delivery begins by looking for a stream that is not there.
 		Levels: [7]pebble.LevelOptions{{FilterPolicy: bloom.FilterPolicy(10)}},
-	}, options.Logger)
+	}, options.Logger, options.Abandon)
 	if err != nil {
 		return nil, fmt.Errorf("open the log in %s: %w", options.Dir, err)
 	}

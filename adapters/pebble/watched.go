@@ -5,16 +5,6 @@ import "github.com/cockroachdb/pebble/v2/vfs"
 // writeAheadCategory is how Pebble marks its write-ahead logs.
 const writeAheadCategory vfs.DiskWriteCategory = "pebble-wal"
 
-// exitFunc ends the process, and gives the reason.
-type exitFunc func(error)
-
-func (exit exitFunc) on(err error) error {
-	if err != nil {
-		exit(err)
-	}
-	return err
-}
-
 // watchedFS calls exit when a write-ahead log cannot be written or the folder synced. If that happens while Pebble changes
 // to a new file, it panics with its locks held, and a caller that recovered would leave every append waiting.
 type watchedFS struct {

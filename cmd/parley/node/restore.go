@@ -51,26 +51,48 @@ type Restored struct {
 
 // Run leaves the data folder with no log, unless it succeeds.
 func (r Restore) Run(ctx context.Context) (done Restored, err error) {
-	header := r.Backup.Header
-	if err := header.CheckKey(r.Key); err != nil {
+	if err := r.Backup.Header.CheckKey(r.Key); err != nil {
 		return done, err
 	}
 	err = r.Data.Restore(r.KeyText, func(staging string) (err error) {
-		options := pebble.Options{Dir: staging, Mesh: header.Mesh, Catalog: Catalog(), Logger: Warnings()}
-		if err := pebble.Restore(ctx, options, r.Backup.Next); err != nil {
-			return err
-		}
-		if err := r.Backup.CheckSigned(r.Key); err != nil {
-			return err
-		}
-		log, err := pebble.Open(options)
-		if err != nil {
-			return err
-		}
-		done, err = r.makeSafe(ctx, log)
-		return errors.Join(err, log.Close())
+		done, err = r.stage(ctx, staging)
+		return err
 	})
 	return done, err
+}
+
+// stage returns even if the disk fills, which would end the process and leave the staging folder to keep it full.
+func (r Restore) stage(ctx context.Context, staging string) (Restored, error) {
+	type outcome struct {
+		done Restored
+		err  error
+	}
+	ended := make(chan outcome)
+	options := pebble.Options{
+		Dir: staging, Mesh: r.Backup.Header.Mesh, Catalog: Catalog(), Logger: Warnings(),
+		Abandon: func(err error) { ended <- outcome{err: err} },
+	}
+	go func() {
+		done, err := r.buildLog(ctx, options)
+		ended <- outcome{done, err}
+	}()
+	first := <-ended
+	return first.done, first.err
+}
+
+func (r Restore) buildLog(ctx context.Context, options pebble.Options) (done Restored, err error) {
+	if err := pebble.Restore(ctx, options, r.Backup.Next); err != nil {
+		return done, err
+	}
+	if err := r.Backup.CheckSigned(r.Key); err != nil {
+		return done, err
+	}
+	log, err := pebble.Open(options)
+	if err != nil {
+		return done, err
+	}
+	done, err = r.makeSafe(ctx, log)
+	return done, errors.Join(err, log.Close())
 }
 
 // Check reads the backup and the list of erasures, and writes nothing.
