@@ -1,6 +1,7 @@
 package pebble
 
 import (
+	"sync"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -20,26 +21,29 @@ const (
 // again at once and for ever, and logs each attempt, and it panics if it cannot begin a write-ahead log.
 //
 // Opening waits for a flush of the write-ahead log, so on a full disk it would
-// never return, and it cannot be cancelled. openDB then abandons it, with its
+// never return, and it cannot be cancelled. openDB then leaves it, with its
 // files still open, and returns the error. The process is expected to exit.
+//
+// A write that fails later ends the process, or else is reported to abandon if that is set.
 func openDB(dir string, options *pebble.Options, log zerolog.Logger, abandon func(error)) (*pebble.DB, error) {
 	type result struct {
 		db  *pebble.DB
 		err error
 	}
 	var (
-		results = make(chan result)
-		opened  = make(chan struct{})
-		sampled = log.Sample(&zerolog.BurstSampler{Burst: 1, Period: backgroundLogInterval})
-		failing outage
+		results  = make(chan result)
+		opened   = make(chan struct{})
+		sampled  = log.Sample(&zerolog.BurstSampler{Burst: 1, Period: backgroundLogInterval})
+		failing  outage
+		creating sync.RWMutex
 	)
 	exit := exitProcess(log)
 	options.Logger = pebblelog.New(log)
 	if abandon != nil {
-		exit = blockAfter(abandon)
+		exit = blockForGood(abandon, &creating)
 		options.Logger = exitingLogger{Logger: options.Logger, exit: exit}
 	}
-	options.FS = watchedFS{FS: options.FS, exit: exit}
+	options.FS = watchedFS{FS: options.FS, exit: exit, creating: &creating}
 	options.EventListener = &pebble.EventListener{
 		BackgroundError: func(err error) {
 			select {

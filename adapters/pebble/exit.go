@@ -3,6 +3,7 @@ package pebble
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -28,8 +29,10 @@ func exitProcess(log zerolog.Logger) exitFunc {
 	}
 }
 
-func blockAfter(abandon func(error)) exitFunc {
+// blockForGood leaves the process running. Pebble's other goroutines go on, so it keeps them from making files while the folder is removed.
+func blockForGood(abandon func(error), creating *sync.RWMutex) exitFunc {
 	return func(err error) {
+		creating.Lock()
 		abandon(fmt.Errorf("the log cannot be written: %w", err))
 		select {}
 	}

@@ -35,7 +35,7 @@ type Options struct {
 	Retention time.Duration
 	Logger    zerolog.Logger
 	// Abandon, if set, is told that the log cannot be written, which would otherwise end the process.
-	// It may be told more than once. The calls in progress never return, and the files stay open.
+	// The calls in progress may never return and the files stay open, but no new one is made.
 	Abandon func(error)
 	// FS replaces the real file system, so that a test can cut the power.
 	FS vfs.FS

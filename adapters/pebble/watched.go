@@ -1,6 +1,10 @@
 package pebble
 
-import "github.com/cockroachdb/pebble/v2/vfs"
+import (
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
 
 // writeAheadCategory is how Pebble marks its write-ahead logs.
 const writeAheadCategory vfs.DiskWriteCategory = "pebble-wal"
@@ -10,10 +14,14 @@ const writeAheadCategory vfs.DiskWriteCategory = "pebble-wal"
 type watchedFS struct {
 	vfs.FS
 	exit exitFunc
+	// creating is held for reading while a file gets its name.
+	creating *sync.RWMutex
 }
 
 // Create implements vfs.FS.
 func (w watchedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	w.creating.RLock()
+	defer w.creating.RUnlock()
 	file, err := w.FS.Create(name, category)
 	if err != nil {
 		return nil, err
@@ -23,6 +31,8 @@ func (w watchedFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File
 
 // ReuseForWrite implements vfs.FS.
 func (w watchedFS) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	w.creating.RLock()
+	defer w.creating.RUnlock()
 	file, err := w.FS.ReuseForWrite(old, name, category)
 	if err != nil {
 		return nil, err

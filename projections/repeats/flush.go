@@ -10,10 +10,10 @@ import (
 const (
 	// flushEvery bounds the records that are read again after a crash.
 	flushEvery = 100_000
-	// The index takes in no more while it has this much to flush, or this much to compact.
+	// After each flush the index waits while it has this much left to flush, or this much to compact.
 	maxUnflushedBytes = 16 << 20
 	maxSublevels      = 12
-	// outOfReach is for Pebble's own limits of the two kinds.
+	// outOfReach is the number of memtables, and of sublevels, at which Pebble itself would stall a write.
 	outOfReach = 1000
 )
 
