@@ -107,10 +107,11 @@ func AwaitPosition(ctx context.Context, view View, position event.Position) erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, viewTimeout)
 	defer cancel()
-	if err := view.Await(ctx, position); err != nil {
-		return fault.Unavailable.New("the views have not caught up with the log yet").Because(err)
+	err := view.Await(ctx, position)
+	if err == nil || fault.Temporary(err) {
+		return err
 	}
-	return nil
+	return fault.Unavailable.New("the views have not caught up with the log yet").Because(err)
 }
 
 // Locate finds a cursor's place in a view, or else gives the refusal. Another node may have

@@ -72,6 +72,7 @@ type DB struct {
 	files   map[string]fs.FileInfo
 	damage  atomic.Pointer[error]
 	damaged chan struct{}
+	disk    DiskWatch
 }
 
 // Open opens the views. It starts afresh if the file is damaged or was built from another log.

@@ -57,7 +57,7 @@ func (r *Reader) Await(ctx context.Context, position event.Position) error {
 	}
 	for _, view := range r.views {
 		if err := view.position.Await(ctx, position); err != nil {
-			return err
+			return r.db.disk.Explain(err)
 		}
 	}
 	return nil

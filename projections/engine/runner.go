@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ncruces/go-sqlite3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/parley/parley/domain/event"
@@ -39,6 +40,9 @@ func (db *DB) keepTrying(ctx context.Context, work func(context.Context) error) 
 		}
 		if err == nil || ctx.Err() != nil {
 			return nil //nolint:nilerr // The end of ctx caused it.
+		}
+		if errors.Is(err, sqlite3.FULL) || errors.Is(err, sqlite3.IOERR) {
+			db.disk.NoteFailure()
 		}
 		db.markBehind(time.Now())
 		db.options.Logger.Error().Err(err).Msg("the views have stopped and will try again")

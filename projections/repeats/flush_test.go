@@ -2,6 +2,7 @@ package repeats_test
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/parley/parley/domain/event"
+	"github.com/parley/parley/domain/fault"
 	"github.com/parley/parley/projections/engine"
 	"github.com/parley/parley/projections/repeats"
 )
@@ -96,6 +98,11 @@ func TestAnIndexOnAFullDiskStopsWhenTold(t *testing.T) {
 func TestAnIndexOnAFullDiskGoesOnOnceThereIsRoom(t *testing.T) {
 	index, makeRoom, stop := runOnFullDisk(t)
 	defer stop()
+	assert.Eventually(t, func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		return errors.Is(index.Await(ctx, end), fault.Unavailable)
+	}, patience, time.Millisecond, "a wait names the disk")
 	makeRoom()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()

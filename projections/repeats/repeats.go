@@ -56,6 +56,7 @@ type Index struct {
 	// damaged ends, with the reason, once the files can no longer be trusted.
 	damaged     context.Context //nolint:containedctx // It is only a signal.
 	markDamaged context.CancelCauseFunc
+	disk        engine.DiskWatch
 }
 
 // Open starts afresh if the index is damaged or was built from another log.
@@ -111,6 +112,7 @@ func (x *Index) pebbleOptions() *pebble.Options {
 				if errors.Is(err, fs.ErrNotExist) || pebble.IsCorruptionError(err) {
 					x.damage(err)
 				} else {
+					x.disk.NoteFailure()
 					sampled.Error().Err(err).Msg("the index of idempotency keys cannot be written, and will try again")
 				}
 				time.Sleep(backgroundPause)
@@ -138,7 +140,7 @@ func (x *Index) Holds(position event.Position) bool { return !x.position.Load().
 
 // Await blocks until it does.
 func (x *Index) Await(ctx context.Context, position event.Position) error {
-	return x.position.Await(ctx, position)
+	return x.disk.Explain(x.position.Await(ctx, position))
 }
 
 // UnderKey returns the revisions of the events that an actor's idempotency key put in a stream, in order.
