@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -158,24 +157,6 @@ func TestAKilledBackupOrRestoreLeavesNothingWholeAndRunsAgain(t *testing.T) {
 	s.cli(append([]string{"restore", file}, into...)...)
 	restored.start()
 	assert.Equal(t, s.token, restored.token)
-}
-
-func TestARestoreThatFindsNoRoomSaysSoAndLeavesNothing(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("it needs prlimit")
-	}
-	s := serve(t)
-	s.agent("alice").send("alice", `"`+strings.Repeat("x", 1<<20)+`"`)
-	file, folder := s.backUp(), filepath.Join(t.TempDir(), "restored")
-	// The first is too small for the log's manifest, and the second for its events.
-	for _, limit := range []string{"--fsize=10", "--fsize=100000"} {
-		restore := exec.CommandContext(t.Context(), "prlimit", limit, binary, "restore", file, "--data", folder, "--key-file", s.masterKeyFile())
-		restore.Env = []string{}
-		output, err := restore.CombinedOutput()
-		require.EqualError(t, err, "exit status 1", "%s", output)
-		assert.Regexp(t, "cannot be restored: .*file too large", string(output))
-		assert.NoDirExists(t, folder)
-	}
 }
 
 func TestARestoredMeshDoesNothingTwiceUntilAPersonReleasesIt(t *testing.T) {

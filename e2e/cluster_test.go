@@ -188,6 +188,8 @@ func TestALogMovesToEventStoreAndBack(t *testing.T) {
 	alice.send("bob", `"a history of its own"`)
 	first.stop()
 	assert.Contains(t, parley(t, "log", "copy", url, first.dir), "the target has a history of its own")
+	first.start()
+	assert.Contains(t, bob.inbox("").at("items.#.data"), "a history of its own", "a target that is refused can still be served")
 	assert.Contains(t, parley(t, "log", "copy", filepath.Join(t.TempDir(), "typo"), url), "is not a data folder")
 	assert.Contains(t, parley(t, "log", "copy", "--mesh", "typo", url, t.TempDir()), "no events of this mesh")
 }

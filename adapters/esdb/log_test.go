@@ -63,7 +63,7 @@ func add(t *testing.T, log *esdb.Log, revision int64) error {
 func contract(t *testing.T, url string) {
 	logtest.Run(t, func(t *testing.T) logtest.Subject {
 		options := esdb.Options{URL: url, Mesh: "t" + strings.ToLower(rand.Text())}
-		return logtest.Subject{Log: open(t, options), Mesh: options.Mesh, Reopen: func() command.Log { return open(t, options) }}
+		return logtest.Subject{Log: open(t, options), Mesh: options.Mesh, Reopen: func() command.Store { return open(t, options) }}
 	})
 }
 

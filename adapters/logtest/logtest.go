@@ -1,4 +1,4 @@
-// Package logtest is the contract of command.Log, as a suite that every
+// Package logtest is the contract of command.Store, as a suite that every
 // implementation must pass.
 package logtest
 
@@ -22,10 +22,10 @@ import (
 
 // Subject is a new, empty log.
 type Subject struct {
-	Log  command.Log
+	Log  command.Store
 	Mesh string
 	// Reopen closes the log and opens it again.
-	Reopen func() command.Log
+	Reopen func() command.Store
 }
 
 type suite struct {
@@ -47,6 +47,7 @@ func Run(t *testing.T, open func(*testing.T) Subject) {
 		"following resumes after a position":         suite.resume,
 		"following ends with its cause":              suite.followEnds,
 		"large events fit":                           suite.large,
+		"a mark lasts, and is no event":              suite.unfinished,
 		"everything survives reopening":              suite.reopen,
 	} {
 		t.Run(name, func(t *testing.T) { test(suite{open(t), t}) })
@@ -293,4 +294,20 @@ func (s suite) reopen() {
 	_, err := s.try("b", 1, "stale")
 	require.ErrorIs(s.t, err, event.ErrConflict)
 	assert.True(s.t, position.Before(s.append("b", 2, "3")))
+}
+
+func (s suite) unfinished() {
+	position := s.append("a", 0, "0")
+	marked := func() command.Job {
+		job, err := s.Log.Unfinished(s.t.Context())
+		require.NoError(s.t, err)
+		return job
+	}
+	assert.Equal(s.t, command.NoJob, marked())
+	for _, job := range []command.Job{command.CopyJob, command.HoldJob, command.NoJob} {
+		require.NoError(s.t, s.Log.SetUnfinished(s.t.Context(), job))
+		s.Log = s.Reopen()
+		assert.Equal(s.t, job, marked())
+		assert.Equal(s.t, position, s.head())
+	}
 }

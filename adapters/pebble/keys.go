@@ -16,6 +16,7 @@ import (
 //	s <stream> 0x00 <revision> -> <number>
 //	d <number>               -> nothing; the event was dropped, and a file may still hold it
 //	mesh                     -> the mesh's name
+//	unfinished               -> the job that was begun and has not ended; absent or empty if there is none
 //
 // Events are numbered from 1 in the order of the log.
 const (
@@ -23,6 +24,7 @@ const (
 	streamPrefix  = 's'
 	droppedPrefix = 'd'
 	meshKey       = "mesh"
+	unfinishedKey = "unfinished"
 	numberBytes   = 8
 )
 

@@ -46,7 +46,7 @@ func TestContract(t *testing.T) {
 		dir := t.TempDir()
 		log := open(t, dir, nil)
 		t.Cleanup(func() { assert.NoError(t, log.Close()) })
-		return logtest.Subject{Log: log, Mesh: "m", Reopen: func() command.Log {
+		return logtest.Subject{Log: log, Mesh: "m", Reopen: func() command.Store {
 			require.NoError(t, log.Close())
 			log = open(t, dir, nil)
 			return log

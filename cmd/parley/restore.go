@@ -19,7 +19,6 @@ import (
 	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/backup"
 	"github.com/parley/parley/handlers/backups"
-	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/internal/textfile"
 )
 
@@ -198,44 +197,4 @@ func describeHeld(held backups.Tally) string {
 	return fmt.Sprintf("Held, since they may have run already: calls %d, actions %d, deliveries %d, delayed messages %d. List them with: parley held\n"+
 		"Whatever was revoked, frozen or changed after the backup is as it was before. Do that again first.",
 		held[backup.Call], held[backup.Action], held[backup.Delivery], held[backup.Message])
-}
-
-func holdLogCommand() *cobra.Command {
-	var (
-		out      printer
-		mesh     string
-		backupAt moment
-	)
-	cmd := &cobra.Command{
-		Use:   "hold PLACE --backup-at TIME",
-		Short: "Hold the open work in a log that was put back by other means than parley restore",
-		Long: `Hold the open work in a log that was put back by other means than parley restore.
-
-PLACE is a data folder or an esdb:// URL. No server may be using it. If the
-command is interrupted, run it again before you start one.`,
-		Example: "  parley log hold 'esdb://127.0.0.1:2113?tls=false' --backup-at 2027-03-01T02:00:00Z",
-		Args:    exactly("PLACE"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := fromEnvironment(cmd.Flags()); err != nil {
-				return err
-			}
-			if backupAt.After(time.Now()) {
-				return errors.New("--backup-at must be a time in the past")
-			}
-			show, finish := shareBar("Holding open work")
-			return node.WithLog(cmd.Context(), args[0], mesh, true, func(log command.Store) error {
-				held, err := node.HoldOpenWork(cmd.Context(), log, mesh, backup.Restored{BackupAt: backupAt.UTC()}, show)
-				finish()
-				if err != nil {
-					return err
-				}
-				return out.text(cmd, map[string]backups.Tally{"held": held}, describeHeld(held))
-			})
-		},
-	}
-	cmd.Flags().StringVar(&mesh, "mesh", defaultMesh, "the mesh whose work to hold (PARLEY_MESH)")
-	cmd.Flags().Var(&backupAt, "backup-at", "when the backup was taken: a date, a time, or how long ago, such as 24h")
-	out.addFlag(cmd.Flags())
-	cobra.CheckErr(cmd.MarkFlagRequired("backup-at"))
-	return cmd
 }

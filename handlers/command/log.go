@@ -35,6 +35,10 @@ type Store interface {
 
 	// Reclaim does what it can to get those out of the log's files, and reports whether they all are.
 	Reclaim(ctx context.Context) (gone bool, err error)
+
+	// Unfinished returns what SetUnfinished last stored, or NoJob. The mark is no event, and no copy or backup has it.
+	Unfinished(ctx context.Context) (Job, error)
+	SetUnfinished(ctx context.Context, job Job) error
 }
 
 // Reader is a Log that cannot be written to.

@@ -84,6 +84,9 @@ func WithLog(ctx context.Context, place, mesh string, mustExist bool, use func(c
 // RebuildViews replaces the views in a data folder that no server is using.
 func RebuildViews(ctx context.Context, c Config, progress func(float64)) (events int64, err error) {
 	rebuild := func(log command.Store) (err error) {
+		if err := command.CheckFinished(ctx, log); err != nil {
+			return err
+		}
 		views := Views(c.Data.Views(), c.Logger)
 		if views.Keys, err = keysIfErasable(ctx, c, log); err != nil {
 			return err

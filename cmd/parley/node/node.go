@@ -75,6 +75,9 @@ func serve(ctx context.Context, config Config, p *port, listening func(url strin
 		return err
 	}
 	defer also(log.Close)
+	if err := command.CheckFinished(ctx, log); err != nil {
+		return err
+	}
 
 	given := parts{config: config, stored: log, viewsPath: config.Data.Views(), cacheDir: config.Data.Cache(), clock: time.Now}
 	given.masterKey, err = masterKeyFor(ctx, config, log)

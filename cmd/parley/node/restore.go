@@ -4,21 +4,16 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"time"
 
 	"github.com/parley/parley/adapters/backupfile"
 	"github.com/parley/parley/adapters/datadir"
 	"github.com/parley/parley/adapters/erasable"
 	"github.com/parley/parley/adapters/pebble"
 	"github.com/parley/parley/domain/access"
-	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/backup"
-	"github.com/parley/parley/domain/call"
 	"github.com/parley/parley/domain/control"
 	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
-	"github.com/parley/parley/domain/mesh"
-	"github.com/parley/parley/domain/trigger"
 	"github.com/parley/parley/handlers/backups"
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/directory"
@@ -61,7 +56,7 @@ func (r Restore) Run(ctx context.Context) (done Restored, err error) {
 	return done, err
 }
 
-// stage returns even if the disk fills, which would end the process and leave the staging folder to keep it full.
+// stage returns an error if the disk fills. The log would otherwise end the process, and the staging folder keep the disk full.
 func (r Restore) stage(ctx context.Context, staging string) (Restored, error) {
 	type outcome struct {
 		done Restored
@@ -138,7 +133,7 @@ func (r Restore) makeSafe(ctx context.Context, log *pebble.Log) (done Restored, 
 			return done, err
 		}
 	}
-	done.Held, err = HoldOpenWork(ctx, log, header.Mesh, backup.Restored{BackupID: header.ID, BackupAt: header.TakenAt}, r.Progress)
+	done.Held, err = holdOpenWork(ctx, log, header.Mesh, backup.Restored{BackupID: header.ID, BackupAt: header.TakenAt}, r.Progress)
 	return done, err
 }
 
@@ -155,25 +150,4 @@ func (r Restore) repeatErasures(ctx context.Context, log command.Log, keys *eras
 		Ledger:   command.NewStreams[erasure.Ledger](writer, erasure.LedgerStreams),
 	}
 	return repeater.Repeat(ctx, r.Erasures)
-}
-
-// offlineNode is for commands that have no idempotency key, so its writer needs no index.
-func offlineNode(log command.Log, meshName string) (*command.Node, *command.Writer) {
-	n := &command.Node{Mesh: meshName, Log: log, Catalog: Catalog(), Clock: time.Now, Logger: Warnings()}
-	return n, command.NewWriter(n, log, nil)
-}
-
-// HoldOpenWork makes a log that was put back safe to serve. No server may be using it.
-func HoldOpenWork(ctx context.Context, log command.Log, meshName string, restored backup.Restored, progress func(float64)) (backups.Tally, error) {
-	n, writer := offlineNode(log, meshName)
-	defer writer.Close()
-	restorer := backups.Restorer{
-		Node:       n,
-		Record:     command.NewStreams[backup.Gap](writer, backup.Streams),
-		Calls:      command.NewStreams[call.Tree](writer, call.Streams),
-		Actions:    command.NewStreams[action.Action](writer, action.Streams),
-		Deliveries: command.NewStreams[trigger.Delivery](writer, trigger.Streams),
-		Messages:   command.NewStreams[mesh.DelayedMessage](writer, mesh.ScheduleStreams),
-	}
-	return restorer.HoldOpenWork(ctx, restored, progress)
 }

@@ -26,33 +26,21 @@ type Copied struct {
 // same bytes and in the same order. So a copy that was cut short, or an old
 // backup, is brought up to date by copying again. It refuses a target that has
 // a history of its own. progress gets the share of the source that is done.
-func Copy(ctx context.Context, catalog event.Catalog, source command.Reader, target command.Store, progress func(done float64)) (Copied, error) {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
+func Copy(ctx context.Context, catalog event.Catalog, source, target command.Store, progress func(done float64)) (Copied, error) {
+	if err := command.CheckFinished(ctx, source); err != nil {
+		return Copied{}, fmt.Errorf("the source: %w", err)
+	}
+	if err := command.CheckFinished(ctx, target, command.CopyJob); err != nil {
+		return Copied{}, fmt.Errorf("the target: %w", err)
+	}
 	c := &copier{target: target, catalog: catalog, aging: map[event.Stream]int64{}, pools: map[event.Stream]bool{}}
-	head, err := target.Head(ctx)
-	if err != nil {
-		return Copied{}, err
+	err := c.copy(ctx, source, progress)
+	if err == nil {
+		err = target.SetUnfinished(ctx, command.NoJob)
 	}
-	c.readTarget(ctx, head)
-
-	err = command.ReadToHead(ctx, source, func(records []event.Record, head event.Position) error {
-		for _, record := range records {
-			if err := c.take(ctx, record); err != nil {
-				return err
-			}
-		}
-		// Positions are opaque to everything else; a progress bar may guess.
-		progress(min(1, float64(records[len(records)-1].Position.Commit)/float64(head.Commit)))
-		return c.flush(ctx)
-	})
-	if err != nil {
-		return c.Copied, err
+	if err != nil && c.marked {
+		err = fmt.Errorf("the copy is unfinished, and goes on when you run it again: %w", err)
 	}
-	if err := c.expectNoMore(); err != nil {
-		return c.Copied, err
-	}
-	err = c.copyPools(ctx, source)
 	return c.Copied, err
 }
 
@@ -67,9 +55,39 @@ type copier struct {
 	aging map[event.Stream]int64
 	// pools are the streams of which only the last event counts.
 	pools map[event.Stream]bool
+	// marked says that this run has marked the target as unfinished.
+	marked bool
 
 	run      []event.Event
 	runBytes int
+}
+
+func (c *copier) copy(ctx context.Context, source command.Reader, progress func(done float64)) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	head, err := c.target.Head(ctx)
+	if err != nil {
+		return err
+	}
+	c.readTarget(ctx, head)
+
+	err = command.ReadToHead(ctx, source, func(records []event.Record, head event.Position) error {
+		for _, record := range records {
+			if err := c.take(ctx, record); err != nil {
+				return err
+			}
+		}
+		// Positions are opaque to everything else; a progress bar may guess.
+		progress(min(1, float64(records[len(records)-1].Position.Commit)/float64(head.Commit)))
+		return c.flush(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	if err := c.expectNoMore(); err != nil {
+		return err
+	}
+	return c.copyPools(ctx, source)
 }
 
 // readTarget feeds existing, up to the head that the target had before the copy wrote to it.
@@ -121,14 +139,25 @@ func (c *copier) needs(ctx context.Context, record event.Record) (bool, error) {
 	}
 	existing, more := <-c.existing
 	switch {
+	case !more && c.existingErr != nil:
+		return false, c.existingErr
 	case !more:
-		return true, c.existingErr
+		return true, c.markUnfinished(ctx)
 	case !bytes.Equal(existing.Bytes, record.Bytes):
 		return false, fmt.Errorf("the target has a history of its own: they differ from its %s on, as when a server has run on both; copy into an empty one", existing.Ref)
 	default:
 		c.Present++
 		return false, nil
 	}
+}
+
+// markUnfinished waits until the target is known to be a beginning of the source, since one that is refused must stay fit to serve.
+func (c *copier) markUnfinished(ctx context.Context) error {
+	if c.marked {
+		return nil
+	}
+	c.marked = true
+	return c.target.SetUnfinished(ctx, command.CopyJob)
 }
 
 // needsAging leaves out an event that cannot have its own revision in the target.
