@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"context"
+	"crypto/rand"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -35,6 +37,33 @@ func runOutOfRoom(t *testing.T, bytes int, args ...string) (said string) {
 	require.EqualError(t, err, "exit status 1", "%s", output)
 	assert.Contains(t, string(output), "file too large")
 	return string(output)
+}
+
+func TestAStartOnAFullDiskExitsWithTheReason(t *testing.T) {
+	s := serve(t)
+	ann := s.agent("ann")
+	var incompressible strings.Builder
+	for range 10_000 {
+		incompressible.WriteString(rand.Text())
+	}
+	ann.send("ann", `"`+incompressible.String()+`"`)
+	s.kill()
+
+	// A limit on the size of files stands in for the full disk. The larger leaves room for all but the log's tables.
+	for _, blocks := range []string{"0", "64"} {
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		defer cancel()
+		server := s.command()
+		limited := exec.CommandContext(ctx, "sh", append([]string{"-c", `ulimit -f "$0" && exec "$@"`, blocks}, server.Args...)...)
+		limited.Env = server.Env
+		output, err := limited.CombinedOutput()
+		require.EqualError(t, err, "exit status 1", "%.1000s", output)
+		assert.Contains(t, string(output), "file too large")
+		assert.LessOrEqual(t, strings.Count(string(output), "\n"), 2, "%.1000s", output)
+	}
+
+	s.start()
+	assert.Equal(t, `1`, s.get("/v1/mesh").at("message_count"))
 }
 
 func TestARestoreThatFindsNoRoomSaysSoAndLeavesNothing(t *testing.T) {
@@ -79,25 +108,37 @@ func TestACopyOrAHoldThatFindsNoRoomIsNotServedUntilItHasRunAgain(t *testing.T) 
 	assert.EqualValues(t, letters, target.admin().sql("SELECT count(*) FROM held_work").Get("rows.0.0").Int())
 }
 
-func TestAnUnfinishedCopyInEventStoreDBIsServedOnlyOnceItIsAccepted(t *testing.T) {
+func TestAnUnfinishedCopyIsServedOnlyOnceItIsAcceptedAndHasTheRightKeys(t *testing.T) {
 	t.Parallel()
-	cluster := &esdbtest.Cluster{MaxAppendSize: 100_000}
-	require.NoError(t, cluster.Start("127.0.0.1:0"))
-	t.Cleanup(cluster.Stop)
-	url := "esdb://" + cluster.Members[0].Address() + "?tls=false"
-	source := startNodes(t, 1)[0]
-	alice, bob := source.agent("alice"), source.agent("bob")
-	alice.send("bob", "1")
-	bob.send("bob", `"`+strings.Repeat("x", 200_000)+`"`)
-	source.stop()
+	for name, isUpdate := range map[string]bool{"a first copy": false, "an update": true} {
+		t.Run(name, func(t *testing.T) {
+			cluster := &esdbtest.Cluster{MaxAppendSize: 100_000}
+			require.NoError(t, cluster.Start("127.0.0.1:0"))
+			t.Cleanup(cluster.Stop)
+			url := "esdb://" + cluster.Members[0].Address() + "?tls=false"
+			source := startNodes(t, 1, "--erasable")[0]
+			alice, bob := source.agent("alice"), source.agent("bob")
+			alice.send("bob", `"`+marker+`"`)
+			if isUpdate {
+				source.stop()
+				require.Contains(t, parley(t, "log", "copy", source.dir, url), "Copied")
+				source.start()
+			}
+			alice.send("bob", `"kept"`)
+			// The copy ends at this event, which is too large for the target. The erasure then moves the keys behind it.
+			bob.send("bob", `"`+strings.Repeat("x", 200_000)+`"`)
+			source.cli("erase", "--containing", marker, "--reason", "ticket 4711")
+			source.stop()
 
-	assert.Contains(t, parley(t, "log", "copy", source.dir, url), "the copy is unfinished")
-	target := newServer(t, "--eventstore", url)
-	target.env = source.env
-	assert.Contains(t, target.refusal(), unfinishedCopy)
-	assert.Contains(t, parley(t, "log", "hold", url, "--backup-at", "1m", "--partial"), "Held")
-	target.start()
-	assert.Equal(t, "[1]", bob.on(target).inbox("").at("items.#.data"))
+			assert.Contains(t, parley(t, "log", "copy", source.dir, url), "the copy is unfinished")
+			target := newServer(t, "--eventstore", url)
+			target.env = source.env
+			assert.Contains(t, target.refusal(), unfinishedCopy)
+			assert.Contains(t, parley(t, "log", "hold", url, "--backup-at", "1m", "--partial"), "Held")
+			target.start()
+			assert.Equal(t, `["[erased]","kept"]`, bob.on(target).inbox("").at("items.#.data"))
+		})
+	}
 }
 
 func TestViewsThatFindNoRoomSaySoAndGoOnOnceThereIsSome(t *testing.T) {

@@ -23,8 +23,8 @@ func logCommand() *cobra.Command {
 		Long: `Copy a log, with the same bytes and order: to move it, back it up or restore it.
 
 FROM and TO are each a data folder or an esdb:// URL. Copying again goes on from
-where TO ends, and a server refuses a copy that did not finish. No server may be
-using TO, or a folder that is FROM. The master key is not copied.`,
+where TO ends, and a server refuses a copy that is half written. No server may
+be using TO, or a folder that is FROM. The master key is not copied.`,
 		Example: "  parley log copy ~/.parley 'esdb://127.0.0.1:2113?tls=false'",
 		Args:    exactly("FROM", "TO"),
 		RunE: func(cmd *cobra.Command, args []string) error {

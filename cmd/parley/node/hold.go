@@ -40,6 +40,10 @@ func (h Hold) Run(ctx context.Context, log command.Store) (backups.Tally, error)
 	if err != nil {
 		return nil, fmt.Errorf("the hold is unfinished, and goes on when you run it again: %w", err)
 	}
+	// A copy that was cut short has not got erased keys out of its files.
+	if _, err := log.Reclaim(ctx); err != nil {
+		return nil, err
+	}
 	return held, log.SetUnfinished(ctx, command.NoJob)
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/handlers/command"
 )
@@ -33,8 +34,8 @@ func Copy(ctx context.Context, catalog event.Catalog, source, target command.Sto
 	if err := command.CheckFinished(ctx, target, command.CopyJob); err != nil {
 		return Copied{}, fmt.Errorf("the target: %w", err)
 	}
-	c := &copier{target: target, catalog: catalog, aging: map[event.Stream]int64{}, pools: map[event.Stream]bool{}}
-	err := c.copy(ctx, source, progress)
+	c := &copier{source: source, target: target, catalog: catalog, aging: map[event.Stream]int64{}, pools: map[event.Stream]bool{}}
+	err := c.copy(ctx, progress)
 	if err == nil {
 		err = target.SetUnfinished(ctx, command.NoJob)
 	}
@@ -46,15 +47,19 @@ func Copy(ctx context.Context, catalog event.Catalog, source, target command.Sto
 
 type copier struct {
 	Copied
+	source  command.Reader
 	target  command.Store
 	catalog event.Catalog
 	// existing yields the target's lasting events as they were at the start.
 	existing    <-chan event.Record
 	existingErr error
+	// existingPools can be read once existing is closed.
+	existingPools []event.Stream
 	// aging has, for each aging stream met, the revision that the target needs next.
 	aging map[event.Stream]int64
-	// pools are the streams of which only the last event counts.
-	pools map[event.Stream]bool
+	// pools are the streams of keys that have been met, and duePools those of them that are yet to be copied.
+	pools    map[event.Stream]bool
+	duePools []event.Stream
 	// marked says that this run has marked the target as unfinished.
 	marked bool
 
@@ -62,7 +67,7 @@ type copier struct {
 	runBytes int
 }
 
-func (c *copier) copy(ctx context.Context, source command.Reader, progress func(done float64)) error {
+func (c *copier) copy(ctx context.Context, progress func(done float64)) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	head, err := c.target.Head(ctx)
@@ -71,7 +76,7 @@ func (c *copier) copy(ctx context.Context, source command.Reader, progress func(
 	}
 	c.readTarget(ctx, head)
 
-	err = command.ReadToHead(ctx, source, func(records []event.Record, head event.Position) error {
+	err = command.ReadToHead(ctx, c.source, func(records []event.Record, head event.Position) error {
 		for _, record := range records {
 			if err := c.take(ctx, record); err != nil {
 				return err
@@ -87,7 +92,12 @@ func (c *copier) copy(ctx context.Context, source command.Reader, progress func(
 	if err := c.expectNoMore(); err != nil {
 		return err
 	}
-	return c.copyPools(ctx, source)
+	if err := c.copyDuePools(ctx); err != nil {
+		return err
+	}
+	gone, err := c.target.Reclaim(ctx)
+	c.AwaitsScavenge = !gone
+	return err
 }
 
 // readTarget feeds existing, up to the head that the target had before the copy wrote to it.
@@ -98,6 +108,9 @@ func (c *copier) readTarget(ctx context.Context, head event.Position) {
 		defer close(existing)
 		c.existingErr = command.ReadToHead(ctx, c.target, func(records []event.Record, _ event.Position) error {
 			for _, record := range records {
+				if erasure.PoolStreams.Has(record.Stream) {
+					c.existingPools = append(c.existingPools, record.Stream)
+				}
 				if head.Before(record.Position) || c.catalog.AgesOut(record.Stream) {
 					continue
 				}
@@ -116,6 +129,12 @@ func (c *copier) take(ctx context.Context, record event.Record) error {
 	if needed, err := c.needs(ctx, record); err != nil || !needed {
 		return err
 	}
+	c.notePoolsOf(record)
+	if c.marked {
+		if err := c.copyDuePools(ctx); err != nil {
+			return err
+		}
+	}
 	e, err := event.Parse(record.Bytes)
 	if err != nil {
 		return fmt.Errorf("%s: %w", record.Ref, err)
@@ -130,8 +149,8 @@ func (c *copier) take(ctx context.Context, record event.Record) error {
 }
 
 func (c *copier) needs(ctx context.Context, record event.Record) (bool, error) {
-	if c.catalog.Of(record.Stream).Lifespan == event.Replaced {
-		c.pools[record.Stream] = true
+	if erasure.PoolStreams.Has(record.Stream) {
+		c.notePools(record.Stream)
 		return false, nil
 	}
 	if c.catalog.AgesOut(record.Stream) {
@@ -157,6 +176,8 @@ func (c *copier) markUnfinished(ctx context.Context) error {
 		return nil
 	}
 	c.marked = true
+	// These may have keys that the events to come say are erased.
+	c.notePools(c.existingPools...)
 	return c.target.SetUnfinished(ctx, command.CopyJob)
 }
 

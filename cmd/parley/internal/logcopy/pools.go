@@ -5,15 +5,47 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/handlers/command"
 )
 
-// replace gives the target the source's last event of a stream, such as a pool of keys, and drops the target's earlier ones.
+func (c *copier) notePools(streams ...event.Stream) {
+	for _, stream := range streams {
+		if !c.pools[stream] {
+			c.pools[stream], c.duePools = true, append(c.duePools, stream)
+		}
+	}
+}
+
+// notePoolsOf has an event's keys copied before it, so that a copy can be read wherever it is cut short.
+// The source has a pool at the place of its last erasure, which may be long after.
+func (c *copier) notePoolsOf(record event.Record) {
+	if e, encrypted := erasure.Parse(record.Bytes); encrypted {
+		mesh := record.Stream.Mesh()
+		c.notePools(erasure.PoolStreams.Stream(mesh, erasure.LookupPool), erasure.PoolStreams.Stream(mesh, e.Pool))
+	}
+}
+
+// copyDuePools must wait until the target is known to have no erasure that the source lacks. Otherwise it would bring keys back.
+func (c *copier) copyDuePools(ctx context.Context) error {
+	for _, stream := range c.duePools {
+		if err := c.flush(ctx); err != nil {
+			return err
+		}
+		if err := c.replace(ctx, stream); err != nil {
+			return err
+		}
+	}
+	c.duePools = nil
+	return nil
+}
+
+// replace gives the target the source's last version of a pool, and drops the target's earlier ones.
 // That applies the source's erasures. The event takes the target's next revision, since no log can begin a stream in its middle.
-func (c *copier) replace(ctx context.Context, source command.Reader, stream event.Stream) error {
-	wanted, _, err := lastOf(ctx, source, stream)
-	if err != nil {
+func (c *copier) replace(ctx context.Context, stream event.Stream) error {
+	wanted, found, err := lastOf(ctx, c.source, stream)
+	if err != nil || !found {
 		return err
 	}
 	present, found, err := lastOf(ctx, c.target, stream)
@@ -49,16 +81,4 @@ func lastOf(ctx context.Context, log command.Reader, stream event.Stream) (e eve
 		return e, false, fmt.Errorf("%s: %w", record.Ref, err)
 	}
 	return e, true, nil
-}
-
-// copyPools comes last, when the target is known to have no erasure that the source lacks. Otherwise it would bring keys back.
-func (c *copier) copyPools(ctx context.Context, source command.Reader) (err error) {
-	for stream := range c.pools {
-		if err := c.replace(ctx, source, stream); err != nil {
-			return err
-		}
-	}
-	gone, err := c.target.Reclaim(ctx)
-	c.AwaitsScavenge = !gone
-	return err
 }
