@@ -152,12 +152,12 @@ func fillDisk(r *rig) {
 	}
 	node := r.busy(binary)
 	room := r.random.Int64N(1 << (8 + r.random.IntN(10)))
-	require.NoError(r.t, r.limitFiles(node, strconv.FormatInt(r.writeAheadBytes(node)+room, 10)))
+	require.NoError(r.t, node.limitFiles(strconv.FormatInt(r.writeAheadBytes(node)+room, 10)))
 	r.await("a failed write", func() bool {
 		ready, err := node.try("GET /readyz", "")
 		return err != nil || ready.status == http.StatusServiceUnavailable
 	})
-	if err := r.limitFiles(node, "unlimited"); !node.isGone() {
+	if err := node.limitFiles("unlimited"); !node.isGone() {
 		require.NoError(r.t, err)
 	}
 	idle := r.watch()

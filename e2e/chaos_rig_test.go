@@ -7,10 +7,8 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -220,11 +218,6 @@ var buildCrashable = sync.OnceValues(func() (program string, err error) {
 		os.WriteFile(overlay, replacements, 0o600),
 		build(program, "-overlay", overlay))
 })
-
-// limitFiles makes each write of the node fail that would reach past that size of its file.
-func (r *rig) limitFiles(node *server, size string) error {
-	return exec.CommandContext(r.t.Context(), "prlimit", "--pid", strconv.Itoa(node.cmd.Process.Pid), "--fsize="+size+":").Run()
-}
 
 func lineWith(text, part string) string {
 	for line := range strings.Lines(text) {

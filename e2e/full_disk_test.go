@@ -12,8 +12,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/parley/parley/adapters/esdb/esdbtest"
 )
 
 const (
@@ -26,9 +24,16 @@ func prlimit(t *testing.T, args ...string) *exec.Cmd {
 	if runtime.GOOS != "linux" {
 		t.Skip("it needs prlimit")
 	}
-	cmd := exec.CommandContext(t.Context(), "prlimit", args...)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, "prlimit", args...)
 	cmd.Env = []string{}
 	return cmd
+}
+
+// limitFiles makes each write of the running server fail that would reach past that size of its file.
+func (s *server) limitFiles(size string) error {
+	return prlimit(s.t, "--pid", strconv.Itoa(s.cmd.Process.Pid), "--fsize="+size+":").Run()
 }
 
 // runOutOfRoom runs a command that must fail, since no file of its may have more than that many bytes.
@@ -49,12 +54,10 @@ func TestAStartOnAFullDiskExitsWithTheReason(t *testing.T) {
 	ann.send("ann", `"`+incompressible.String()+`"`)
 	s.kill()
 
-	// A limit on the size of files stands in for the full disk. The larger leaves room for all but the log's tables.
-	for _, blocks := range []string{"0", "64"} {
-		ctx, cancel := context.WithTimeout(t.Context(), patience)
-		defer cancel()
+	// The larger leaves room for all but the log's tables.
+	for _, limit := range []string{"--fsize=0", "--fsize=32768"} {
 		server := s.command()
-		limited := exec.CommandContext(ctx, "sh", append([]string{"-c", `ulimit -f "$0" && exec "$@"`, blocks}, server.Args...)...)
+		limited := prlimit(t, append([]string{limit}, server.Args...)...)
 		limited.Env = server.Env
 		output, err := limited.CombinedOutput()
 		require.EqualError(t, err, "exit status 1", "%.1000s", output)
@@ -108,52 +111,16 @@ func TestACopyOrAHoldThatFindsNoRoomIsNotServedUntilItHasRunAgain(t *testing.T) 
 	assert.EqualValues(t, letters, target.admin().sql("SELECT count(*) FROM held_work").Get("rows.0.0").Int())
 }
 
-func TestAnUnfinishedCopyIsServedOnlyOnceItIsAcceptedAndHasTheRightKeys(t *testing.T) {
-	t.Parallel()
-	for name, isUpdate := range map[string]bool{"a first copy": false, "an update": true} {
-		t.Run(name, func(t *testing.T) {
-			cluster := &esdbtest.Cluster{MaxAppendSize: 100_000}
-			require.NoError(t, cluster.Start("127.0.0.1:0"))
-			t.Cleanup(cluster.Stop)
-			url := "esdb://" + cluster.Members[0].Address() + "?tls=false"
-			source := startNodes(t, 1, "--erasable")[0]
-			alice, bob := source.agent("alice"), source.agent("bob")
-			alice.send("bob", `"`+marker+`"`)
-			if isUpdate {
-				source.stop()
-				require.Contains(t, parley(t, "log", "copy", source.dir, url), "Copied")
-				source.start()
-			}
-			alice.send("bob", `"kept"`)
-			// The copy ends at this event, which is too large for the target. The erasure then moves the keys behind it.
-			bob.send("bob", `"`+strings.Repeat("x", 200_000)+`"`)
-			source.cli("erase", "--containing", marker, "--reason", "ticket 4711")
-			source.stop()
-
-			assert.Contains(t, parley(t, "log", "copy", source.dir, url), "the copy is unfinished")
-			target := newServer(t, "--eventstore", url)
-			target.env = source.env
-			assert.Contains(t, target.refusal(), unfinishedCopy)
-			assert.Contains(t, parley(t, "log", "hold", url, "--backup-at", "1m", "--partial"), "Held")
-			target.start()
-			assert.Equal(t, `["[erased]","kept"]`, bob.on(target).inbox("").at("items.#.data"))
-		})
-	}
-}
-
 func TestViewsThatFindNoRoomSaySoAndGoOnOnceThereIsSome(t *testing.T) {
 	s := serve(t)
 	s.expectErrors = true
-	limit := func(bytes string) {
-		require.NoError(t, prlimit(t, "--pid", strconv.Itoa(s.cmd.Process.Pid), "--fsize="+bytes+":").Run())
-	}
 	// The views' files are past this from the start, and the log's are not.
-	limit("32768")
+	require.NoError(t, s.limitFiles("32768"))
 	s.agent("alice")
 	const cause = "the views cannot be written, since the node's disk is full or failing"
 	s.admin().do("GET /v1/agents", "").refused(503, "unavailable", "")
 	assert.Equal(t, cause, s.admin().do("GET /readyz", "").Get("checks.views").Str)
 
-	limit("unlimited")
+	require.NoError(t, s.limitFiles("unlimited"))
 	assert.Equal(t, `["alice"]`, s.get("/v1/agents").at("items.#.id"))
 }

@@ -53,7 +53,7 @@ func OpenKeys(ctx context.Context, store command.Store, mesh string, master acce
 	pool, err := wrapped.Unwrap(master)
 	if err != nil {
 		return nil, fmt.Errorf("the log's payloads are encrypted under the master key whose fingerprint is %s, not under this one (%s); "+
-			"give the right key in PARLEY_KEY or restore master.key", wrapped.Keys.MasterKey, master.Fingerprint())
+			"give both in PARLEY_KEY or master.key", wrapped.Keys.MasterKey, master.Fingerprint())
 	}
 	key, err := pool.Key(0)
 	k.Lookup = command.Lookup{Key: erasure.LookupKey(key), Since: wrapped.MadeAt, Late: wrapped.Late}
@@ -94,6 +94,28 @@ func (k *Keys) KeyOf(ctx context.Context, stored []byte) (key erasure.Key, encry
 		key, err = k.Key(ctx, e.KeyID)
 	}
 	return key, encrypted, err
+}
+
+// CheckMaster fails unless the master keys open every pool.
+func (k *Keys) CheckMaster(ctx context.Context) error {
+	return k.eachPool(ctx, func(pool string) error {
+		_, err := k.Key(ctx, erasure.KeyID{Pool: pool})
+		return err
+	})
+}
+
+func (k *Keys) eachPool(ctx context.Context, visit func(pool string) error) error {
+	return command.ReadToHead(ctx, k.store, func(records []event.Record, _ event.Position) error {
+		for _, record := range records {
+			if !erasure.PoolStreams.Has(record.Stream) {
+				continue
+			}
+			if err := visit(record.Stream.ID()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 // Forget makes every later read go by the pools as the log has them now.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
-	"github.com/parley/parley/handlers/command"
 )
 
 // Destroy writes each pool again without the keys in those slots, and has the log drop its earlier versions.
@@ -30,21 +29,10 @@ func (k *Keys) Rewrap(ctx context.Context) error {
 	if k.Lookup.IsZero() {
 		return nil
 	}
-	err := command.ReadToHead(ctx, k.store, func(records []event.Record, _ event.Position) error {
-		for _, record := range records {
-			if !erasure.PoolStreams.Has(record.Stream) {
-				continue
-			}
-			if err := k.rewrite(ctx, record.Stream.ID(), nil); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
+	if err := k.eachPool(ctx, func(pool string) error { return k.rewrite(ctx, pool, nil) }); err != nil {
 		return err
 	}
-	_, err = k.Reclaim(ctx)
+	_, err := k.Reclaim(ctx)
 	return err
 }
 

@@ -151,14 +151,7 @@ func (f *restoreFlags) check(cmd *cobra.Command, path string, restore node.Resto
 func (f *restoreFlags) masterKey(header backupfile.Header) (key access.MasterKey, toCopy string, err error) {
 	inFolder := f.data.MasterKeyFile()
 	if f.keyFile == "" {
-		if text := strings.TrimSpace(os.Getenv("PARLEY_KEY")); text != "" {
-			key, err = parseMasterKeyFrom("PARLEY_KEY", text)
-			return key, "", err
-		}
-		key, _, err = readMasterKeyFile(inFolder)
-		if errors.Is(err, fs.ErrNotExist) {
-			err = errors.New("it needs its master key, which no backup holds; give --key-file or set PARLEY_KEY")
-		}
+		key, err = presentMasterKey(inFolder)
 		return key, "", err
 	}
 	key, text, err := readMasterKeyFile(f.keyFile)
@@ -173,6 +166,18 @@ func (f *restoreFlags) masterKey(header backupfile.Header) (key access.MasterKey
 	default:
 		return key, "", nil
 	}
+}
+
+// presentMasterKey is that of PARLEY_KEY, or else that of a data folder's file, if one is named.
+func presentMasterKey(file string) (access.MasterKey, error) {
+	if text := strings.TrimSpace(os.Getenv("PARLEY_KEY")); text != "" {
+		return parseMasterKeyFrom("PARLEY_KEY", text)
+	}
+	key, _, err := readMasterKeyFile(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errors.New("it needs its master key, which no backup holds; give --key-file or set PARLEY_KEY")
+	}
+	return key, err
 }
 
 func readMasterKeyFile(path string) (key access.MasterKey, text string, _ error) {

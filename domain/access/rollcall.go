@@ -2,6 +2,7 @@ package access
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/domain/fault"
@@ -47,8 +48,8 @@ func (r Roll) NextKey() (string, error) {
 	}
 	// After a restore, the log does not know which of them have been used and have leaked.
 	if spares := r[i].Spares; len(spares) > 1 {
-		return "", fault.RotationRefused.New("the node %s has several unused master keys: %.1000s; "+
-			"take them out of master.key or PARLEY_KEY, but for one that you have just made", r[i].Node, fault.List(spares))
+		return "", fault.RotationRefused.New("%s has several unused master keys: %.1000s; "+
+			"take them out of master.key or PARLEY_KEY, but for one that you have just made", strings.TrimSpace("the node "+r[i].Node), fault.List(spares))
 	}
 	next := r[i].Spares[0]
 	var lacking []string

@@ -65,3 +65,27 @@ func (p Pool) Without(slots []int) Pool {
 	}
 	return p
 }
+
+// KeySet names keys, in memory that grows with their pools alone.
+type KeySet map[string]*[PoolSize]bool
+
+// Add takes slots by pool, and passes over any that no pool has.
+func (s KeySet) Add(slots map[string][]int) {
+	for pool, ofPool := range slots {
+		if s[pool] == nil {
+			s[pool] = new([PoolSize]bool)
+		}
+		for _, slot := range ofPool {
+			if isSlot(slot) {
+				s[pool][slot] = true
+			}
+		}
+	}
+}
+
+// Has reports whether the key has been added.
+func (s KeySet) Has(id KeyID) bool {
+	return s[id.Pool] != nil && isSlot(id.Slot) && s[id.Pool][id.Slot]
+}
+
+func isSlot(slot int) bool { return slot >= 0 && slot < PoolSize }

@@ -2,12 +2,10 @@ package erasures
 
 import (
 	"context"
-	"iter"
 	"time"
 
 	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
-	"github.com/parley/parley/handlers/command"
 )
 
 // listsPerStep is how many lists are done between two notes of progress.
@@ -35,7 +33,7 @@ func (s *Service) step(ctx context.Context, job erasure.Job, fact event.Fact) er
 
 func (s *Service) destroy(ctx context.Context, job erasure.Job) error {
 	reached := erasure.Advanced{ErasureID: job.ErasureID, Next: job.Next, Destroyed: job.Destroyed}
-	for list, err := range s.lists(ctx, job, job.Next) {
+	for list, err := range lists(ctx, s.Node, job, job.Next) {
 		if err != nil {
 			return err
 		}
@@ -53,17 +51,6 @@ func (s *Service) destroy(ctx context.Context, job erasure.Job) error {
 		job.Next = reached.Next
 	}
 	return s.step(ctx, job, erasure.Destroyed{ErasureID: job.ErasureID})
-}
-
-// lists yields those of a job from a revision on. No other search comes between them.
-func (s *Service) lists(ctx context.Context, job erasure.Job, from int64) iter.Seq2[erasure.Listed, error] {
-	return func(yield func(erasure.Listed, error) bool) {
-		for ref := (event.Ref{Stream: s.Listings.Name(job.ErasureID), Revision: from}); ref.Revision < job.End; ref.Revision++ {
-			if list, err := command.FactAt[erasure.Listed](ctx, s.Node, ref); !yield(list, err) || err != nil {
-				return
-			}
-		}
-	}
 }
 
 // finish completes the jobs that every live node has purged, once the log's files have lost their keys.

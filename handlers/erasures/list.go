@@ -34,7 +34,7 @@ func (s *Service) exportJob(ctx context.Context, job erasure.Job, write func(era
 	if err := write(erasure.ErasureListLine{Erasure: &origin}); err != nil {
 		return err
 	}
-	for list, err := range s.lists(ctx, job, job.Start+1) {
+	for list, err := range lists(ctx, s.Node, job, job.Start+1) {
 		if err != nil {
 			return err
 		}

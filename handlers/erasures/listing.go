@@ -2,6 +2,7 @@ package erasures
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"github.com/parley/parley/domain/erasure"
@@ -35,4 +36,15 @@ func extend(ctx context.Context, streams listings, by command.Caller, found *era
 	})
 	found.End++
 	return err
+}
+
+// lists yields those of a job from a revision on. No other search comes between them.
+func lists(ctx context.Context, node *command.Node, job erasure.Job, from int64) iter.Seq2[erasure.Listed, error] {
+	return func(yield func(erasure.Listed, error) bool) {
+		for ref := (event.Ref{Stream: job.Request(node.Mesh).Stream, Revision: from}); ref.Revision < job.End; ref.Revision++ {
+			if list, err := command.FactAt[erasure.Listed](ctx, node, ref); !yield(list, err) || err != nil {
+				return
+			}
+		}
+	}
 }

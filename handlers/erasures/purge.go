@@ -62,7 +62,7 @@ func (s *Service) erasedSince(ctx context.Context, ledger erasure.Ledger, purged
 			if job.Number <= purged {
 				continue
 			}
-			for list, err := range s.lists(ctx, job, job.Start+1) {
+			for list, err := range lists(ctx, s.Node, job, job.Start+1) {
 				if !yield(list.Events, err) {
 					return
 				}

@@ -48,7 +48,7 @@ func (f *search) checkNothingReopened(ctx context.Context) error {
 	if err != nil || len(reopened) == 0 {
 		return err
 	}
-	for list, err := range f.service.lists(ctx, erasure.Job{Confirmed: f.recorded}, f.recorded.Start+1) {
+	for list, err := range lists(ctx, f.service.Node, erasure.Job{Confirmed: f.recorded}, f.recorded.Start+1) {
 		if err != nil {
 			return err
 		}

@@ -12,10 +12,9 @@ import (
 	"github.com/parley/parley/handlers/command"
 )
 
-// Repeater applies a list of erasures to a log that was put back. It needs no view, and no server may be using the log.
+// Repeater applies later erasures to a log that was put back. It needs no view, and no server may be using the log.
 type Repeater struct {
 	Node     *command.Node
-	LogID    string
 	Keys     Keys
 	Listings *command.Streams[erasure.Listing]
 	Ledger   *command.Streams[erasure.Ledger]
@@ -27,8 +26,8 @@ type Repeater struct {
 }
 
 // Repeat returns how many of the log's events it has erased. The server that opens the log records that the erasures are done.
-func (r *Repeater) Repeat(ctx context.Context, list iter.Seq2[erasure.ErasureListLine, error]) (erased int64, _ error) {
-	err := ReadList(list, r.LogID, func(line erasure.ErasureListLine) error {
+func (r *Repeater) Repeat(ctx context.Context, logID string, list iter.Seq2[erasure.ErasureListLine, error]) (erased int64, _ error) {
+	err := ReadList(list, logID, func(line erasure.ErasureListLine) error {
 		if line.Slots != nil {
 			return r.apply(ctx, line)
 		}

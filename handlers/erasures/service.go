@@ -20,6 +20,8 @@ import (
 
 // Keys are those that payloads are encrypted under.
 type Keys interface {
+	// Key returns the zero Key for one that was destroyed.
+	Key(ctx context.Context, id erasure.KeyID) (erasure.Key, error)
 	Destroy(ctx context.Context, slots map[string][]int) error
 	// Reclaim reports whether the log's files have lost the keys that were destroyed.
 	Reclaim(ctx context.Context) (gone bool, err error)

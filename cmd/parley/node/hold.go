@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/parley/parley/adapters/erasable"
+	"github.com/parley/parley/domain/access"
 	"github.com/parley/parley/domain/action"
 	"github.com/parley/parley/domain/backup"
 	"github.com/parley/parley/domain/call"
@@ -12,6 +14,7 @@ import (
 	"github.com/parley/parley/domain/trigger"
 	"github.com/parley/parley/handlers/backups"
 	"github.com/parley/parley/handlers/command"
+	"github.com/parley/parley/handlers/directory"
 )
 
 // Hold makes a log that was put back safe to serve.
@@ -20,31 +23,80 @@ type Hold struct {
 	BackupAt time.Time
 	// Partial accepts a copy that did not finish, as far as it has got.
 	Partial bool
+	// MasterKey is asked for only if the log is erasable.
+	MasterKey func() (access.MasterKey, error)
 	// Progress is told how far the search for open work has got.
 	Progress func(done float64)
 }
 
+// Held is what a hold has done.
+type Held struct {
+	Restored
+	// AwaitsScavenge says that the log is an EventStoreDB which still has keys that were erased.
+	AwaitsScavenge bool `json:"awaits_scavenge,omitzero"`
+}
+
 // Run needs the log to itself. If it is cut short, no server takes the log until it has run again.
-func (h Hold) Run(ctx context.Context, log command.Store) (backups.Tally, error) {
+func (h Hold) Run(ctx context.Context, log command.Store) (done Held, err error) {
 	takenOver := []command.Job{command.HoldJob}
 	if h.Partial {
 		takenOver = append(takenOver, command.CopyJob)
 	}
 	if err := command.CheckFinished(ctx, log, takenOver...); err != nil {
-		return nil, err
+		return done, err
+	}
+	if done.Erasable, err = hasPayloadKeys(ctx, log, h.Mesh); err != nil {
+		return done, err
+	}
+	var keys *erasable.Keys
+	if done.Erasable {
+		if keys, done.LaterKey, err = h.openKeys(ctx, log); err != nil {
+			return done, fmt.Errorf("the log is erasable, and was not changed: %w. For a copy, give all the keys of its source", err)
+		}
 	}
 	if err := log.SetUnfinished(ctx, command.HoldJob); err != nil {
-		return nil, err
+		return done, err
 	}
-	held, err := holdOpenWork(ctx, log, h.Mesh, backup.Restored{BackupAt: h.BackupAt}, h.Progress)
+	if done.Erasable {
+		done.Erased, done.AwaitsScavenge, err = h.settleKeys(ctx, log, keys)
+	}
+	if err == nil {
+		done.Held, err = holdOpenWork(ctx, log, h.Mesh, backup.Restored{BackupAt: h.BackupAt}, h.Progress)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("the hold is unfinished, and goes on when you run it again: %w", err)
+		return done, fmt.Errorf("the hold is unfinished, and goes on when you run it again: %w", err)
 	}
-	// A copy that was cut short has not got erased keys out of its files.
-	if _, err := log.Reclaim(ctx); err != nil {
-		return nil, err
+	return done, log.SetUnfinished(ctx, command.NoJob)
+}
+
+func (h Hold) openKeys(ctx context.Context, log command.Store) (_ *erasable.Keys, hasLater bool, _ error) {
+	master, err := h.MasterKey()
+	if err != nil {
+		return nil, false, err
 	}
-	return held, log.SetUnfinished(ctx, command.NoJob)
+	if _, err := directory.FollowRotations(ctx, log, h.Mesh, master); err != nil {
+		return nil, false, err
+	}
+	keys, err := erasable.OpenKeys(ctx, log, h.Mesh, master, Warnings())
+	if err != nil {
+		return nil, false, err
+	}
+	return keys, master.HasUnused(), keys.CheckMaster(ctx)
+}
+
+// settleKeys has the pools agree with the rest of the log. A copy that was cut short, or whose source was in use,
+// can have them as they were after a rotation or an erasure that it has no record of.
+func (h Hold) settleKeys(ctx context.Context, log command.Store, keys *erasable.Keys) (erased int64, awaitsScavenge bool, err error) {
+	if err := keys.Rewrap(ctx); err != nil {
+		return 0, false, err
+	}
+	n, writer := offlineNode(log, h.Mesh)
+	defer writer.Close()
+	if erased, err = newRepeater(n, writer, keys).RecordUnlisted(ctx); err != nil {
+		return 0, false, err
+	}
+	gone, err := keys.Reclaim(ctx)
+	return erased, !gone, err
 }
 
 func holdOpenWork(ctx context.Context, log command.Log, meshName string, restored backup.Restored, progress func(float64)) (backups.Tally, error) {

@@ -111,7 +111,7 @@ func RebuildViews(ctx context.Context, c Config, progress func(float64)) (events
 
 // keysIfErasable asks for the master key only if the log needs it.
 func keysIfErasable(ctx context.Context, c Config, log command.Store) (engine.Keys, error) {
-	_, isErasable, err := log.Last(ctx, erasure.PoolStreams.Stream(c.Mesh, erasure.LookupPool))
+	isErasable, err := hasPayloadKeys(ctx, log, c.Mesh)
 	if err != nil || !isErasable {
 		return nil, err
 	}
@@ -120,6 +120,11 @@ func keysIfErasable(ctx context.Context, c Config, log command.Store) (engine.Ke
 		return nil, err
 	}
 	return erasable.OpenKeys(ctx, log, c.Mesh, masterKey, c.Logger)
+}
+
+func hasPayloadKeys(ctx context.Context, log command.Reader, mesh string) (bool, error) {
+	_, found, err := log.Last(ctx, erasure.PoolStreams.Stream(mesh, erasure.LookupPool))
+	return found, err
 }
 
 // Warnings is the logger of a command that does a server's work.

@@ -33,14 +33,14 @@ type Restore struct {
 	Progress func(done float64)
 }
 
-// Restored is what a restore has done to the backup's log.
+// Restored is what a restore or a hold has done to a log that was put back.
 type Restored struct {
 	Held backups.Tally `json:"held"`
 	// Erasable says whether the mesh was so when the backup was taken.
 	Erasable bool `json:"erasable"`
 	// Erased counts the events that later erasures took.
 	Erased int64 `json:"erased"`
-	// LaterKey says that the restore was given a master key that the backup's log has not used.
+	// LaterKey says that one of the master keys that were given is one that the log has not used.
 	LaterKey bool `json:"later_key"`
 }
 
@@ -144,10 +144,13 @@ func (r Restore) repeatErasures(ctx context.Context, log command.Log, keys *eras
 	if err != nil {
 		return 0, err
 	}
-	repeater := erasures.Repeater{
-		Node: n, LogID: founding.ID, Keys: keys,
+	return newRepeater(n, writer, keys).Repeat(ctx, founding.ID, r.Erasures)
+}
+
+func newRepeater(n *command.Node, writer *command.Writer, keys *erasable.Keys) *erasures.Repeater {
+	return &erasures.Repeater{
+		Node: n, Keys: keys,
 		Listings: command.NewStreams[erasure.Listing](writer, erasure.Streams),
 		Ledger:   command.NewStreams[erasure.Ledger](writer, erasure.LedgerStreams),
 	}
-	return repeater.Repeat(ctx, r.Erasures)
 }

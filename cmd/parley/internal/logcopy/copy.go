@@ -53,6 +53,8 @@ type copier struct {
 	// existing yields the target's lasting events as they were at the start.
 	existing    <-chan event.Record
 	existingErr error
+	// upcoming, unless it is nil, has been taken from existing and not yet compared.
+	upcoming *event.Record
 	// existingPools can be read once existing is closed.
 	existingPools []event.Stream
 	// aging has, for each aging stream met, the revision that the target needs next.
@@ -153,21 +155,38 @@ func (c *copier) needs(ctx context.Context, record event.Record) (bool, error) {
 		c.notePools(record.Stream)
 		return false, nil
 	}
-	if c.catalog.AgesOut(record.Stream) {
-		return c.needsAging(ctx, record)
+	isAging := c.catalog.AgesOut(record.Stream)
+	if isAging {
+		if needed, err := c.needsAging(ctx, record); err != nil || !needed {
+			return false, err
+		}
 	}
-	existing, more := <-c.existing
+	existing, err := c.peekExisting()
 	switch {
-	case !more && c.existingErr != nil:
-		return false, c.existingErr
-	case !more:
+	case err != nil:
+		return false, err
+	case existing == nil:
 		return true, c.markUnfinished(ctx)
+	case isAging:
+		return true, nil
 	case !bytes.Equal(existing.Bytes, record.Bytes):
 		return false, fmt.Errorf("the target has a history of its own: they differ from its %s on, as when a server has run on both; copy into an empty one", existing.Ref)
 	default:
-		c.Present++
+		c.Present, c.upcoming = c.Present+1, nil
 		return false, nil
 	}
+}
+
+// peekExisting returns the target's first lasting event that the source has not matched, or nil.
+func (c *copier) peekExisting() (*event.Record, error) {
+	if c.upcoming == nil {
+		record, more := <-c.existing
+		if !more {
+			return nil, c.existingErr
+		}
+		c.upcoming = &record
+	}
+	return c.upcoming, nil
 }
 
 // markUnfinished waits until the target is known to be a beginning of the source, since one that is refused must stay fit to serve.
@@ -219,8 +238,9 @@ func (c *copier) flush(ctx context.Context) error {
 }
 
 func (c *copier) expectNoMore() error {
-	if extra, more := <-c.existing; more {
+	extra, err := c.peekExisting()
+	if extra != nil {
 		return fmt.Errorf("the target is ahead of the source, from %s on; nothing was removed", extra.Ref)
 	}
-	return c.existingErr
+	return err
 }

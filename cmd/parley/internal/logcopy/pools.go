@@ -27,7 +27,7 @@ func (c *copier) notePoolsOf(record event.Record) {
 	}
 }
 
-// copyDuePools must wait until the target is known to have no erasure that the source lacks. Otherwise it would bring keys back.
+// copyDuePools must wait until the target is known to have recorded no erasure that the source lacks. Otherwise it would bring keys back.
 func (c *copier) copyDuePools(ctx context.Context) error {
 	for _, stream := range c.duePools {
 		if err := c.flush(ctx); err != nil {
