@@ -16,6 +16,7 @@ import (
 func copyTarget(t *testing.T) (url string) {
 	cluster := &esdbtest.Cluster{MaxAppendSize: 60_000}
 	require.NoError(t, cluster.Start("127.0.0.1:0"))
+	cluster.Store.NoScavenging.Store(true)
 	t.Cleanup(cluster.Stop)
 	return "esdb://" + cluster.Members[0].Address() + "?tls=false"
 }
@@ -64,8 +65,8 @@ func TestAnUnfinishedCopyIsServedOnlyOnceItIsAcceptedAndHasTheRightKeys(t *testi
 
 			target := source.copyPart(url)
 			assert.Contains(t, target.refusal(), unfinishedCopy)
-			assert.Contains(t, acceptPart(t, url, source.masterKeyFile()), "lost the keys of 1 events")
-			assert.NotContains(t, acceptPart(t, url, source.masterKeyFile()), "lost the keys", "they are recorded once")
+			assert.Contains(t, acceptPart(t, url, source.masterKeyFile()), "now on the record: 1.")
+			assert.NotContains(t, acceptPart(t, url, source.masterKeyFile()), "on the record", "they are recorded once")
 			target.start()
 			assert.Equal(t, `["[erased]","[erased]","kept"]`, bob.on(target).inbox("").at("items.#.data"))
 			assert.Equal(t, `["list","containing"]`, target.get("/v1/erasures").at("items.#.by"))
@@ -113,7 +114,7 @@ func TestACopyThatEndsBeforeARotationNeedsOnlyItsOwnKeyOnceItIsAccepted(t *testi
 			for _, alone := range []string{earlier, source.lastMasterKey()} {
 				file := filepath.Join(t.TempDir(), "master.key")
 				writeFile(t, file, alone)
-				assert.Contains(t, acceptPart(t, url, file), "give all the keys of its source")
+				assert.Regexp(t, `give all the keys of its source|run 'parley log hold' with both`, acceptPart(t, url, file))
 			}
 			assert.Contains(t, target.refusal(), unfinishedCopy, "the copy can still go on")
 
@@ -142,4 +143,66 @@ func TestAnUpdateThatEndsAmongStreamedOutputIsUnfinishedAndHasItsKeys(t *testing
 	assert.Contains(t, acceptPart(t, url, source.masterKeyFile()), "Held")
 	target.start()
 	assert.Equal(t, `"kept"`, target.admin().output(id, "").at("items.0.text"))
+}
+
+func TestATargetThatIsRefusedGetsNoStreamedOutput(t *testing.T) {
+	url, source := copyTarget(t), serve(t, "--erasable")
+	bob := source.agent("bob", writesWork)
+	ids := []string{source.admin().call("bob.work", "{}"), source.admin().call("bob.work", "{}")}
+	for _, id := range ids {
+		bob.must(id, "claim", "{}")
+	}
+	source.copyWhole(url)
+	for _, id := range ids {
+		bob.must(id, "output", `{"text":"of the source alone"}`)
+	}
+	bob.send("bob", "1")
+	source.stop()
+	target := newServer(t, "--eventstore", url)
+	target.env = []string{"PARLEY_KEY=" + source.lastMasterKey()}
+	target.start()
+	bob.on(target).send("bob", "2")
+	target.stop()
+
+	assert.Contains(t, parley(t, "log", "copy", source.dir, url), "the target has a history of its own")
+	target.start()
+	assert.Equal(t, `[]`, target.admin().output(ids[0], "").at("items.#.text"))
+}
+
+func TestAListOfErasuresFinishesOneThatACopyHasInPart(t *testing.T) {
+	source := serve(t, "--erasable")
+	bob := source.agent("bob")
+	// A restart begins another pool, so the text and the rest of the call's output have their keys in two.
+	worker := source.agent("worker", writesWork)
+	id := bob.call("worker.work", "{}")
+	worker.must(id, "claim", "{}")
+	worker.must(id, "output", `{"text":"Dear `+marker+`"}`)
+	source.restart()
+	worker.must(id, "output", `{"text":", your diagnosis is"}`)
+	worker.must(id, "result", `{"result":1}`)
+	target := newServer(t)
+	source.copyWhole(target.dir)
+	// Opening it empties its write-ahead log.
+	require.Contains(t, parley(t, "log", "copy", target.dir, t.TempDir()), "Copied")
+	source.cli("erase", "--containing", marker, "--reason", "ticket 4711")
+	list := filepath.Join(t.TempDir(), "erasures.jsonl")
+	source.cli("erasures", "export", "-o", list)
+	source.stop()
+
+	// There is room for one pool.
+	require.Contains(t, runOutOfRoom(t, 60_000, "log", "copy", source.dir, target.dir), "the log cannot be written")
+	hold := func(flags ...string) string {
+		return parley(t, append([]string{"log", "hold", target.dir, "--backup-at", "1m", "--partial", "--key-file", source.masterKeyFile()}, flags...)...)
+	}
+	cutShort := filepath.Join(t.TempDir(), "cut.jsonl")
+	writeFile(t, cutShort, lineWith(readFile(t, list), "log_id"))
+	assert.Contains(t, hold("--erasures", cutShort), "the list of erasures is cut short")
+	target.env = []string{"PARLEY_KEY=" + source.lastMasterKey()}
+	assert.Contains(t, target.refusal(), "'parley log hold --partial' if its source is lost")
+
+	assert.Contains(t, hold(), "now on the record: 1. That may be only a PART")
+	assert.Contains(t, hold("--erasures", list), "Erased the payloads of 2 events again")
+	target.start()
+	assert.NotContains(t, target.admin().output(id, "").body, "diagnosis")
+	eventually(t, "the erasures are done", func() bool { return target.get("/v1/erasures").at("items.#.status") == `["done","done"]` })
 }

@@ -52,8 +52,8 @@ func OpenKeys(ctx context.Context, store command.Store, mesh string, master acce
 	}
 	pool, err := wrapped.Unwrap(master)
 	if err != nil {
-		return nil, fmt.Errorf("the log's payloads are encrypted under the master key whose fingerprint is %s, not under this one (%s); "+
-			"give both in PARLEY_KEY or master.key", wrapped.Keys.MasterKey, master.Fingerprint())
+		return nil, fmt.Errorf("the log's payloads are encrypted under the master key whose fingerprint is %s, and the rest of it under %s; "+
+			"if it is a copy from the time of a rotation, run 'parley log hold' with both", wrapped.Keys.MasterKey, master.Fingerprint())
 	}
 	key, err := pool.Key(0)
 	k.Lookup = command.Lookup{Key: erasure.LookupKey(key), Since: wrapped.MadeAt, Late: wrapped.Late}

@@ -8,6 +8,8 @@ import (
 	"github.com/parley/parley/handlers/command"
 )
 
+const keepsOldKeys = "has earlier versions of its keys, with those of any erased payloads, until you scavenge it."
+
 func logCommand() *cobra.Command {
 	var (
 		out  printer
@@ -36,7 +38,7 @@ be using TO, or a folder that is FROM. The master key is not copied.`,
 						return err
 					}
 					if copied.AwaitsScavenge {
-						cmd.PrintErrln("The target has the keys of erased payloads until you scavenge it.")
+						cmd.PrintErrln("The target " + keepsOldKeys)
 					}
 					return out.say(cmd, copied, "Copied %d events; %d were there already, and %d heartbeats and leases were left out.",
 						copied.Written, copied.Present, copied.Skipped)

@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,15 +13,16 @@ import (
 	"github.com/parley/parley/adapters/esdb"
 	"github.com/parley/parley/cmd/parley/node"
 	"github.com/parley/parley/domain/access"
+	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/handlers/command"
 )
 
 func holdLogCommand() *cobra.Command {
 	var (
-		out      printer
-		hold     node.Hold
-		backupAt moment
-		keyFile  string
+		out               printer
+		hold              node.Hold
+		backupAt          moment
+		keyFile, erasures string
 	)
 	cmd := &cobra.Command{
 		Use:   "hold PLACE --backup-at TIME",
@@ -40,6 +43,14 @@ else master.key in the data folder. For a copy, give all the keys of its source.
 			if backupAt.After(time.Now()) {
 				return errors.New("--backup-at must be a time in the past")
 			}
+			if cmd.Flags().Changed("erasures") {
+				list, err := os.Open(erasures)
+				if err != nil {
+					return err
+				}
+				defer list.Close() //nolint:errcheck // It is only read.
+				hold.Erasures = rereadErasures(list)
+			}
 			show, finish := shareBar("Holding open work")
 			hold.BackupAt, hold.Progress = backupAt.UTC(), show
 			hold.MasterKey = func() (access.MasterKey, error) { return masterKeyOfLog(args[0], keyFile) }
@@ -49,13 +60,14 @@ else master.key in the data folder. For a copy, give all the keys of its source.
 				if err != nil {
 					return err
 				}
-				return out.text(cmd, done, describeKey(done.LaterKey)+describeSettled(done)+describeHeld(done.Held))
+				return out.text(cmd, done, describeKey(done.LaterKey)+describeErased(done.Restored, "hold", hold.Erasures != nil)+describeSettled(done)+describeHeld(done.Held))
 			})
 		},
 	}
 	cmd.Flags().StringVar(&hold.Mesh, "mesh", defaultMesh, "the mesh whose work to hold (PARLEY_MESH)")
 	cmd.Flags().BoolVar(&hold.Partial, "partial", false, "accept a copy that did not finish, and whose source is lost, as far as it has got")
 	cmd.Flags().StringVar(&keyFile, "key-file", "", "a `file` with the master key, for an erasable log")
+	cmd.Flags().StringVar(&erasures, "erasures", "", erasuresUsage)
 	cmd.Flags().Var(&backupAt, "backup-at", "when the backup was taken: a date, a time, or how long ago, such as 24h")
 	out.addFlag(cmd.Flags())
 	cobra.CheckErr(cmd.MarkFlagRequired("backup-at"))
@@ -73,16 +85,25 @@ func masterKeyOfLog(place, keyFile string) (access.MasterKey, error) {
 	return presentMasterKey(datadir.Dir(place).MasterKeyFile())
 }
 
-func describeSettled(done node.Held) string {
-	if !done.Erasable {
-		return ""
+// rereadErasures begins at the start of the file each time.
+func rereadErasures(file io.ReadSeeker) node.ErasureList {
+	return func(yield func(erasure.ErasureListLine, error) bool) {
+		if _, err := file.Seek(0, io.SeekStart); err != nil {
+			yield(erasure.ErasureListLine{}, fmt.Errorf("it is read twice, so it must be a file: %w", err))
+			return
+		}
+		readErasures(file)(yield)
 	}
-	text := "Whatever was erased after the backup may be BACK, so ask for each of those erasures again.\n"
-	if done.Erased > 0 {
-		text += fmt.Sprintf("The copy had lost the keys of %d events to later erasures. That is now on the record.\n", done.Erased)
+}
+
+func describeSettled(done node.Held) (text string) {
+	if done.Unlisted > 0 {
+		text += fmt.Sprintf("Payloads that later erasures have reached already, which is now on the record: %d. That may be only a PART of an erasure, "+
+			"and a new search cannot find the rest of a call or an action whose text is gone. Hold with a list that has those erasures, "+
+			"or else erase the rest with --call or --event.\n", done.Unlisted)
 	}
 	if done.AwaitsScavenge {
-		text += "The log has the keys of erased payloads until you scavenge it.\n"
+		text += "The log " + keepsOldKeys + "\n"
 	}
 	return text
 }

@@ -22,6 +22,8 @@ import (
 	"github.com/parley/parley/internal/textfile"
 )
 
+const erasuresUsage = "a `file` from 'parley erasures export'; the erasures that came after the backup are repeated"
+
 // restoreFlags are those of parley restore.
 type restoreFlags struct {
 	printer
@@ -59,7 +61,7 @@ have run since, so it is held until you release it. See 'parley held'.`,
 	cmd.Flags().AddFlagSet(shared)
 	cmd.Flags().StringVar(&f.keyFile, "key-file", "", "a `file` with the master key, which is copied into the data folder")
 	cmd.Flags().StringArrayVarP(&f.identityFiles, "identity", "i", nil, "a `file` with an age identity, for an encrypted backup; may be repeated")
-	cmd.Flags().StringVar(&f.erasures, "erasures", "", "a `file` from 'parley erasures export'; the erasures that came after the backup are repeated")
+	cmd.Flags().StringVar(&f.erasures, "erasures", "", erasuresUsage)
 	cmd.Flags().BoolVar(&f.checkOnly, "check", false, "only check that the backup and the list of erasures are whole and that the keys fit, and write nothing")
 	f.addFlag(cmd.Flags())
 	return cmd
@@ -114,7 +116,7 @@ func (f *restoreFlags) restore(cmd *cobra.Command, path string) (err error) {
 		node.Restored
 	}{summaryOf(path, restore.Backup), done}
 	return f.text(cmd, result, fmt.Sprintf("Restored %d events, as of %s. Serve them with: parley serve --data %s --mesh %s\n%s",
-		restore.Backup.Events, header.TakenAt.Format(time.RFC3339), f.data, header.Mesh, describeKey(done.LaterKey)+f.describeErased(done)+describeHeld(done.Held)))
+		restore.Backup.Events, header.TakenAt.Format(time.RFC3339), f.data, header.Mesh, describeKey(done.LaterKey)+describeErased(done, "restore", f.erasures != "")+describeHeld(done.Held)))
 }
 
 func describeKey(hasLater bool) string {
@@ -125,14 +127,14 @@ func describeKey(hasLater bool) string {
 		"until you have run: parley keys rotate-master --retire --yes\n"
 }
 
-func (f *restoreFlags) describeErased(done node.Restored) string {
+func describeErased(done node.Restored, verb string, hadList bool) string {
 	switch {
-	case !done.Erasable && f.erasures == "":
+	case !done.Erasable && !hadList:
 		return ""
 	case !done.Erasable:
 		return "The backup is from before the mesh was erasable. Serve it with --erasable.\n"
-	case f.erasures == "":
-		return "Whatever was erased after the backup is BACK. To prevent that, restore with --erasures; or else ask for each erasure again.\n"
+	case !hadList:
+		return "Whatever was erased after the backup is BACK. To prevent that, " + verb + " with --erasures; or else ask for each erasure again.\n"
 	default:
 		return fmt.Sprintf("Erased the payloads of %d events again.\n", done.Erased)
 	}

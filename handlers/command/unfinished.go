@@ -22,5 +22,9 @@ func CheckFinished(ctx context.Context, log Store, takenOver ...Job) error {
 	if err != nil || job == NoJob || slices.Contains(takenOver, job) {
 		return err
 	}
-	return fmt.Errorf("a 'parley log %s' did not finish on this log; run that command again", job)
+	remedy := "run that command again"
+	if job == CopyJob {
+		remedy += ", or 'parley log hold --partial' if its source is lost"
+	}
+	return fmt.Errorf("a 'parley log %s' did not finish on this log; %s", job, remedy)
 }

@@ -27,7 +27,7 @@ type Repeater struct {
 
 // Repeat returns how many of the log's events it has erased. The server that opens the log records that the erasures are done.
 func (r *Repeater) Repeat(ctx context.Context, logID string, list iter.Seq2[erasure.ErasureListLine, error]) (erased int64, _ error) {
-	err := ReadList(list, logID, func(line erasure.ErasureListLine) error {
+	err := readList(list, logID, func(line erasure.ErasureListLine) error {
 		if line.Slots != nil {
 			return r.apply(ctx, line)
 		}
@@ -42,8 +42,12 @@ func (r *Repeater) Repeat(ctx context.Context, logID string, list iter.Seq2[eras
 	return r.erased, err
 }
 
-// ReadList visits each line, and fails unless the list is whole, in order, and of that log.
-func ReadList(list iter.Seq2[erasure.ErasureListLine, error], logID string, visit func(erasure.ErasureListLine) error) error {
+// CheckList fails unless the list is whole, in order, and of that log.
+func CheckList(list iter.Seq2[erasure.ErasureListLine, error], logID string) error {
+	return readList(list, logID, func(erasure.ErasureListLine) error { return nil })
+}
+
+func readList(list iter.Seq2[erasure.ErasureListLine, error], logID string, visit func(erasure.ErasureListLine) error) error {
 	number, inErasure, ended := 0, false, false
 	for line, err := range list {
 		number++
@@ -86,12 +90,17 @@ func (r *Repeater) apply(ctx context.Context, line erasure.ErasureListLine) erro
 			list.Events = append(list.Events, ref)
 		}
 	}
+	reason := fmt.Sprintf("%s (repeated by a restore; %s asked at %s)", r.origin.Reason, r.origin.RequestedBy, r.origin.RequestedAt.Format(time.RFC3339))
+	return r.record(ctx, r.origin.ID, reason, list)
+}
+
+// record adds a list to the current erasure, which begins with its first event.
+func (r *Repeater) record(ctx context.Context, id, reason string, list erasure.Listed) (err error) {
 	if len(list.Events) == 0 {
 		return nil
 	}
 	if r.found.End == 0 {
-		reason := fmt.Sprintf("%s (repeated by a restore; %s asked at %s)", r.origin.Reason, r.origin.RequestedBy, r.origin.RequestedAt.Format(time.RFC3339))
-		if r.found, err = begin(ctx, r.Listings, command.System, r.origin.ID, erasure.Scope{By: erasure.ByList}, reason); err != nil {
+		if r.found, err = begin(ctx, r.Listings, command.System, id, erasure.Scope{By: erasure.ByList}, reason); err != nil {
 			return err
 		}
 	}
@@ -106,7 +115,6 @@ func (r *Repeater) confirm(ctx context.Context) error {
 		return nil
 	}
 	r.erased += found.Count
-	return r.Ledger.Apply(ctx, erasure.LedgerID, func(ledger erasure.Ledger, _ time.Time) ([]event.Fact, error) {
-		return ledger.Confirm(found, ledger)
-	})
+	// The keys are gone by now. With that on the record too, a node purges before it serves.
+	return r.Ledger.Apply(ctx, erasure.LedgerID, command.Record[erasure.Ledger](found, erasure.Destroyed{ErasureID: found.ErasureID}))
 }

@@ -3,37 +3,31 @@ package erasures
 import (
 	"context"
 	"errors"
-	"time"
+	"fmt"
+
+	"github.com/google/uuid"
 
 	"github.com/parley/parley/domain/erasure"
 	"github.com/parley/parley/domain/event"
 	"github.com/parley/parley/handlers/command"
 )
 
-const unlistedReason = "erased in the log that this one is a copy of; the copy has got the keys, and not the record"
+const unlistedReason = "erased in the source of this copy, which has lost the keys but had no record of that"
 
 // RecordUnlisted records one erasure of the events whose keys are gone though no erasure lists them, and returns their number.
 // A copy's pools can be newer than its other events, and only a record has the nodes purge their views.
 func (r *Repeater) RecordUnlisted(ctx context.Context) (int64, error) {
-	listed, err := r.listedKeys(ctx)
+	ledger, err := r.Ledger.State(ctx, erasure.LedgerID)
 	if err != nil {
 		return 0, err
 	}
-	var (
-		found erasure.Confirmed
-		list  erasure.Listed
-	)
-	record := func() (err error) {
-		if found.End == 0 {
-			if found, err = begin(ctx, r.Listings, command.System, command.NewID(), erasure.Scope{By: erasure.ByList}, unlistedReason); err != nil {
-				return err
-			}
-		}
-		found.Count += int64(len(list.Events))
-		err = extend(ctx, r.Listings, command.System, &found, list)
-		list = erasure.Listed{}
-		return err
+	listed, err := r.listedKeys(ctx, ledger)
+	if err != nil {
+		return 0, err
 	}
+	// A run after an interrupted one has the same id, and so leaves no search unfinished.
+	id := uuid.NewSHA1(uuid.Nil, fmt.Append(nil, unlistedReason, ledger.Destructions)).String()
+	var list erasure.Listed
 	err = r.eachErased(ctx, func(ref event.Ref, key erasure.KeyID) error {
 		if !listed.Has(key) {
 			list.Add(ref, key)
@@ -41,26 +35,21 @@ func (r *Repeater) RecordUnlisted(ctx context.Context) (int64, error) {
 		if len(list.Events) < erasure.ListSize {
 			return nil
 		}
-		return record()
+		full := list
+		list = erasure.Listed{}
+		return r.record(ctx, id, unlistedReason, full)
 	})
-	if err == nil && len(list.Events) > 0 {
-		err = record()
+	if err == nil {
+		err = r.record(ctx, id, unlistedReason, list)
 	}
-	if err != nil || found.Count == 0 {
+	if err != nil {
 		return 0, err
 	}
-	// With both facts stored, a node purges before it serves.
-	return found.Count, r.Ledger.Apply(ctx, erasure.LedgerID, func(ledger erasure.Ledger, _ time.Time) ([]event.Fact, error) {
-		confirmed, err := ledger.Confirm(found, ledger)
-		return append(confirmed, erasure.Destroyed{ErasureID: found.ErasureID}), err
-	})
+	count := r.found.Count
+	return count, r.confirm(ctx)
 }
 
-func (r *Repeater) listedKeys(ctx context.Context) (erasure.KeySet, error) {
-	ledger, err := r.Ledger.State(ctx, erasure.LedgerID)
-	if err != nil {
-		return nil, err
-	}
+func (r *Repeater) listedKeys(ctx context.Context, ledger erasure.Ledger) (erasure.KeySet, error) {
 	listed := erasure.KeySet{}
 	for job := range ledger.Jobs() {
 		for list, err := range lists(ctx, r.Node, job, job.Start+1) {
@@ -81,7 +70,7 @@ func (r *Repeater) eachErased(ctx context.Context, visit func(event.Ref, erasure
 				continue
 			}
 			key, err := r.Keys.Key(ctx, e.KeyID)
-			if err == nil && key == (erasure.Key{}) {
+			if err == nil && key.IsDestroyed() {
 				err = visit(record.Ref, e.KeyID)
 			}
 			if err != nil && !errors.Is(err, erasure.ErrNoSuchKey) {

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/parley/parley/handlers/backups"
 	"github.com/parley/parley/handlers/command"
 	"github.com/parley/parley/handlers/directory"
+	"github.com/parley/parley/handlers/erasures"
 )
 
 // Hold makes a log that was put back safe to serve.
@@ -25,6 +27,8 @@ type Hold struct {
 	Partial bool
 	// MasterKey is asked for only if the log is erasable.
 	MasterKey func() (access.MasterKey, error)
+	// Erasures, unless it is nil, lists those to repeat. It is read twice.
+	Erasures ErasureList
 	// Progress is told how far the search for open work has got.
 	Progress func(done float64)
 }
@@ -32,6 +36,8 @@ type Hold struct {
 // Held is what a hold has done.
 type Held struct {
 	Restored
+	// Unlisted counts the events whose keys were gone, though no erasure on the record had taken them.
+	Unlisted int64 `json:"unlisted"`
 	// AwaitsScavenge says that the log is an EventStoreDB which still has keys that were erased.
 	AwaitsScavenge bool `json:"awaits_scavenge,omitzero"`
 }
@@ -45,20 +51,23 @@ func (h Hold) Run(ctx context.Context, log command.Store) (done Held, err error)
 	if err := command.CheckFinished(ctx, log, takenOver...); err != nil {
 		return done, err
 	}
+	if err := h.checkErasures(ctx, log); err != nil {
+		return done, err
+	}
 	if done.Erasable, err = hasPayloadKeys(ctx, log, h.Mesh); err != nil {
 		return done, err
 	}
 	var keys *erasable.Keys
 	if done.Erasable {
 		if keys, done.LaterKey, err = h.openKeys(ctx, log); err != nil {
-			return done, fmt.Errorf("the log is erasable, and was not changed: %w. For a copy, give all the keys of its source", err)
+			return done, fmt.Errorf("the log is erasable, and was not changed: %w", err)
 		}
 	}
 	if err := log.SetUnfinished(ctx, command.HoldJob); err != nil {
 		return done, err
 	}
 	if done.Erasable {
-		done.Erased, done.AwaitsScavenge, err = h.settleKeys(ctx, log, keys)
+		err = h.settleKeys(ctx, log, keys, &done)
 	}
 	if err == nil {
 		done.Held, err = holdOpenWork(ctx, log, h.Mesh, backup.Restored{BackupAt: h.BackupAt}, h.Progress)
@@ -69,34 +78,55 @@ func (h Hold) Run(ctx context.Context, log command.Store) (done Held, err error)
 	return done, log.SetUnfinished(ctx, command.NoJob)
 }
 
-func (h Hold) openKeys(ctx context.Context, log command.Store) (_ *erasable.Keys, hasLater bool, _ error) {
+func (h Hold) checkErasures(ctx context.Context, log command.Log) error {
+	if h.Erasures == nil {
+		return nil
+	}
+	n, writer := offlineNode(log, h.Mesh)
+	defer writer.Close()
+	founding, err := n.Event(ctx, foundingOf(h.Mesh))
+	if err != nil {
+		return err
+	}
+	return erasures.CheckList(h.Erasures, founding.ID)
+}
+
+func (h Hold) openKeys(ctx context.Context, log command.Store) (keys *erasable.Keys, hasLater bool, _ error) {
 	master, err := h.MasterKey()
 	if err != nil {
 		return nil, false, err
 	}
-	if _, err := directory.FollowRotations(ctx, log, h.Mesh, master); err != nil {
-		return nil, false, err
+	if _, err = directory.FollowRotations(ctx, log, h.Mesh, master); err == nil {
+		keys, err = erasable.OpenKeys(ctx, log, h.Mesh, master, Warnings())
 	}
-	keys, err := erasable.OpenKeys(ctx, log, h.Mesh, master, Warnings())
-	if err != nil {
-		return nil, false, err
+	if err == nil {
+		err = keys.CheckMaster(ctx)
 	}
-	return keys, master.HasUnused(), keys.CheckMaster(ctx)
+	if errors.Is(err, access.ErrMissingKey) {
+		err = fmt.Errorf("%w. For a copy, give all the keys of its source", err)
+	}
+	return keys, master.HasUnused(), err
 }
 
 // settleKeys has the pools agree with the rest of the log. A copy that was cut short, or whose source was in use,
 // can have them as they were after a rotation or an erasure that it has no record of.
-func (h Hold) settleKeys(ctx context.Context, log command.Store, keys *erasable.Keys) (erased int64, awaitsScavenge bool, err error) {
+func (h Hold) settleKeys(ctx context.Context, log command.Store, keys *erasable.Keys, done *Held) (err error) {
 	if err := keys.Rewrap(ctx); err != nil {
-		return 0, false, err
+		return err
+	}
+	if h.Erasures != nil {
+		if done.Erased, err = repeatErasures(ctx, log, h.Mesh, keys, h.Erasures); err != nil {
+			return err
+		}
 	}
 	n, writer := offlineNode(log, h.Mesh)
 	defer writer.Close()
-	if erased, err = newRepeater(n, writer, keys).RecordUnlisted(ctx); err != nil {
-		return 0, false, err
+	if done.Unlisted, err = newRepeater(n, writer, keys).RecordUnlisted(ctx); err != nil {
+		return err
 	}
 	gone, err := keys.Reclaim(ctx)
-	return erased, !gone, err
+	done.AwaitsScavenge = !gone
+	return err
 }
 
 func holdOpenWork(ctx context.Context, log command.Log, meshName string, restored backup.Restored, progress func(float64)) (backups.Tally, error) {

@@ -73,7 +73,7 @@ func WithLog(ctx context.Context, place, mesh string, mustExist bool, use func(c
 	}
 	head, err := log.Head(ctx)
 	if err == nil && mustExist && head == (event.Position{}) {
-		err = fmt.Errorf("the source has no events of this mesh (%s); check --mesh, and give its URL for a log that is in EventStoreDB", mesh)
+		err = fmt.Errorf("the log to be read has no events of this mesh (%s); check --mesh, and give its URL for a log that is in EventStoreDB", mesh)
 	}
 	if err == nil {
 		err = use(log)

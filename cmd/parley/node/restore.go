@@ -20,6 +20,9 @@ import (
 	"github.com/parley/parley/handlers/erasures"
 )
 
+// ErasureList yields the lines that parley erasures export has written.
+type ErasureList = iter.Seq2[erasure.ErasureListLine, error]
+
 // Restore puts a backup into an empty data folder.
 type Restore struct {
 	Data   datadir.Dir
@@ -28,7 +31,7 @@ type Restore struct {
 	// KeyText, unless it is empty, becomes the folder's master.key.
 	KeyText string
 	// Erasures, unless it is nil, lists those to repeat.
-	Erasures iter.Seq2[erasure.ErasureListLine, error]
+	Erasures ErasureList
 	// Progress is told how far the search for open work has got.
 	Progress func(done float64)
 }
@@ -110,7 +113,7 @@ func (r Restore) Check() error {
 	if err := errors.Join(r.Backup.CheckSigned(r.Key), undecoded); err != nil || r.Erasures == nil {
 		return err
 	}
-	return erasures.ReadList(r.Erasures, founded.ID, func(erasure.ErasureListLine) error { return nil })
+	return erasures.CheckList(r.Erasures, founded.ID)
 }
 
 func foundingOf(meshName string) event.Ref {
@@ -129,7 +132,7 @@ func (r Restore) makeSafe(ctx context.Context, log *pebble.Log) (done Restored, 
 	}
 	done.Erasable, done.LaterKey = !keys.Lookup.IsZero(), r.Key.HasUnused()
 	if r.Erasures != nil {
-		if done.Erased, err = r.repeatErasures(ctx, log, keys); err != nil {
+		if done.Erased, err = repeatErasures(ctx, log, header.Mesh, keys, r.Erasures); err != nil {
 			return done, err
 		}
 	}
@@ -137,14 +140,14 @@ func (r Restore) makeSafe(ctx context.Context, log *pebble.Log) (done Restored, 
 	return done, err
 }
 
-func (r Restore) repeatErasures(ctx context.Context, log command.Log, keys *erasable.Keys) (int64, error) {
-	n, writer := offlineNode(log, r.Backup.Header.Mesh)
+func repeatErasures(ctx context.Context, log command.Log, meshName string, keys *erasable.Keys, list ErasureList) (int64, error) {
+	n, writer := offlineNode(log, meshName)
 	defer writer.Close()
 	founding, err := n.Event(ctx, foundingOf(n.Mesh))
 	if err != nil {
 		return 0, err
 	}
-	return newRepeater(n, writer, keys).Repeat(ctx, founding.ID, r.Erasures)
+	return newRepeater(n, writer, keys).Repeat(ctx, founding.ID, list)
 }
 
 func newRepeater(n *command.Node, writer *command.Writer, keys *erasable.Keys) *erasures.Repeater {

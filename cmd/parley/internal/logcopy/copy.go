@@ -155,20 +155,14 @@ func (c *copier) needs(ctx context.Context, record event.Record) (bool, error) {
 		c.notePools(record.Stream)
 		return false, nil
 	}
-	isAging := c.catalog.AgesOut(record.Stream)
-	if isAging {
-		if needed, err := c.needsAging(ctx, record); err != nil || !needed {
-			return false, err
-		}
-	}
 	existing, err := c.peekExisting()
 	switch {
 	case err != nil:
 		return false, err
+	case c.catalog.AgesOut(record.Stream):
+		return c.needsAging(ctx, record, existing == nil)
 	case existing == nil:
 		return true, c.markUnfinished(ctx)
-	case isAging:
-		return true, nil
 	case !bytes.Equal(existing.Bytes, record.Bytes):
 		return false, fmt.Errorf("the target has a history of its own: they differ from its %s on, as when a server has run on both; copy into an empty one", existing.Ref)
 	default:
@@ -200,8 +194,8 @@ func (c *copier) markUnfinished(ctx context.Context) error {
 	return c.target.SetUnfinished(ctx, command.CopyJob)
 }
 
-// needsAging leaves out an event that cannot have its own revision in the target.
-func (c *copier) needsAging(ctx context.Context, record event.Record) (bool, error) {
+// needsAging leaves out an event that cannot have its own revision in the target, or its own place after all that the target has.
+func (c *copier) needsAging(ctx context.Context, record event.Record, isPastTarget bool) (bool, error) {
 	next, known := c.aging[record.Stream]
 	if !known {
 		last, found, err := c.target.Last(ctx, record.Stream)
@@ -216,12 +210,13 @@ func (c *copier) needsAging(ctx context.Context, record event.Record) (bool, err
 	switch {
 	case record.Revision < next:
 		c.Present++
-	case record.Revision > next:
+	case record.Revision > next || !isPastTarget:
 		c.Skipped++
 	default:
 		c.aging[record.Stream]++
+		return true, c.markUnfinished(ctx)
 	}
-	return record.Revision == next, nil
+	return false, nil
 }
 
 func (c *copier) flush(ctx context.Context) error {
