@@ -16,7 +16,7 @@ import (
 func copyTarget(t *testing.T) (url string) {
 	cluster := &esdbtest.Cluster{MaxAppendSize: 60_000}
 	require.NoError(t, cluster.Start("127.0.0.1:0"))
-	cluster.Store.NoScavenging.Store(true)
+	cluster.NoScavenging.Store(true)
 	t.Cleanup(cluster.Stop)
 	return "esdb://" + cluster.Members[0].Address() + "?tls=false"
 }

@@ -40,7 +40,7 @@ be using TO, or a folder that is FROM. The master key is not copied.`,
 					if copied.AwaitsScavenge {
 						cmd.PrintErrln("The target " + keepsOldKeys)
 					}
-					return out.say(cmd, copied, "Copied %d events; %d were there already, and %d heartbeats and leases were left out.",
+					return out.say(cmd, copied, "Copied %d events; %d were there already, and %d heartbeats, leases and pieces of output were left out.",
 						copied.Written, copied.Present, copied.Skipped)
 				})
 			})

@@ -17,6 +17,8 @@ import (
 	"github.com/parley/parley/handlers/command"
 )
 
+const erasedMayBeBack = "Whatever was erased after the backup may be BACK. To prevent that, hold with --erasures; or else ask for each erasure again.\n"
+
 func holdLogCommand() *cobra.Command {
 	var (
 		out               printer
@@ -60,7 +62,7 @@ else master.key in the data folder. For a copy, give all the keys of its source.
 				if err != nil {
 					return err
 				}
-				return out.text(cmd, done, describeKey(done.LaterKey)+describeErased(done.Restored, "hold", hold.Erasures != nil)+describeSettled(done)+describeHeld(done.Held))
+				return out.text(cmd, done, describeKey(done.LaterKey)+describeErased(done.Restored, hold.Erasures != nil, erasedMayBeBack)+describeSettled(done)+describeHeld(done.Held))
 			})
 		},
 	}
@@ -100,7 +102,7 @@ func describeSettled(done node.Held) (text string) {
 	if done.Unlisted > 0 {
 		text += fmt.Sprintf("Payloads that later erasures have reached already, which is now on the record: %d. That may be only a PART of an erasure, "+
 			"and a new search cannot find the rest of a call or an action whose text is gone. Hold with a list that has those erasures, "+
-			"or else erase the rest with --call or --event.\n", done.Unlisted)
+			"or else erase what is left with --call or --event; 'parley erasures export' names the events that are gone.\n", done.Unlisted)
 	}
 	if done.AwaitsScavenge {
 		text += "The log " + keepsOldKeys + "\n"

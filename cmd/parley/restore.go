@@ -116,7 +116,7 @@ func (f *restoreFlags) restore(cmd *cobra.Command, path string) (err error) {
 		node.Restored
 	}{summaryOf(path, restore.Backup), done}
 	return f.text(cmd, result, fmt.Sprintf("Restored %d events, as of %s. Serve them with: parley serve --data %s --mesh %s\n%s",
-		restore.Backup.Events, header.TakenAt.Format(time.RFC3339), f.data, header.Mesh, describeKey(done.LaterKey)+describeErased(done, "restore", f.erasures != "")+describeHeld(done.Held)))
+		restore.Backup.Events, header.TakenAt.Format(time.RFC3339), f.data, header.Mesh, describeKey(done.LaterKey)+describeErased(done, f.erasures != "", erasedIsBack)+describeHeld(done.Held)))
 }
 
 func describeKey(hasLater bool) string {
@@ -127,14 +127,16 @@ func describeKey(hasLater bool) string {
 		"until you have run: parley keys rotate-master --retire --yes\n"
 }
 
-func describeErased(done node.Restored, verb string, hadList bool) string {
+const erasedIsBack = "Whatever was erased after the backup is BACK. To prevent that, restore with --erasures; or else ask for each erasure again.\n"
+
+func describeErased(done node.Restored, hadList bool, withoutList string) string {
 	switch {
 	case !done.Erasable && !hadList:
 		return ""
 	case !done.Erasable:
 		return "The backup is from before the mesh was erasable. Serve it with --erasable.\n"
 	case !hadList:
-		return "Whatever was erased after the backup is BACK. To prevent that, " + verb + " with --erasures; or else ask for each erasure again.\n"
+		return withoutList
 	default:
 		return fmt.Sprintf("Erased the payloads of %d events again.\n", done.Erased)
 	}

@@ -45,7 +45,7 @@ type ErasureRequest struct { //nolint:revive // It is the name in the OpenAPI do
 
 // Scope is as much of a selection as is kept.
 type Scope struct {
-	By     string    `json:"by" enum:"containing,call,event,memory,before,list" doc:"How its events were selected. A list is given to a restore, or found by parley log hold."`
+	By     string    `json:"by" enum:"containing,call,event,memory,before,list" doc:"How its events were selected. A list comes from a restore, or from parley log hold."`
 	Call   string    `json:"call,omitzero"`
 	Event  event.Ref `json:"event,omitzero"`
 	Memory string    `json:"memory_scope,omitzero"`
@@ -53,7 +53,7 @@ type Scope struct {
 	Kind   Kind      `json:"kind,omitzero"`
 }
 
-// ByList is Scope.By for an erasure that a restore has repeated, or that parley log hold has found in a copy.
+// ByList is Scope.By for an erasure that a restore or parley log hold has recorded.
 const ByList = "list"
 
 func (s Selection) ways() (given []string) {

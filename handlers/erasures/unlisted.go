@@ -25,13 +25,19 @@ func (r *Repeater) RecordUnlisted(ctx context.Context) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	// A run after an interrupted one has the same id, and so leaves no search unfinished.
-	id := uuid.NewSHA1(uuid.Nil, fmt.Append(nil, unlistedReason, ledger.Destructions)).String()
-	var list erasure.Listed
+	var (
+		id   string
+		list erasure.Listed
+	)
 	err = r.eachErased(ctx, func(ref event.Ref, key erasure.KeyID) error {
-		if !listed.Has(key) {
-			list.Add(ref, key)
+		if listed.Has(key) {
+			return nil
 		}
+		if id == "" {
+			// No confirmed erasure has this id, or it would list the key. One that was interrupted has, and is begun again.
+			id = uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%s.%d", key.Pool, key.Slot)).String()
+		}
+		list.Add(ref, key)
 		if len(list.Events) < erasure.ListSize {
 			return nil
 		}

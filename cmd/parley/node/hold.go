@@ -118,6 +118,7 @@ func (h Hold) settleKeys(ctx context.Context, log command.Store, keys *erasable.
 		if done.Erased, err = repeatErasures(ctx, log, h.Mesh, keys, h.Erasures); err != nil {
 			return err
 		}
+		keys.Forget()
 	}
 	n, writer := offlineNode(log, h.Mesh)
 	defer writer.Close()

@@ -548,7 +548,7 @@ type Enrolment struct {
 type Erasure struct {
 	Before time.Time `json:"before,omitzero"`
 
-	// By How its events were selected. A list is given to a restore, or found by parley log hold.
+	// By How its events were selected. A list comes from a restore, or from parley log hold.
 	By   string `json:"by"`
 	Call string `json:"call,omitzero"`
 
@@ -580,7 +580,7 @@ type Erasure struct {
 type ErasureReport struct {
 	Before time.Time `json:"before,omitzero"`
 
-	// By How its events were selected. A list is given to a restore, or found by parley log hold.
+	// By How its events were selected. A list comes from a restore, or from parley log hold.
 	By   string `json:"by"`
 	Call string `json:"call,omitzero"`
 

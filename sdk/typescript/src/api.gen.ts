@@ -3947,7 +3947,7 @@ export interface components {
             /** Format: date-time */
             before?: string;
             /**
-             * @description How its events were selected. A list is given to a restore, or found by parley log hold.
+             * @description How its events were selected. A list comes from a restore, or from parley log hold.
              * @enum {string}
              */
             by: "containing" | "call" | "event" | "memory" | "before" | "list";
@@ -4014,7 +4014,7 @@ export interface components {
             /** Format: date-time */
             before?: string;
             /**
-             * @description How its events were selected. A list is given to a restore, or found by parley log hold.
+             * @description How its events were selected. A list comes from a restore, or from parley log hold.
              * @enum {string}
              */
             by: "containing" | "call" | "event" | "memory" | "before" | "list";

@@ -17,7 +17,7 @@ type Copied struct {
 	Written int64 `json:"written"`
 	// Present events were in the target already.
 	Present int64 `json:"present"`
-	// Skipped events are heartbeats and leases whose streams have lost their beginning.
+	// Skipped events are heartbeats, leases and output whose streams have lost their beginning.
 	Skipped int64 `json:"skipped"`
 	// AwaitsScavenge says that the target is an EventStoreDB which still has keys that were erased.
 	AwaitsScavenge bool `json:"awaits_scavenge,omitzero"`

@@ -726,7 +726,7 @@ Enrolment = TypedDict("Enrolment", {
 
 Erasure = TypedDict("Erasure", {
     "before": NotRequired[str],
-    # How its events were selected. A list is given to a restore, or found by parley log hold.
+    # How its events were selected. A list comes from a restore, or from parley log hold.
     "by": Literal["containing", "call", "event", "memory", "before", "list"],
     "call": NotRequired[str],
     # How many events it erases.
@@ -769,7 +769,7 @@ ErasureOrigin = TypedDict("ErasureOrigin", {
 
 ErasureReport = TypedDict("ErasureReport", {
     "before": NotRequired[str],
-    # How its events were selected. A list is given to a restore, or found by parley log hold.
+    # How its events were selected. A list comes from a restore, or from parley log hold.
     "by": Literal["containing", "call", "event", "memory", "before", "list"],
     "call": NotRequired[str],
     # How many events it erases.
