@@ -30,10 +30,15 @@ func (s *server) copyWhole(url string) {
 	s.start()
 }
 
-// copyPart stops the server, and returns one for the unfinished copy that has its last master key.
+// copyPart stops the server, and returns one for the unfinished copy.
 func (s *server) copyPart(url string) *server {
 	s.stop()
 	require.Contains(s.t, parley(s.t, "log", "copy", s.dir, url), "the copy is unfinished")
+	return s.serverForCopy(url)
+}
+
+// serverForCopy has this one's last master key, and is not started.
+func (s *server) serverForCopy(url string) *server {
 	target := newServer(s.t, "--eventstore", url)
 	target.env = []string{"PARLEY_KEY=" + s.lastMasterKey()}
 	return target
@@ -111,10 +116,13 @@ func TestACopyThatEndsBeforeARotationNeedsOnlyItsOwnKeyOnceItIsAccepted(t *testi
 
 			target := source.copyPart(url)
 			assert.Contains(t, parley(t, "log", "hold", url, "--backup-at", "1m", "--partial"), "give --key-file or set PARLEY_KEY")
-			for _, alone := range []string{earlier, source.lastMasterKey()} {
+			for alone, remedy := range map[string]string{
+				earlier:                "run 'parley log hold' with both",
+				source.lastMasterKey(): "give all the keys of its source",
+			} {
 				file := filepath.Join(t.TempDir(), "master.key")
 				writeFile(t, file, alone)
-				assert.Regexp(t, `give all the keys of its source|run 'parley log hold' with both`, acceptPart(t, url, file))
+				assert.Contains(t, acceptPart(t, url, file), remedy)
 			}
 			assert.Contains(t, target.refusal(), unfinishedCopy, "the copy can still go on")
 
@@ -158,8 +166,7 @@ func TestATargetThatIsRefusedGetsNoStreamedOutput(t *testing.T) {
 	}
 	bob.send("bob", "1")
 	source.stop()
-	target := newServer(t, "--eventstore", url)
-	target.env = []string{"PARLEY_KEY=" + source.lastMasterKey()}
+	target := source.serverForCopy(url)
 	target.start()
 	bob.on(target).send("bob", "2")
 	target.stop()
